@@ -3,7 +3,7 @@ READY := .venv/.ready
 # Test workers take a core each, so the libraries' own threads would only fight over them.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo results test lint types imports tree
+.PHONY: install demo results test test-all lint types imports tree
 
 install: $(READY)
 
@@ -19,9 +19,14 @@ results: $(READY)
 	$(BIN)/twinbayes run
 
 # Files run in their own order: xdist would leave those with few, slow tests to the end.
+PYTEST := $(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+	--no-loadscope-reorder
+
 test: $(READY)
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
-		--no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-all: test
+	$(PYTEST) -m slow
 
 lint: $(READY) types imports
 	$(BIN)/ruff check .

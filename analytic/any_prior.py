@@ -9,9 +9,10 @@ import numpy as np
 from scipy import stats
 
 from twinbayes.analytic import coin as conjugate_coin
-from twinbayes.analytic import orders, special, univariate
 from twinbayes.analytic import poisson as conjugate_poisson
-from twinbayes.analytic.axis import Place
+from twinbayes.analytic import univariate
+from twinbayes.analytic._distributions import orders, special
+from twinbayes.numerics.axis import Place
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Prior, Reference, validate
 
 

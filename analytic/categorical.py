@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.analytic import beta_gamma, special
-from twinbayes.analytic.count_predictives import DirichletMultinomial
+from twinbayes.analytic._distributions import beta_gamma, special
+from twinbayes.analytic._distributions.count_predictives import DirichletMultinomial
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Reference, validate
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from twinbayes.analytic import special
-from twinbayes.analytic.beta_quantiles import QuickBeta
+from twinbayes.analytic._distributions import special
+from twinbayes.analytic._distributions.beta_quantiles import QuickBeta
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Reference, validate
 
 
@@ -69,7 +69,7 @@ def sample(posterior: Beta, size: int, rng: np.random.Generator) -> Point:
 
 def predictive(posterior: Beta, tosses: int = 1) -> Any:
     """The beta-binomial distribution of the number of heads in further tosses."""
-    from twinbayes.analytic.count_predictives import beta_binomial  # loads scipy.stats
+    from twinbayes.analytic._distributions.count_predictives import beta_binomial
 
     return beta_binomial(validate.whole("tosses", tosses), *posterior)
 

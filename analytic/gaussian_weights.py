@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, stats
 
-from twinbayes.analytic.inverse_gamma import InverseGamma
+from twinbayes.analytic._distributions.inverse_gamma import InverseGamma
+from twinbayes.analytic._distributions.student_t import student_t
 from twinbayes.analytic.rows import Intercept
-from twinbayes.analytic.student_t import student_t
 from twinbayes.values import Array, InputError, Point
 
 

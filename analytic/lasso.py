@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.analytic import independent_priors, lasso_mode
-from twinbayes.analytic.independent_priors import Posterior
+from twinbayes.analytic._regression import independent_priors, lasso_mode
+from twinbayes.analytic._regression.independent_priors import Posterior
+from twinbayes.analytic._regression.sequential import Step
+from twinbayes.analytic._regression.tilted_laplace import TiltedLaplace
 from twinbayes.analytic.linear import Problem
-from twinbayes.analytic.sequential import Step
-from twinbayes.analytic.tilted_laplace import TiltedLaplace
 from twinbayes.values import Array, Estimate, Point, Reference
 
 

@@ -12,9 +12,10 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from twinbayes.analytic import categorical as conjugate_categorical
 from twinbayes.analytic import coin as conjugate_coin
-from twinbayes.analytic import orders, special, univariate
 from twinbayes.analytic import poisson as conjugate_poisson
-from twinbayes.analytic.blends import Atom, Blend, CountBlend
+from twinbayes.analytic import univariate
+from twinbayes.analytic._distributions import orders, special
+from twinbayes.analytic._distributions.mixtures import Atom, Blend, CountBlend
 from twinbayes.values import Array, Estimate, Point, Reference, validate
 from twinbayes.values.prior import Mixture, PointMass
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.analytic import wishart
-from twinbayes.analytic.multivariate_t import MultivariateT
-from twinbayes.analytic.wishart_elements import WishartElements
+from twinbayes.analytic._distributions import wishart
+from twinbayes.analytic._distributions.multivariate_t import MultivariateT
+from twinbayes.analytic._distributions.wishart_elements import WishartElements
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Reference
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twinbayes.analytic import beta_gamma, count_predictives, special
+from twinbayes.analytic._distributions import beta_gamma, count_predictives, special
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Reference, validate
 
 

@@ -10,11 +10,12 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from twinbayes.analytic import independent_priors, univariate
-from twinbayes.analytic.curves import Stack
-from twinbayes.analytic.independent_priors import Posterior
+from twinbayes.analytic import univariate
+from twinbayes.analytic._regression import independent_priors
+from twinbayes.analytic._regression.independent_priors import Posterior
+from twinbayes.analytic._regression.tabulated import REACH, SCORES, TabulatedPriors
 from twinbayes.analytic.linear import Problem
-from twinbayes.analytic.tabulated import REACH, SCORES, TabulatedPriors
+from twinbayes.numerics.curves import Stack
 from twinbayes.values import Array, Estimate, Prior, Reference
 
 _RARE_SCORE = 4.3  # beyond it lies 1e-5 of the prior, which the tables may lose

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from twinbayes.analytic import inverse_gamma
+from twinbayes.analytic._distributions import inverse_gamma
+from twinbayes.analytic._distributions.inverse_gamma import InverseGamma, NoiseSd
 from twinbayes.analytic.gaussian_weights import Gaussian
-from twinbayes.analytic.inverse_gamma import InverseGamma, NoiseSd
 from twinbayes.analytic.rows import Rows, triangle
 from twinbayes.values import Array, Estimate, InputError, Marginal, Point, Reference, validate
 

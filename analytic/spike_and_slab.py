@@ -12,9 +12,15 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from twinbayes.analytic import curves, subsets
+from twinbayes.analytic._distributions.normal_mixture import (
+    POOLING_ERROR,
+    NormalMixture,
+    Parts,
+    pooled,
+)
+from twinbayes.analytic._regression import subsets
 from twinbayes.analytic.linear import Problem
-from twinbayes.analytic.normal_mixture import POOLING_ERROR, NormalMixture, Parts, pooled
+from twinbayes.numerics import curves
 from twinbayes.values import Array, Point, Reference
 from twinbayes.values.shrinkage import SpikeAndSlab
 

@@ -12,10 +12,10 @@ from planted_bugs import BUGS, judge
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes import parallel
 from twinbayes.calibration.ranks import RANKS, ranks_of_truth, uniformity_p_value
+from twinbayes.runtime import parallel
+from twinbayes.runtime.quiet import quiet
 from twinbayes.values.draws import arrays
-from twinbayes.values.quiet import quiet
 from twinbayes.verdict.chains import LEAST_ESS, MOST_R_HAT
 
 LEVEL = 0.01

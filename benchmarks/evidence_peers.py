@@ -14,7 +14,7 @@ import pymc as pm
 from pymc.smc.kernels import IMH
 
 from twinbayes.density import Density
-from twinbayes.values.quiet import quiet
+from twinbayes.runtime.quiet import quiet
 
 BRIDGE_METHODS = ("normal", "warp3")
 

@@ -23,10 +23,10 @@ from zoo import ZOO, Specimen
 
 import twinbayes as tb
 from twinbayes.density import compile_density
-from twinbayes.evidence.fit import first_proposal
 from twinbayes.evidence.run import Run
-from twinbayes.evidence.states import States
-from twinbayes.evidence.target import Target
+from twinbayes.flow.fit import first_proposal
+from twinbayes.flow.states import States
+from twinbayes.flow.target import Target
 
 
 def main() -> None:

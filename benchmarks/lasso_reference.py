@@ -17,7 +17,7 @@ from scipy import linalg, special, stats
 import twinbayes as tb
 from twinbayes.analytic import lasso, rows
 from twinbayes.analytic.linear import Problem
-from twinbayes.experiments.datasets import diabetes
+from twinbayes.experiments._data.datasets import diabetes
 
 
 class Task(NamedTuple):

@@ -10,8 +10,8 @@ from scipy import stats
 
 import twinbayes as tb
 from twinbayes.analytic import coin
-from twinbayes.experiments.runner import main
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
+from twinbayes.studies.runner import main
 
 HEADS, TAILS = 65, 35
 TOSSES = HEADS + TAILS

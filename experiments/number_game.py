@@ -13,10 +13,10 @@ import pandas as pd
 
 import twinbayes as tb
 from twinbayes.analytic import number_game as game
-from twinbayes.experiments import people
-from twinbayes.experiments.ratings import read_ratings
-from twinbayes.experiments.runner import main
+from twinbayes.experiments._data import people
+from twinbayes.experiments._data.ratings import read_ratings
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
+from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 CLASSIC = [[16], [16, 8, 2, 64]]

@@ -14,10 +14,10 @@ from sklearn.linear_model import Lasso, lars_path
 
 import twinbayes as tb
 from twinbayes.analytic import ridge
-from twinbayes.experiments import curve
-from twinbayes.experiments.datasets import diabetes
-from twinbayes.experiments.runner import main
+from twinbayes.experiments._data import curve
+from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, PALETTE, Study, figure
+from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 ALPHAS = np.logspace(-9, 3, 61)  # as in scikit-learn: RSS + alpha ‖w‖²

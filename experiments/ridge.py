@@ -14,10 +14,10 @@ from sklearn.linear_model import Ridge
 
 import twinbayes as tb
 from twinbayes.analytic import ridge
-from twinbayes.experiments.curve import sampled_curves
-from twinbayes.experiments.datasets import diabetes
-from twinbayes.experiments.runner import main
+from twinbayes.experiments._data.curve import sampled_curves
+from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
+from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 PRIOR_SD, NOISE_SD = 20.0, 54.0

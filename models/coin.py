@@ -5,7 +5,7 @@ from typing import Any
 import pymc as pm
 from pymc.distributions.dist_math import logpow
 
-from twinbayes.models.large_counts import precise
+from twinbayes.models._extensions.large_counts import precise
 
 
 def build(

@@ -3,8 +3,8 @@
 import numpy as np
 import pymc as pm
 
-from twinbayes.models.multinormal import inverse, lower_root
-from twinbayes.models.whitening import whitened
+from twinbayes.models._extensions.multinormal import inverse, lower_root
+from twinbayes.models._extensions.whitening import whitened
 from twinbayes.values import Array
 
 

@@ -3,7 +3,7 @@
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models.multinormal import RootNormal, wishart
+from twinbayes.models._extensions.multinormal import RootNormal, wishart
 from twinbayes.values import Array
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models.multinormal import RootNormal, wishart
-from twinbayes.models.whitening import whitened
+from twinbayes.models._extensions.multinormal import RootNormal, wishart
+from twinbayes.models._extensions.whitening import whitened
 from twinbayes.values import Array
 
 

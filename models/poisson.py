@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from twinbayes.models.large_counts import precise
+from twinbayes.models._extensions.large_counts import precise
 from twinbayes.values import Array
 
 

@@ -7,9 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from twinbayes.models import linear
+from twinbayes.models._extensions.whitening import whitened
 from twinbayes.models.compression import Design
 from twinbayes.models.noise import Noise, add_noise
-from twinbayes.models.whitening import whitened
 from twinbayes.values import Array, Prior
 from twinbayes.values.shrinkage import Horseshoe, SpikeAndSlab
 

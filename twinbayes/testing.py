@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from twinbayes.cases.case import Case
-from twinbayes.comparison import compare
-from twinbayes.result import Result
+from twinbayes.checks.comparison import compare
 from twinbayes.values import Reference
+from twinbayes.verdict.result import Result
 
 __all__ = ["CONTRACT", "assert_matches", "check_case", "contract_tests"]
 
@@ -83,7 +83,7 @@ def draws_follow_the_marginals(case: Case) -> None:
 def densities_agree(case: Case) -> None:
     """The twin's log joint is the exact log posterior plus the log evidence. Nothing compiles."""
     from twinbayes.density import compile_density
-    from twinbayes.values.quiet import quiet
+    from twinbayes.runtime.quiet import quiet
     from twinbayes.verdict.identity import check_identity
 
     with quiet():
@@ -95,7 +95,7 @@ def densities_agree(case: Case) -> None:
 
 def mcmc_matches(case: Case) -> None:
     """``tb.check`` passes."""
-    from twinbayes.checking import check
+    from twinbayes.checks.checking import check
 
     result = check(case, seed=1, level=_LEVEL)
     _require(result.verdict == "pass", f"{result.verdict}: {result.reason}")

@@ -11,7 +11,7 @@ from scipy.special import log_expit
 from sklearn.datasets import load_diabetes
 
 import twinbayes as tb
-from twinbayes.analytic import independent_priors
+from twinbayes.analytic._regression import independent_priors
 from zoo.specimen import Specimen, log_integral
 
 RADIATA_PINE = Path(__file__).resolve().parents[3] / "shared" / "data" / "radiata_pine.csv"

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from twinbayes.analytic.beta_gamma import beta, gamma
+from twinbayes.analytic._distributions.beta_gamma import beta, gamma
 
 LEVELS = np.array([1e-7, 0.025, 0.3, 0.9])
 

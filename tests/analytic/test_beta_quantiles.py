@@ -3,7 +3,7 @@ import copy
 import pytest
 from scipy import stats
 
-from twinbayes.analytic.beta_quantiles import QuickBeta, moments
+from twinbayes.analytic._distributions.beta_quantiles import QuickBeta, moments
 
 
 @pytest.mark.parametrize("shapes", [(66, 36), (0.2, 1.2), (3, 3), (2e6, 5e7)])

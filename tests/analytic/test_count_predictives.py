@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.analytic.count_predictives import (
+from twinbayes.analytic._distributions.count_predictives import (
     DirichletMultinomial,
     beta_binomial,
     negative_binomial,

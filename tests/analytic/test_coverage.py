@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.analytic import coverage
+from twinbayes.analytic._regression import coverage
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(20, 1)) * [0.9, 1.2] + 1e-3 * RNG.normal(size=(20, 2))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from twinbayes.analytic.inverse_gamma import InverseGamma, NoiseSd, log_evidence
+from twinbayes.analytic._distributions.inverse_gamma import InverseGamma, NoiseSd, log_evidence
 
 
 @pytest.mark.parametrize("shape", [1e-8, 0.5, 3, 1e6, 1e12])

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.analytic.multivariate_t import MultivariateT
+from twinbayes.analytic._distributions.multivariate_t import MultivariateT
 
 LOC, SHAPE = np.array([1.0, -2.0]), np.array([[2.0, 0.9], [0.9, 1.0]])
 ROWS = np.array([[0.0, 0.0], [1.5, -2.5], [30.0, 4.0]])

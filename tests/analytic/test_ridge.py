@@ -10,7 +10,7 @@ from scipy import integrate, optimize, stats
 from sklearn.linear_model import LinearRegression, Ridge
 
 import twinbayes as tb
-from twinbayes.experiments.datasets import diabetes
+from twinbayes.experiments._data.datasets import diabetes
 
 TESTS = Path(__file__).parents[1]
 RADIATA = TESTS.parents[1] / "shared" / "data" / "radiata_pine.csv"

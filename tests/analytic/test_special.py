@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.analytic import coin, special
+from twinbayes.analytic import coin
+from twinbayes.analytic._distributions import special
 
 HARD_CASES = json.loads((Path(__file__).parents[1] / "data" / "hard_cases.json").read_text())
 ROUTES = {

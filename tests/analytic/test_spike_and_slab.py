@@ -7,7 +7,8 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.analytic import spike_and_slab, subsets
+from twinbayes.analytic import spike_and_slab
+from twinbayes.analytic._regression import subsets
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(9, 4)) + RNG.normal(size=(9, 1)) + 1

@@ -2,7 +2,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from twinbayes.analytic.tilted_laplace import TiltedLaplace
+from twinbayes.analytic._regression.tilted_laplace import TiltedLaplace
 
 # (precision, shift) at scale 1: from a column that says nothing, to one a million sds from zero.
 TILTS = [(0, 0), (1e-12, 0.5), (1e-5, -0.2), (5e-3, 0.1), (1, 0), (1, 3), (4, -30), (1e4, 1e8)]

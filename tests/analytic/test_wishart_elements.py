@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from twinbayes.analytic.beta_gamma import gamma
-from twinbayes.analytic.wishart_elements import WishartElements
+from twinbayes.analytic._distributions.beta_gamma import gamma
+from twinbayes.analytic._distributions.wishart_elements import WishartElements
 
 LEVELS = np.array([1e-4, 0.1, 0.5, 0.975])
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import BayesianRidge, Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_predict
 
 import twinbayes as tb
-from twinbayes.experiments.datasets import diabetes
+from twinbayes.experiments._data.datasets import diabetes
 
 HARD = json.loads((Path(__file__).parents[1] / "data" / "hard_cases.json").read_text())
 RNG = np.random.default_rng(1)

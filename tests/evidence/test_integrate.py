@@ -9,12 +9,12 @@ from scipy import special, stats
 from twinbayes.evidence import diagnose
 from twinbayes.evidence.bridge import COPIES
 from twinbayes.evidence.budget import Goal
-from twinbayes.evidence.fit import first_proposal
-from twinbayes.evidence.flow import scale_setters_first
 from twinbayes.evidence.integrate import integrate
 from twinbayes.evidence.run import Run
-from twinbayes.evidence.states import States
-from twinbayes.evidence.target import Target
+from twinbayes.flow.architecture import scale_setters_first
+from twinbayes.flow.fit import first_proposal
+from twinbayes.flow.states import States
+from twinbayes.flow.target import Target
 
 N = 4000
 LIMIT = stats.t(COPIES - 1).isf(1e-4 / 2)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import twinbayes as tb
-from twinbayes.experiments.batch import run_batch
+from twinbayes.studies.batch import run_batch
 
 SCRIPT = '''
 """My question.

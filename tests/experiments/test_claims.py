@@ -1,8 +1,8 @@
 import pytest
 
-from twinbayes.experiments import runner
-from twinbayes.experiments.catalogue import EXPERIMENTS
 from twinbayes.reports import Study
+from twinbayes.studies import runner
+from twinbayes.studies.catalogue import EXPERIMENTS
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

@@ -3,7 +3,8 @@ import pytest
 
 import twinbayes as tb
 from twinbayes.analytic.early_stopping import descend
-from twinbayes.experiments import curve, early_stopping, model_selection
+from twinbayes.experiments import early_stopping, model_selection
+from twinbayes.experiments._data import curve
 
 
 def test_expected_error_of_early_stopping_matches_simulated_descents():

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from twinbayes.experiments import people
-from twinbayes.experiments.ratings import read_ratings
+from twinbayes.experiments._data import people
+from twinbayes.experiments._data.ratings import read_ratings
 from twinbayes.reports import Study
 
 PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "number_game_ratings.csv"

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import twinbayes as tb
-from twinbayes.experiments.ratings import read_ratings
+from twinbayes.experiments._data.ratings import read_ratings
 
 CLEAN = "examples,target,yes,n,mean\n16,4,6,8,0.75\n16,5,1,8,0.125\n16 8 2,32,9,10,0.9\n"
 EXPECTED = {

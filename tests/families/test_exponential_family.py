@@ -6,7 +6,7 @@ from scipy import special, stats
 
 import twinbayes as tb
 from twinbayes.analytic.exponential_family import Family
-from twinbayes.experiments.classic_data import WAITING_TIMES, waiting_times_model
+from twinbayes.experiments._data.classic_data import WAITING_TIMES, waiting_times_model
 from twinbayes.testing import check_case
 
 BERNOULLI = Family(

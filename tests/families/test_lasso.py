@@ -5,7 +5,7 @@ from scipy import optimize, stats
 from sklearn.linear_model import Lasso, LinearRegression
 
 import twinbayes as tb
-from twinbayes.experiments.datasets import diabetes
+from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.testing import check_case
 
 RNG = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import twinbayes as tb
 from twinbayes.density import compile_density
-from twinbayes.experiments.datasets import diabetes
+from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.testing import check_case
 
 RNG = np.random.default_rng(0)

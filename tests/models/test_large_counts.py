@@ -6,7 +6,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
-from twinbayes.models.large_counts import LARGE, precise
+from twinbayes.models._extensions.large_counts import LARGE, precise
 
 INTERPRETED = pytensor.compile.Mode("py", None)
 THETA = np.array([0.2, 1e-30, 0.8])

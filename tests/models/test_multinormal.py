@@ -6,8 +6,8 @@ import pytest
 from scipy import differentiate, stats
 
 import twinbayes as tb
-from twinbayes.experiments.classic_data import sepals
-from twinbayes.models.multinormal import RelativeCholesky, RootNormal, Wishart
+from twinbayes.experiments._data.classic_data import sepals
+from twinbayes.models._extensions.multinormal import RelativeCholesky, RootNormal, Wishart
 
 INTERPRETED = pytensor.compile.Mode("py", "fast_compile")
 SCALE = np.array([[2.0, -0.9, 0.3], [-0.9, 1.0, 0.0], [0.3, 0.0, 0.5]])

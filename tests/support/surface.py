@@ -67,7 +67,7 @@ def commands(command=None, path="twinbayes"):
 
 def modules():
     """The public packages, the modules that they list, and the experiments."""
-    from twinbayes.experiments.catalogue import EXPERIMENTS
+    from twinbayes.studies.catalogue import EXPERIMENTS
 
     names = [*PACKAGES, *WITH_ALL, *(f".experiments.{name}" for name in EXPERIMENTS)]
     packages = [importlib.import_module(f"twinbayes{name}") for name in names]

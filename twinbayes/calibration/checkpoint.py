@@ -15,8 +15,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from twinbayes.calibration.replication import Replication, Settings
+from twinbayes.runtime.versions import versions
 from twinbayes.values import InputError
-from twinbayes.values.versions import versions
 
 FORMAT_VERSION = 1
 

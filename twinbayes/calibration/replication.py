@@ -32,7 +32,7 @@ class Replication:
 
 def replicate(settings: Settings, index: int) -> Replication:
     """The same for given settings and index, on whichever worker and in whichever order."""
-    from twinbayes.checking import check
+    from twinbayes.checks.checking import check
 
     rng = np.random.default_rng([settings.seed, zlib.crc32(settings.family.encode()), index])
     try:

@@ -9,9 +9,9 @@ from twinbayes.calibration.ranks import RANKS, uniformity_p_value
 from twinbayes.calibration.replication import Settings
 from twinbayes.calibration.tally import OUTCOMES, Tally
 from twinbayes.reports import style
-from twinbayes.reports.blocks import Block, Claim, Figure, Heading, Table
+from twinbayes.reports.blocks import Block, Claim, Figure, Heading, Tabular
 from twinbayes.reports.document import Report
-from twinbayes.values.quiet import quiet
+from twinbayes.runtime.quiet import quiet
 
 _MOST_INCONCLUSIVE = 0.05
 _ALARM = 1e-3  # a sweep is called off target only on evidence this strong
@@ -42,12 +42,12 @@ def sweep_report(settings: Settings, tally: Tally) -> Report:
     return Report.of_experiment(f"Calibration: {settings.family}", lead, settings.seed, body, {})
 
 
-def rates_table(tally: Tally) -> Table:
+def rates_table(tally: Tally) -> Tabular:
     """Each outcome's rate, with its interval."""
     rows = [
         [outcome, str(tally.counts[outcome]), *rate_cells(tally, outcome)] for outcome in OUTCOMES
     ]
-    return Table("Outcomes", ["Outcome", "Count", "Rate", "95% interval"], rows)
+    return Tabular("Outcomes", ["Outcome", "Count", "Rate", "95% interval"], rows)
 
 
 def rate_cells(tally: Tally, outcome: str) -> tuple[str, str]:
@@ -56,12 +56,12 @@ def rate_cells(tally: Tally, outcome: str) -> tuple[str, str]:
     return f"{tally.counts[outcome] / tally.counts.total():.1%}", f"{low:.1%} to {high:.1%}"
 
 
-def examples_table(tally: Tally) -> Table:
+def examples_table(tally: Tally) -> Tabular:
     """Why replications did not pass."""
     shown = [r for outcome in reversed(OUTCOMES) for r in tally.examples.get(outcome, [])]
     rows = [[str(r.index), r.outcome, r.reason] for r in shown]
     caption = "The first of each kind; the checkpoint file has them all"
-    return Table(caption, ["Replication", "Outcome", "Reason"], rows)
+    return Tabular(caption, ["Replication", "Outcome", "Reason"], rows)
 
 
 def _rate_claim(tally: Tally, outcome: str, most: float) -> Claim:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from twinbayes import parallel
 from twinbayes.calibration import checkpoint
 from twinbayes.calibration.replication import Settings, replicate
 from twinbayes.calibration.tally import Tally
+from twinbayes.runtime import parallel
 
 
 def sweep(

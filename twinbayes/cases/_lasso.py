@@ -57,7 +57,7 @@ def lasso(
     )
 
 
-def with_columns(data: linear.Table) -> linear.Table:
+def with_columns(data: linear.RegressionData) -> linear.RegressionData:
     """A prior on the coefficients needs some."""
     if not data.columns:
         raise InputError("X has no columns; for an intercept alone, use tb.cases.ridge.")

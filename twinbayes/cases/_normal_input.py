@@ -11,7 +11,7 @@ MAX_COLUMNS = 1000
 _LEAST_EIGENVALUE = 1e-13  # of a correlation matrix; below it rounding decides the answer
 
 
-class Table(NamedTuple):
+class Observations(NamedTuple):
     """Checked rows, and the names of their columns if they have any."""
 
     rows: Array
@@ -64,7 +64,7 @@ class Table(NamedTuple):
                 )
 
 
-def table(data: Any, prior: Any, **parameters: Any) -> Table:
+def table(data: Any, prior: Any, **parameters: Any) -> Observations:
     """The data as rows. A flat list is one column; an empty one is as wide as the parameters."""
     rows = validate.finite("data", data)
     if rows.shape == (0,):
@@ -83,7 +83,7 @@ def table(data: Any, prior: Any, **parameters: Any) -> Table:
             f"data has the columns {reprlib.repr(columns)}; give those of the prior, in its "
             f"order: {reprlib.repr(earlier)}."
         )
-    return Table(rows, columns or earlier)
+    return Observations(rows, columns or earlier)
 
 
 def hyperparameters(prior: Any, kind: type, **given: Any) -> list[Any]:

@@ -63,7 +63,9 @@ def regression(
     )
 
 
-def _solver(prior: Any, data: linear.Table) -> tuple[Any, str, Callable[[Problem], Reference]]:
+def _solver(
+    prior: Any, data: linear.RegressionData
+) -> tuple[Any, str, Callable[[Problem], Reference]]:
     """The prior as checked, its name, and the route to its reference."""
     if isinstance(prior, SpikeAndSlab):
         if data.columns > (most := analytic.spike_and_slab.MOST_COLUMNS):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from twinbayes import analytic, models
+from twinbayes.analytic._distributions.inverse_gamma import InverseGamma
 from twinbayes.analytic.gaussian_weights import Gaussian, independent
-from twinbayes.analytic.inverse_gamma import InverseGamma
 from twinbayes.cases import linear
 from twinbayes.cases.case import Case
 from twinbayes.models.compression import Design
@@ -89,7 +89,7 @@ def ridge(
     )
 
 
-def _earlier_posterior(prior: Any, data: linear.Table) -> Gaussian:
+def _earlier_posterior(prior: Any, data: linear.RegressionData) -> Gaussian:
     if not isinstance(prior, Gaussian):
         raise InputError(
             f"prior is {reprlib.repr(prior)}; give an earlier ridge's case.exact.posterior. "

@@ -17,7 +17,7 @@ _LARGEST = 1e75  # the square of a product of two such numbers still fits in flo
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RegressionData:
     """A regression's checked data: the arrays, or else each twin's own summary of them."""
 
     n: int
@@ -64,7 +64,7 @@ class Table:
         return self.arrays
 
 
-def in_chunks(chunks: Iterable[tuple[Any, Any]]) -> Table:
+def in_chunks(chunks: Iterable[tuple[Any, Any]]) -> RegressionData:
     """Read ``(X, y)`` pairs once, in constant memory. The result stands for a regression's X and y.
 
     Examples
@@ -89,9 +89,9 @@ def in_chunks(chunks: Iterable[tuple[Any, Any]]) -> Table:
     return read
 
 
-def table(X: Any, y: Any, *, pointwise: bool | None = None) -> Table:
+def table(X: Any, y: Any, *, pointwise: bool | None = None) -> RegressionData:
     """X has a row for each y, or is what ``in_chunks`` returned. A DataFrame's names are kept."""
-    if isinstance(X, Table):
+    if isinstance(X, RegressionData):
         if y is not None:
             raise InputError("y is given, but the chunks hold y already; leave it out.")
         X.design(pointwise)  # refuses now, not when the twin is built
@@ -112,7 +112,9 @@ def table(X: Any, y: Any, *, pointwise: bool | None = None) -> Table:
             validate.require(name, values, abs(values) <= _LARGEST, "rescale it to within ±1e75")
     if names and hasattr(getattr(y, "index", None), "equals") and _shuffled(X.index, y.index):
         raise InputError("X and y have the same index in different orders; use y.loc[X.index].")
-    return Table(len(target), matrix.shape[1], names, (matrix, target), pointwise=pointwise)
+    return RegressionData(
+        len(target), matrix.shape[1], names, (matrix, target), pointwise=pointwise
+    )
 
 
 def scale(name: str, value: Any, ndim: int | None = None) -> Array:
@@ -146,7 +148,9 @@ def intercept(value: Any) -> rows.Intercept:
     return float(pair[0]), float(pair[1])
 
 
-def describe(data: Table, noise: float | tuple[float, float], intercept: rows.Intercept) -> str:
+def describe(
+    data: RegressionData, noise: float | tuple[float, float], intercept: rows.Intercept
+) -> str:
     """The part of ``Case.description`` that does not depend on the coefficients' prior."""
     spread = (
         f"an InverseGamma({noise[0]:g}, {noise[1]:g}) noise variance"
@@ -161,7 +165,7 @@ def describe(data: Table, noise: float | tuple[float, float], intercept: rows.In
     return f"a {data.n:,} × {data.columns:,} table, with {spread} and {offset}"
 
 
-def _joined(read: Table | None, chunk: Table) -> Table:
+def _joined(read: RegressionData | None, chunk: RegressionData) -> RegressionData:
     if read and (chunk.columns, chunk.names) != (read.columns, read.names):
         raise InputError(
             f"X has columns {chunk.names or chunk.columns} after {read.names or read.columns}; "
@@ -169,7 +173,7 @@ def _joined(read: Table | None, chunk: Table) -> Table:
         )
     exact, twin = read.summaries if read and read.summaries else (rows.empty(chunk.columns), None)
     summaries = rows.extend(exact, *chunk._held()), compress(*chunk._held(), earlier=twin)
-    return Table(summaries[0].n, chunk.columns, chunk.names, summaries=summaries)
+    return RegressionData(summaries[0].n, chunk.columns, chunk.names, summaries=summaries)
 
 
 def _shuffled(first: Any, second: Any) -> bool:

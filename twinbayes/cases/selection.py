@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.analytic import empirical_bayes, held_out
-from twinbayes.analytic.empirical_bayes import Best
+from twinbayes.analytic._regression import empirical_bayes, held_out
+from twinbayes.analytic._regression.empirical_bayes import Best
+from twinbayes.analytic._regression.held_out import HeldOut
 from twinbayes.analytic.gaussian_weights import Gaussian
-from twinbayes.analytic.held_out import HeldOut
 from twinbayes.cases import linear
 from twinbayes.cases.case import Case
 from twinbayes.values import Array, InputError, validate

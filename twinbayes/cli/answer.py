@@ -12,12 +12,12 @@ import twinbayes as tb
 from twinbayes.cli import posterior, status
 from twinbayes.cli.options import Output, Sampling
 from twinbayes.cli.problem import Problem, Records, progress, require_at_most
-from twinbayes.reports.blocks import Block, Table, Text, cell
+from twinbayes.reports.blocks import Block, Tabular, Text, cell
 from twinbayes.reports.strict_json import strict
 from twinbayes.values import InputError
 
 if TYPE_CHECKING:
-    from twinbayes.result import Result
+    from twinbayes.verdict.result import Result
 
 FORMAT_VERSION = 1
 MAX_SAMPLED_PARAMETERS = 2500
@@ -129,13 +129,15 @@ def _named(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _table(caption: str, rows: Records, interval: float) -> Table:
+def _table(caption: str, rows: Records, interval: float) -> Tabular:
     tail = 50 * (1 - interval)
     headings = _HEADINGS | {"lower": f"{tail:g}%", "upper": f"{100 - tail:g}%"}
     header = [headings.get(key, key.capitalize()) for key in rows[0]]
     if len(rows) > _SHOWN_ROWS:
         caption += f": the first {_SHOWN_ROWS:,} of {len(rows):,} rows; --json gives them all"
-    return Table(caption, header, [[_cell(key, row) for key in row] for row in rows[:_SHOWN_ROWS]])
+    return Tabular(
+        caption, header, [[_cell(key, row) for key in row] for row in rows[:_SHOWN_ROWS]]
+    )
 
 
 def _cell(key: str, row: dict[str, Any]) -> str:

@@ -38,7 +38,7 @@ def calibrate(
 
     from twinbayes.calibration.replication import Settings
     from twinbayes.calibration.report import examples_table, sweep_report
-    from twinbayes.comparison import checked_level
+    from twinbayes.checks.comparison import checked_level
     from twinbayes.reports import store, terminal
     from twinbayes.reports.blocks import Block, Heading
     from twinbayes.sampling.dispatch import resolve

@@ -8,7 +8,7 @@ import typer
 
 from twinbayes.cli import status
 from twinbayes.cli.workers import Jobs, Scheduler
-from twinbayes.experiments.catalogue import EXPERIMENTS
+from twinbayes.studies.catalogue import EXPERIMENTS
 
 
 def run(
@@ -26,7 +26,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run experiments and write their reports."""
-    from twinbayes.experiments.batch import run_batch
+    from twinbayes.studies.batch import run_batch
 
     options = {"ratings": ratings.resolve()} if ratings else {}
     everything = list(reversed(EXPERIMENTS))  # the slowest first, so that no core idles at the end

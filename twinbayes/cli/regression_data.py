@@ -18,9 +18,9 @@ from twinbayes.cli.problem import (
     reading,
     require_at_most,
 )
+from twinbayes.runtime.threads import one_thread
 from twinbayes.tables import Settings
 from twinbayes.values import Array, InputError
-from twinbayes.values.threads import one_thread
 
 _LARGEST = 1e75
 _ROWS_BETWEEN_NEWS = 250_000
@@ -29,7 +29,7 @@ _ROWS_BETWEEN_NEWS = 250_000
 class Data(NamedTuple):
     """``table`` holds each feature as (x − centre) / unit. ``parser`` knows how it was written."""
 
-    table: linear.Table
+    table: linear.RegressionData
     names: list[str]
     centre: Array
     unit: Array
@@ -91,7 +91,7 @@ def require_varying(names: list[str], spread: Array, mend: str) -> None:
         raise InputError(f"Column {names[spread.argmin()]!r} does not vary; {mend}.")
 
 
-def _summarise(blocks: Iterator[tables.Numbers]) -> linear.Table:
+def _summarise(blocks: Iterator[tables.Numbers]) -> linear.RegressionData:
     def chunks() -> Iterator[Array]:
         count = 0
         for block in blocks:

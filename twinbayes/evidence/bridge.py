@@ -16,7 +16,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from twinbayes.evidence.chains import effective_size
-from twinbayes.evidence.proposal import Weighted
+from twinbayes.flow.proposal import Weighted
 from twinbayes.values import Array
 
 COPIES = 32

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from twinbayes.evidence.run import FEWEST_POINTS
-from twinbayes.evidence.target import Target
-from twinbayes.evidence.train import BATCH
+from twinbayes.flow.target import Target
+from twinbayes.flow.train import BATCH
 
 FIRST_STEPS = 30
 _ALLOWANCE = 0.38e6  # microseconds for training, and as many again for points

@@ -6,9 +6,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from twinbayes.evidence.chains import effective_size, r_hat
-from twinbayes.evidence.findings import Finding
 from twinbayes.evidence.run import Run
 from twinbayes.values import Array
+from twinbayes.values.findings import Finding
 
 _MOST_R_HAT = 1.05
 _FEWEST_EFFECTIVE = 100

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import logsumexp
 
-from twinbayes.evidence.findings import Finding, annotate
-from twinbayes.evidence.target import Target
+from twinbayes.flow.target import Target
 from twinbayes.values import Array, Estimate
+from twinbayes.values.findings import Finding, annotate
 
 _MOST_STATES = 2**20
 _BLOCK = 2**12

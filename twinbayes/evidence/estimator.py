@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from twinbayes import audits
+from twinbayes.audits import observed
 from twinbayes.density import Density, compile_density
-from twinbayes.evidence import improper_priors, observed, posterior_draws, undefined
+from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.budget import Goal
-from twinbayes.evidence.cut_priors import find_cuts
 from twinbayes.evidence.enumeration import enumerable, sum_states
-from twinbayes.evidence.findings import annotate
 from twinbayes.evidence.integrate import integrate
 from twinbayes.evidence.model_target import discrete_ranges, target_of
-from twinbayes.evidence.target import Target
-from twinbayes.values import Array, Estimate, InputError, Seed, validate
+from twinbayes.flow.target import Target
+from twinbayes.values import Estimate, InputError, Seed, validate
+from twinbayes.values.findings import annotate
 
 _MOST_PARAMETERS = 5000  # the proposal holds dense square matrices
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
@@ -79,8 +80,7 @@ def estimate_toward(
     rng = _generator(seed)
     if not isinstance(model, pm.Model):
         raise InputError(f"model is a {type(model).__name__}; give a pm.Model.")
-    improper_priors.require_densities(model)
-    flat = improper_priors.declared(model, improper)
+    flat = audits.admit(model, improper)
     density = compile_density(model)
     if density.size > _MOST_PARAMETERS:
         largest = max(density.slots, key=lambda slot: math.prod(slot.shape)).name
@@ -93,12 +93,14 @@ def estimate_toward(
 
     if enumerable(density.size, ranges):
         estimate, peak = sum_states(Target(density.log_density_and_gradient, density.size, ranges))
+        rounding = density.rounding(peak) if math.isfinite(estimate.value) else 0.0
+        estimate = replace(estimate, se=rounding, improper=flat, data=observed.fingerprint(density))
     else:
-        estimate, peak = _from_draws(density, ranges, idata, flat, goal, rng)
-    if math.isfinite(estimate.value):
-        floor = density.rounding(peak) + _SUMMATION_ERROR * (density.size + abs(estimate.value))
-        estimate = replace(estimate, se=math.hypot(estimate.se, floor))
-    return replace(estimate, improper=flat, data=observed.fingerprint(density))
+        estimate = _from_draws(density, ranges, idata, flat, goal, rng)
+    if not math.isfinite(estimate.value):
+        return estimate
+    floor = _SUMMATION_ERROR * (density.size + abs(estimate.value))
+    return replace(estimate, se=math.hypot(estimate.se, floor))
 
 
 def _from_draws(
@@ -108,23 +110,15 @@ def _from_draws(
     flat: tuple[str, ...],
     goal: Goal,
     rng: np.random.Generator,
-) -> tuple[Estimate, Array]:
-    """The estimate with everything that the audits have to say, and the most probable draw."""
+) -> Estimate:
+    """The estimate with everything that the audits have to say."""
     draws = posterior_draws.read(density, idata)
     target, rows = target_of(density, ranges, draws.rows)
     points, draws, findings = posterior_draws.evaluate(density, target, rows, draws)
     estimate = integrate(target, points, draws.chains, rng, goal)
-    cuts = find_cuts(density, draws.values, flat, rng)
-    findings += [cut.finding for cut in cuts]
-    findings += undefined.findings(density, draws.rows, target.undefined, target.evaluations, rng)
     counts = {"evaluations": target.evaluations, "undefined": target.undefined}
-    renormalised = replace(
-        estimate,
-        value=estimate.value - sum(cut.log_mass for cut in cuts),
-        se=math.hypot(estimate.se, *(cut.se for cut in cuts)),
-        diagnostics={**estimate.diagnostics, **counts},
-    )
-    return annotate(renormalised, findings), draws.rows[points.log_density.argmax()]
+    estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
+    return audits.correct(annotate(estimate, findings), density, draws.rows, flat, rng)
 
 
 def _generator(seed: Seed) -> np.random.Generator:

@@ -3,16 +3,16 @@
 import numpy as np
 
 from twinbayes.evidence import diagnose
-from twinbayes.evidence.adapt import improvements
 from twinbayes.evidence.bridge import COPIES
 from twinbayes.evidence.budget import FIRST_STEPS, Budget, Goal
-from twinbayes.evidence.findings import Finding, annotate
-from twinbayes.evidence.fit import first_proposal
 from twinbayes.evidence.run import Run
-from twinbayes.evidence.states import States
-from twinbayes.evidence.target import Points, Target
+from twinbayes.flow.adapt import improvements
+from twinbayes.flow.fit import first_proposal
+from twinbayes.flow.states import States
+from twinbayes.flow.target import Points, Target
+from twinbayes.runtime.threads import one_thread
 from twinbayes.values import Estimate
-from twinbayes.values.threads import one_thread
+from twinbayes.values.findings import Finding, annotate
 
 
 def integrate(

@@ -1,19 +1,17 @@
 """A model's compiled density as a function to integrate."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
 from pymc.logprob.transforms import CircularTransform
 from pytensor.tensor.blockwise import Blockwise
 from scipy.stats import circmean
 
+from twinbayes.audits.observed import data_sizes
 from twinbayes.density import Density
-from twinbayes.evidence.observed import data_sizes
-from twinbayes.evidence.target import Target
+from twinbayes.flow.target import Target
+from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array, InputError
-
-type Function = Callable[[Array], tuple[Array, Array]]
 
 _MOST_VALUES = 2**20
 
@@ -40,7 +38,7 @@ def target_of(
     density: Density, ranges: dict[int, tuple[int, int]], rows: Array
 ) -> tuple[Target, Array]:
     """The target, and the flat draws ``rows`` in its coordinates."""
-    function: Function = density.log_density_and_gradient
+    function: LogDensityAndGradient = density.log_density_and_gradient
     if angles := _angles(density):
         function, rows = _cut_circles(function, angles, rows)
     return Target(function, density.size, ranges, _cost(density, rows[:32])), rows
@@ -56,7 +54,9 @@ def _angles(density: Density) -> list[int]:
     ]
 
 
-def _cut_circles(function: Function, angles: list[int], rows: Array) -> tuple[Function, Array]:
+def _cut_circles(
+    function: LogDensityAndGradient, angles: list[int], rows: Array
+) -> tuple[LogDensityAndGradient, Array]:
     """PyMC repeats an angle's density along the line. Take one turn: centre + π tanh(u)."""
     centres = circmean(rows[:, angles], axis=0, nan_policy="omit")
 

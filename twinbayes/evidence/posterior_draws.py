@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from twinbayes.density import Density
-from twinbayes.evidence.findings import Finding
-from twinbayes.evidence.target import Points, Target
+from twinbayes.flow.target import Points, Target
 from twinbayes.values import Array, InputError, Point
 from twinbayes.values.draws import as_tree
+from twinbayes.values.findings import Finding
 
 _FEWEST_DRAWS = 20  # in a chain
 _MOST_DRAWS = 20_000  # in all: more would cost time and add little

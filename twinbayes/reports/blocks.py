@@ -38,7 +38,7 @@ class Banner:
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     """Cells are text. ``links`` names a report folder for each row's first cell, if any."""
 
     caption: str
@@ -68,7 +68,7 @@ class Figure:
     png: bytes = field(default=b"", repr=False)
 
 
-type Block = Heading | Text | Claim | Banner | Table | Figure
+type Block = Heading | Text | Claim | Banner | Tabular | Figure
 
 
 def cell(value: Any) -> str:

@@ -5,9 +5,9 @@ from typing import Self
 
 from twinbayes.reports import findings
 from twinbayes.reports.blocks import Banner, Block, Claim, Heading, Text
-from twinbayes.result import Result
-from twinbayes.values.versions import versions
+from twinbayes.runtime.versions import versions
 from twinbayes.verdict.outcome import Verdict
+from twinbayes.verdict.result import Result
 
 _MOST_ROWS = 200
 

@@ -2,10 +2,10 @@
 
 import math
 
-from twinbayes.reports.blocks import Banner, Block, Table, Text, cell
-from twinbayes.result import Result
+from twinbayes.reports.blocks import Banner, Block, Tabular, Text, cell
 from twinbayes.values import Estimate
 from twinbayes.verdict.evidence import joint_error
+from twinbayes.verdict.result import Result
 from twinbayes.verdict.table import Row
 
 
@@ -27,7 +27,7 @@ def findings(result: Result, most_rows: int | None = None) -> list[Block]:
     ]
 
 
-def overview(results: dict[str, Result]) -> Table:
+def overview(results: dict[str, Result]) -> Tabular:
     """One row for each result."""
     header = ["Check", "Verdict", "Exact log evidence", "From the draws", "Error / se", "ESS"]
     rows = [
@@ -41,10 +41,10 @@ def overview(results: dict[str, Result]) -> Table:
         ]
         for title, result in results.items()
     ]
-    return Table("PyMC against the reference", header, rows)
+    return Tabular("PyMC against the reference", header, rows)
 
 
-def _checks(result: Result) -> Table:
+def _checks(result: Result) -> Tabular:
     rows = [
         [
             check.name,
@@ -56,10 +56,10 @@ def _checks(result: Result) -> Table:
         ]
         for check in result.checks.values()
     ]
-    return Table("The three checks", ["Check", "Outcome", "p", "Finding"], rows)
+    return Tabular("The three checks", ["Check", "Outcome", "p", "Finding"], rows)
 
 
-def _values(rows: tuple[Row, ...], most: int | None) -> Table:
+def _values(rows: tuple[Row, ...], most: int | None) -> Tabular:
     caption = "Exact against sampled values"
     if most is not None and len(rows) > most:
         caption += f": the {most} of {len(rows)} with the largest errors"
@@ -79,7 +79,7 @@ def _values(rows: tuple[Row, ...], most: int | None) -> Table:
         ]
         for row in rows
     ]
-    return Table(caption, header, cells)
+    return Tabular(caption, header, cells)
 
 
 def _evidence(result: Result) -> list[Block]:
@@ -101,7 +101,9 @@ def _evidence(result: Result) -> list[Block]:
     notes = [warning for estimate in found.values() for warning in estimate.warnings]
     if improper := next((e.improper for e in found.values() if e.improper), ()):
         notes.append(f"The flat prior on {', '.join(improper)} counts as density 1.")
-    table = Table("The log evidence by each route", ["Route", "Value", "Error", "Error / se"], rows)
+    table = Tabular(
+        "The log evidence by each route", ["Route", "Value", "Error", "Error / se"], rows
+    )
     return [table, Text(" ".join(dict.fromkeys(notes)))] if notes else [table] * bool(rows)
 
 

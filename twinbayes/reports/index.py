@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from twinbayes.reports import publish, render, store
-from twinbayes.reports.blocks import Table, Text
+from twinbayes.reports.blocks import Tabular, Text
 from twinbayes.reports.document import Report
 from twinbayes.values import InputError
 
@@ -21,7 +21,7 @@ def write_index(directory: Path, order: Sequence[str]) -> None:
         if (directory / name / store.SUMMARY).exists()
     }
     header = ["Experiment", "Verdict", "Checks passed", "Claims that hold", "Subject"]
-    table = Table("Every verdict", header, list(rows.values()), links=list(rows))
+    table = Tabular("Every verdict", header, list(rows.values()), links=list(rows))
     lead = Text(
         "`twinbayes run` writes these reports. Each number in them comes from its run.", True
     )

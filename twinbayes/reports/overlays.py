@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from twinbayes.result import Result
+from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array, Marginal, Reference
 from twinbayes.values.draws import as_dataset
-from twinbayes.values.quiet import quiet
+from twinbayes.verdict.result import Result
 
 if TYPE_CHECKING:
     from twinbayes.density import Density

@@ -13,10 +13,10 @@ from matplotlib.patches import Patch
 from twinbayes.reports.blocks import Figure
 from twinbayes.reports.predictive_plots import predictive_figure
 from twinbayes.reports.style import EXACT, SAMPLED, as_png, figure, literal, styled
-from twinbayes.result import Result
+from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays, as_dataset
-from twinbayes.values.quiet import quiet
+from twinbayes.verdict.result import Result
 from twinbayes.verdict.variables import Variable
 
 _MOST_DENSITIES, _MOST_TRACES, _MOST_BARS, _BINS = 12, 3, 24, 40

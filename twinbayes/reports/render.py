@@ -8,10 +8,10 @@ from urllib.parse import quote
 import jinja2
 
 from twinbayes.reports import escaping
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Table, Text
+from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Tabular, Text
 from twinbayes.reports.document import Report
 from twinbayes.reports.findings import findings
-from twinbayes.result import Result
+from twinbayes.verdict.result import Result
 
 MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
 _NOTEBOOK_ROWS = 24
@@ -52,11 +52,11 @@ def _markdown(block: Block) -> str:
             return f"> **{MARKS[verdict]} {verdict.capitalize()}.** {escaping.markdown(text)}"
         case Figure(file, caption):
             return f"![{escaping.markdown(caption)}]({file})\n\n*{_prose(caption)}*"
-        case Table():
+        case Tabular():
             return _markdown_table(block)
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: Tabular) -> str:
     header, *rows = ([escaping.markdown(x) for x in row] for row in [table.header, *table.rows])
     for row, link in zip(rows, table.links, strict=False):
         row[0] = f"[{row[0]}]({quote(link)}/README.md)"

@@ -12,8 +12,8 @@ from twinbayes.reports import publish, render, summary
 from twinbayes.reports.blocks import Figure
 from twinbayes.reports.document import Report
 from twinbayes.reports.escaping import printable
-from twinbayes.result import Result
 from twinbayes.values import InputError
+from twinbayes.verdict.result import Result
 
 MARKDOWN, HTML, SUMMARY = "README.md", "report.html", "summary.json"
 DRAWS_FORMAT_VERSION = 1

@@ -10,8 +10,8 @@ import pandas as pd
 from twinbayes.cases.case import Case
 from twinbayes.reports import blocks, style
 from twinbayes.reports.document import Report, illustrated
-from twinbayes.result import Result
 from twinbayes.values import InputError
+from twinbayes.verdict.result import Result
 
 
 class Study:
@@ -49,7 +49,7 @@ class Study:
 
     def check(self, title: str, case: Case, *, brief: bool = False, **options: Any) -> Result:
         """Run ``tb.check``. Unless ``brief``, the report ends with its tables and ArviZ plots."""
-        from twinbayes.checking import check
+        from twinbayes.checks.checking import check
 
         if title in self._results:
             raise InputError(f"title {title!r} is taken; give each check its own.")
@@ -79,7 +79,7 @@ class Study:
 
     def table(self, frame: pd.DataFrame, caption: str) -> None:
         """Add a table."""
-        self._body.append(blocks.Table.of(frame, caption))
+        self._body.append(blocks.Tabular.of(frame, caption))
 
     def figure(self, name: str, canvas: Any, caption: str) -> None:
         """Add a Matplotlib figure, to be saved as ``name``.png."""

@@ -14,25 +14,23 @@ import xarray as xr
 from twinbayes.reports import blocks
 from twinbayes.reports.document import Report
 from twinbayes.reports.strict_json import strict
-from twinbayes.result import Result
 from twinbayes.values import Estimate, Fingerprint, InputError
 from twinbayes.verdict.chains import Diagnostics
 from twinbayes.verdict.outcome import Check
+from twinbayes.verdict.result import Result
 from twinbayes.verdict.table import Row
 
 FORMAT_VERSION = 1
 
 _BLOCKS: dict[str, Any] = {
-    kind.__name__.lower(): kind
-    for kind in (
-        blocks.Heading,
-        blocks.Text,
-        blocks.Claim,
-        blocks.Banner,
-        blocks.Table,
-        blocks.Figure,
-    )
+    "heading": blocks.Heading,
+    "text": blocks.Text,
+    "claim": blocks.Claim,
+    "banner": blocks.Banner,
+    "table": blocks.Tabular,
+    "figure": blocks.Figure,
 }
+_KINDS = {block: kind for kind, block in _BLOCKS.items()}
 _PLAIN_FIELDS = ("name", "description", "verdict", "reason", "level", "seed", "sampler", "versions")
 _ESTIMATES = ("exact_log_evidence", "log_evidence", "smc_log_evidence")
 
@@ -55,7 +53,7 @@ def encode_report(report: Report) -> dict[str, Any]:
             for index, (title, result) in enumerate(report.results.items())
         ],
         "page": [
-            {"kind": type(block).__name__.lower()}
+            {"kind": _KINDS[type(block)]}
             | {name: value for name, value in vars(block).items() if name != "png"}
             for block in report.blocks
         ],

@@ -9,11 +9,11 @@ from rich import table as rich_table
 from rich import text as rich_text
 from rich.console import Console, RenderableType
 
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Table, Text
+from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Tabular, Text
 from twinbayes.reports.escaping import printable
 
 if TYPE_CHECKING:
-    from twinbayes.result import Result
+    from twinbayes.verdict.result import Result
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _PRINTED_ROWS = 24
@@ -52,11 +52,11 @@ def _renderable(block: Block) -> RenderableType:
             return _text(f"{verdict.upper()}: ", f"bold {COLOURS[verdict]}") + _text(text)
         case Figure(file, caption):
             return _text(f"{file}: {caption}", "dim")
-        case Table():
+        case Tabular():
             return _table(block)
 
 
-def _table(block: Table) -> rich_table.Table:
+def _table(block: Tabular) -> rich_table.Table:
     table = rich_table.Table(
         title=_text(block.caption, "bold"),
         title_justify="left",

@@ -8,10 +8,10 @@ import pymc as pm
 import xarray as xr
 
 from twinbayes.density import compile_density
+from twinbayes.runtime.quiet import quiet
 from twinbayes.sampling._pymc import require_continuous, run_pymc
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import InputError
-from twinbayes.values.quiet import quiet
 
 
 def numpyro(model: pm.Model, *, seed: int | None = None, **settings: Any) -> xr.DataTree:

@@ -19,9 +19,9 @@ from nutpie import _lib
 from nutpie.sample import CompiledModel
 
 from twinbayes.density import Density, compile_density
+from twinbayes.runtime.threads import one_thread
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
-from twinbayes.values.threads import one_thread
 
 _STATS = {  # ArviZ's name: nutpie's
     "diverging": "diverging",

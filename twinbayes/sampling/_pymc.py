@@ -9,10 +9,10 @@ import pytensor
 import xarray as xr
 
 from twinbayes.density import compile_density
+from twinbayes.runtime.quiet import quiet
 from twinbayes.sampling._gibbs import possible_start
 from twinbayes.values import Estimate, InputError
 from twinbayes.values.draws import as_dataset
-from twinbayes.values.quiet import quiet
 
 # With its default optimiser ADVI stops far short of a posterior that is tens of units from 0.
 _ADVI_RATES = np.geomspace(0.1, 1e-4, 15_000)

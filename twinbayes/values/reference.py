@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ class Reference:
     marginals
         One for each variable.
     log_evidence
-        With its error. If it is not reliable, nothing can pass against this reference.
+        With its error. NaN if the model has a flat prior that was not declared.
     log_density
         The normalised joint log posterior at a batch of points. A simplex counts its first K − 1
         elements and a symmetric matrix its lower triangle, as in SciPy and PyMC.
@@ -53,6 +53,16 @@ class Reference:
         The distribution of new data. Its arguments depend on the family.
     posterior
         The family's own record of the posterior. In a conjugate family it can be the next prior.
+    source
+        ``"twin"`` if it was worked out apart from the PyMC model, and so can find a wrong model.
+        ``"density"`` if it integrates that model's own density, and so judges only the sampler.
+    doubts
+        Why the posterior cannot be relied on; empty if it can. None leaves that to the evidence.
+    effective_draws
+        How many independent draws the points that ``sample`` chooses from are worth.
+    log_weight
+        At a batch of points, the log of the posterior density over that of the importance
+        proposal. A large value marks a region that the reference seldom or never visited.
     """
 
     marginals: Mapping[str, Marginal]
@@ -64,6 +74,15 @@ class Reference:
     map: Point | None = None
     predictive: Callable[..., Any] | None = field(default=None, repr=False)
     posterior: Any = None
+    source: Literal["twin", "density"] = "twin"
+    doubts: tuple[str, ...] | None = None
+    effective_draws: float = field(default=np.inf, repr=False)
+    log_weight: Callable[[Point], Array] | None = field(default=None, repr=False)
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the posterior can be relied on. If not, nothing can pass against it."""
+        return self.log_evidence.reliable if self.doubts is None else not self.doubts
 
     @property
     def mean(self) -> dict[str, Array]:

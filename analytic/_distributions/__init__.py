@@ -1,0 +1,1 @@
+"""Distributions that SciPy lacks, or whose digits it loses at extreme parameters."""

@@ -1,0 +1,96 @@
+"""The beta distribution's moments, CDF and quantiles, right for shapes up to 1e12 and beyond.
+
+Nothing here needs ``scipy.stats``, which takes a second to import: see ``QuickBeta``.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincc, betaincinv, ndtr
+
+from twinbayes.analytic._distributions.cornish_fisher import NEARLY_NORMAL, normal_score, quantile
+from twinbayes.values import Array
+
+
+@dataclass(frozen=True)
+class QuickBeta:
+    """Stands for the frozen SciPy distribution, which it loads only for more than a summary."""
+
+    a: float
+    b: float
+
+    def mean(self) -> Any:
+        return moments(self.a, self.b)[0]
+
+    def std(self) -> Any:
+        return np.sqrt(moments(self.a, self.b)[1])
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self._frozen.cdf(x)
+
+    def ppf(self, q: Any) -> Any:
+        if np.ndim(q) or not 0 < q < 1:
+            return self._frozen.ppf(q)
+        return ppf(*np.array([[q], [self.a], [self.b]], dtype=float))[0]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "pmf":  # asked for to see what kind of thing this is
+            raise AttributeError(name)
+        return getattr(self._frozen, name)
+
+    @cached_property
+    def _frozen(self) -> Any:
+        from twinbayes.analytic._distributions.beta_gamma import beta
+
+        return beta(self.a, self.b)
+
+
+def moments(a: ArrayLike, b: ArrayLike) -> tuple[Any, Any, Any, Any]:
+    """The mean, variance, skewness and excess kurtosis."""
+    a, b = np.asarray(a, dtype=float), np.asarray(b, dtype=float)
+    n = a + b
+    spread, tilt = (a / n) * (b / n), (b - a) / n
+    skewness = 2 * tilt * np.sqrt((n + 1) / spread) / (n + 2)
+    kurtosis = 6 * (tilt**2 / spread * (n + 1) / (n + 2) - 1) / (n + 3)
+    return a / n, spread / (n + 1), skewness, kurtosis
+
+
+def cdf(x: Array, a: Array, b: Array) -> Array:
+    """P(X ≤ x), for x inside the unit interval."""
+    return _tail(betainc, 1, x, a, b)
+
+
+def sf(x: Array, a: Array, b: Array) -> Array:
+    """P(X > x), for x inside the unit interval."""
+    return _tail(betaincc, -1, x, a, b)
+
+
+def ppf(q: Array, a: Array, b: Array) -> Array:
+    """SciPy's quantiles are checked against the CDF, and found by bisection where they are off."""
+    q, a, b = np.broadcast_arrays(q, a, b)
+    large = np.minimum(a, b) >= NEARLY_NORMAL
+    x = np.where(large, quantile(q, moments(a, b)), betaincinv(np.where(large, 1, a), b, q))
+    off = ~large & ~np.isclose(cdf(x, a, b), q, rtol=1e-10, atol=0)
+    if off.any():
+        x[off] = _bisect_unit_interval(lambda x: betainc(a[off], b[off], x), q[off])
+    return x
+
+
+def _tail(exact: Callable[..., Array], side: int, x: Array, a: Array, b: Array) -> Array:
+    large = np.minimum(a, b) >= NEARLY_NORMAL
+    expansion = ndtr(side * normal_score(x, moments(a, b)))
+    return np.where(large, expansion, exact(np.where(large, 1, a), b, x))
+
+
+def _bisect_unit_interval(cdf: Callable[[Array], Array], q: Array) -> Array:
+    """The least float whose CDF reaches q. Positive floats sort as their bits do."""
+    low, high = np.zeros_like(q).view(np.int64), np.ones_like(q).view(np.int64)
+    while np.any(high - low > 1):
+        middle = (low + high) // 2
+        reached = cdf(middle.view(np.float64)) >= q
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return high.view(np.float64)

@@ -1,0 +1,129 @@
+"""The exact marginal of every element of a Wishart matrix.
+
+With ρ the correlation in the scale V, W[i, j] / √(V[i, i] V[j, j]) = (1 + ρ) G₁ − (1 − ρ) G₂ for
+independent Gamma(ν/2) variables. On the diagonal ρ = 1, which leaves a chi-square. Elsewhere it is
+a variance-gamma variable: its density is a Bessel function, which is integrated once for the CDF.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from numpy.typing import ArrayLike
+from scipy.special import gammainccinv, gammaln, kve, ndtr
+
+from twinbayes.analytic._distributions import beta_gamma, cornish_fisher
+from twinbayes.numerics import panels
+from twinbayes.values import Array
+
+_DEBYE_FROM = 30.0  # ten terms of Debye's series hold 1e-13 from here on, and kve fails beyond
+
+
+class _Element(NamedTuple):
+    pdf: Callable[[Array], Array]
+    cdf: Callable[[Array], Array]
+    ppf: Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class WishartElements:
+    """The elements of Wishart(nu, scale), with the methods of a frozen SciPy distribution."""
+
+    nu: float
+    scale: Array
+
+    def mean(self) -> Array:
+        return self.nu * self.scale
+
+    def std(self) -> Array:
+        return np.sqrt(self.nu) * np.hypot(self.scale, self._units)
+
+    def pdf(self, x: ArrayLike) -> Array:
+        return self._each("pdf", np.asarray(x) / self._units) / self._units
+
+    def cdf(self, x: ArrayLike) -> Array:
+        return self._each("cdf", np.asarray(x) / self._units)
+
+    def ppf(self, q: ArrayLike) -> Array:
+        q, _ = np.broadcast_arrays(q, self.scale)
+        inside = (q > 0) & (q < 1)
+        quantiles = self._each("ppf", np.where(inside, q, 0.5)) * self._units
+        lowest = np.where(np.eye(len(self.scale)), 0, -np.inf)
+        return np.select([inside, q == 0, q == 1], [quantiles, lowest, np.inf], np.nan)
+
+    def _each(self, method: str, values: Array) -> Array:
+        result = np.empty(values.shape)
+        for (i, j), element in self._elements.items():
+            result[..., [i, j], [j, i]] = getattr(element, method)(values[..., [i, j], [j, i]])
+        return result
+
+    @cached_property
+    def _units(self) -> Array:
+        sizes = np.sqrt(np.diag(self.scale))
+        return np.outer(sizes, sizes)
+
+    @cached_property
+    def _elements(self) -> dict[tuple[int, int], _Element]:
+        chi_square = beta_gamma.gamma(self.nu / 2, scale=2)
+        diagonal = _Element(chi_square.pdf, chi_square.cdf, chi_square.ppf)
+        rho = np.clip(self.scale / self._units, -1 + 1e-15, 1 - 1e-15)
+        return {
+            (i, j): diagonal if i == j else _variance_gamma(self.nu, rho[i, j])
+            for i in range(len(rho))
+            for j in range(i + 1)
+        }
+
+
+def _variance_gamma(nu: float, rho: Array) -> _Element:
+    mean, variance = nu * rho, nu * (1 + rho**2)
+    if nu / 2 >= cornish_fisher.NEARLY_NORMAL:
+        third, fourth = 2 * nu * rho * (3 + rho**2), 6 * nu * (1 + 6 * rho**2 + rho**4)
+        return _nearly_normal((mean, variance, third / variance**1.5, fourth / variance**2))
+
+    def log_kernel(y: Array) -> Array:
+        bessel = _log_scaled_bessel((nu - 1) / 2, np.abs(y) / (1 - rho**2))
+        return bessel - np.abs(y) / (1 + rho * np.sign(y))
+
+    lowest, highest = (rho + np.array([-1, 1])) * gammainccinv(nu / 2, 1e-20)
+    bulk = mean + np.sqrt(variance) * np.arange(-10, 11)
+    edges = np.clip([lowest, 0, highest, *bulk], lowest, highest)
+    integral = panels.integrate(lambda y: log_kernel(y) - log_kernel(mean), edges)
+    log_norm = integral.log_value + log_kernel(mean)
+    return _Element(lambda y: np.exp(log_kernel(y) - log_norm), integral.cdf, integral.ppf)
+
+
+def _nearly_normal(moments: cornish_fisher.Moments) -> _Element:
+    def cdf(y: Array) -> Array:
+        return ndtr(cornish_fisher.normal_score(y, moments))
+
+    step = 1e-3 * np.sqrt(moments[1])
+    return _Element(
+        lambda y: (cdf(y + step) - cdf(y - step)) / (2 * step),
+        cdf,
+        lambda q: cornish_fisher.quantile(q, moments),
+    )
+
+
+def _log_scaled_bessel(order: float, z: Array) -> Array:
+    """log (z^order · e^z · K_order(z)), which is finite at z = 0."""
+    radius = np.hypot(order, z)
+    series = sum(term(order / radius) / (-radius) ** k for k, term in enumerate(_debye_terms()))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        leading = order * np.log(order + radius) - order**2 / (radius + z)
+        debye = leading + np.log(np.pi / (2 * radius)) / 2 + np.log(series)
+        direct = order * np.log(z) + np.log(kve(order, z))
+    at_zero = gammaln(order) + (order - 1) * np.log(2) + z  # kve overflows only where z < 1e-8
+    return np.select([radius >= _DEBYE_FROM, np.isfinite(direct)], [debye, direct], at_zero)
+
+
+@cache
+def _debye_terms() -> list[Polynomial]:
+    """Debye's polynomials U_k(p), each divided by p^k."""
+    p, terms = Polynomial([0, 1]), [Polynomial([1])]
+    for _ in range(9):
+        last = terms[-1]
+        terms.append(p**2 * (1 - p**2) * last.deriv() / 2 + ((1 - 5 * p**2) * last).integ() / 8)
+    return [Polynomial(term.coef[k:]) for k, term in enumerate(terms)]

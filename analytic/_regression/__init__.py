@@ -1,0 +1,1 @@
+"""Solvers for linear models under priors that are not conjugate."""

@@ -1,0 +1,1 @@
+"""The data sets that the experiments use, and what several experiments share about them."""

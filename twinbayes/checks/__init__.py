@@ -1,0 +1,1 @@
+"""``check`` and ``compare``: from a model or draws to a ``Result``."""

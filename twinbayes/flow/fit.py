@@ -1,0 +1,90 @@
+"""First proposals, in closed form from posterior draws and the gradients there."""
+
+import numpy as np
+
+from twinbayes.flow.layers import Affine, Layer, Placement
+from twinbayes.flow.proposal import Proposal
+from twinbayes.flow.states import States
+from twinbayes.flow.target import Points
+from twinbayes.flow.warp import Warp
+from twinbayes.values import Array
+
+_STRETCH = 0.65  # over the fourth root of the dimension, it costs a like share of points in any
+
+
+def first_proposal(draws: Points, states: States, *, scores: bool, warped: bool) -> Proposal:
+    """A Gaussian, or with ``warped`` a Gaussian copula with the draws' margins.
+
+    ``scores`` says whether to use the gradients. They mislead where the density drops to zero at
+    an edge.
+    """
+    if not len(draws.x):
+        return Proposal(states, (), stretch=1.0)
+    labels = states.labels(draws.states)
+    layers: list[Layer] = [_placement(draws.x, labels)]
+    x, gradient = _pull_back(layers[0], draws.x, labels, draws.gradient)
+    if warped:
+        layers.insert(0, Warp.onto(x))
+        x, gradient = _pull_back(layers[0], x, labels, gradient)
+    usable = np.isfinite(gradient).all(axis=0)
+    if scores and usable.mean() > 0.9:
+        layers.insert(0, _score_matched(x[:, usable], gradient[:, usable]))
+    else:
+        layers.insert(0, Affine(np.column_stack([x.mean(axis=1), root_covariance(x)])))
+    return Proposal(states, tuple(layers), stretch=_STRETCH / len(x) ** 0.25)
+
+
+def _placement(x: Array, labels: Array) -> Placement:
+    """Ridge regressions on the labels: of the draws, and of their residuals' log sizes."""
+    centre = x.mean(axis=1)
+    weights = np.zeros((2, len(x), len(labels)))
+    if len(labels) > 1:
+        centred = labels[1:] - labels[1:].mean(axis=1, keepdims=True)
+        hat = np.linalg.solve(centred @ centred.T + 3 * np.eye(len(centred)), centred).T
+        weights[0, :, 1:] = (x - centre[:, None]) @ hat
+        x = x - weights[0] @ labels
+        centre = x.mean(axis=1)
+        x = x - centre[:, None]
+        weights[1, :, 1:] = np.log(np.abs(standardise(x)) + 0.01) @ hat
+        x = x * np.exp(-weights[1] @ labels)
+    weights[:, :, 0] = centre, np.log(_spread(x))
+    return Placement(weights.reshape(-1, len(labels)))
+
+
+def _score_matched(x: Array, gradient: Array) -> Affine:
+    """The Gaussian whose score best matches the gradients. Exact if the posterior is Gaussian.
+
+    Its covariance S solves S G S = C, for the covariances C of the draws and G of the gradients.
+    Where the draws are white that is G^(−1/2). Its mean is the draws' plus S times the gradients'.
+    """
+    root = root_covariance(x)
+    white = root.T @ gradient
+    curvatures, axes = np.linalg.eigh(np.atleast_2d(np.cov(white, bias=True)))
+    # Too few draws, or a density that is log-linear, leave directions with no curvature to go by.
+    root = root @ (axes * np.where(curvatures > 1e-3, curvatures, 1) ** -0.25)
+    mean = x.mean(axis=1) + root @ (root.T @ gradient.mean(axis=1))
+    return Affine(np.column_stack([mean, root]))
+
+
+def root_covariance(x: Array) -> Array:
+    """A triangular square root by QR, which keeps the digits that forming the covariance loses."""
+    size, n = x.shape
+    ridge = 1e-12 if n > 2 * size else 0.5
+    centred = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(n)
+    return np.linalg.qr(np.vstack([centred.T, ridge * np.eye(size)]), mode="r").T
+
+
+def _pull_back(layer: Layer, y: Array, labels: Array, gradient: Array) -> tuple[Array, Array]:
+    """Draws and their gradients as they are on the way into ``layer``."""
+    x, _ = layer.inverse(y, labels)
+    trace = layer.trace(x, labels, np.zeros_like(x))
+    return x, trace.pullback(gradient - trace.score)[0]
+
+
+def standardise(x: Array) -> Array:
+    return (x - x.mean(axis=1, keepdims=True)) / _spread(x)[:, None]
+
+
+def _spread(x: Array) -> Array:
+    """Each row's standard deviation, or 1 for a row that never moved."""
+    return np.where(np.ptp(x, axis=1) > 0, x.std(axis=1), 1.0)

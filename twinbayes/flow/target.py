@@ -1,0 +1,78 @@
+"""The function to integrate, and points at which it is known.
+
+Below this level arrays hold one point a column, so that each coordinate is a contiguous row.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.numerics.log_density import LogDensityAndGradient
+from twinbayes.values import Array
+
+_REMOTE = -7.0
+
+
+class Points(NamedTuple):
+    """Continuous coordinates and discrete states, with the log density and its gradient."""
+
+    x: Array
+    states: Array
+    log_density: Array
+    gradient: Array
+
+    def take(self, columns: Array | slice) -> "Points":
+        return Points(*(array[..., columns] for array in self))
+
+
+@dataclass
+class Target:
+    """An unnormalised log density, with a count of its use.
+
+    Attributes
+    ----------
+    function
+        Gives the log density and its gradient at each row of an (n, size) array.
+    ranges
+        The lowest and highest value of each discrete coordinate, by position. Within this package
+        a state counts from its lowest value.
+    cost
+        Rough microseconds an evaluation, from which the work is budgeted.
+    """
+
+    function: LogDensityAndGradient
+    size: int
+    ranges: dict[int, tuple[int, int]] = field(default_factory=dict)
+    cost: float = 1.0
+    evaluations: int = 0
+    undefined: int = 0
+
+    def __post_init__(self) -> None:
+        self._discrete = list(self.ranges)
+        self._continuous = np.setdiff1d(np.arange(self.size), self._discrete)
+        self._lowest = np.array([low for low, _ in self.ranges.values()], int)[:, None]
+        self.state_counts = [high - low + 1 for low, high in self.ranges.values()]
+        self.dimension = len(self._continuous)
+
+    def at_rows(self, rows: Array) -> Points:
+        """Evaluate at points laid out as ``function`` takes them."""
+        states = np.rint(rows.T[self._discrete]).astype(int) - self._lowest
+        return self.at(rows.T[self._continuous], states)
+
+    def at(self, x: Array, states: Array, log_relevance: Array | float = 0.0) -> Points:
+        """Evaluate at each column. A NaN or +∞ is taken as no density, and counted as undefined.
+
+        It is not counted at a point of very low ``log_relevance``: one thrown so far beyond the
+        posterior that any formula would overflow.
+        """
+        rows = x.T
+        if self.ranges:
+            rows = np.empty((x.shape[1], self.size))
+            rows.T[self._continuous], rows.T[self._discrete] = x, states + self._lowest
+        log_density, gradient = self.function(rows)
+        undefined = ~(log_density < np.inf)
+        self.evaluations += len(rows)
+        self.undefined += int(np.sum(undefined & (log_relevance > _REMOTE)))
+        gradient = gradient.T[self._continuous] if self.ranges else gradient.T
+        return Points(x, states, np.where(undefined, -np.inf, log_density), gradient)

@@ -1,0 +1,1 @@
+"""Integration that knows no model: Sobol points, quadrature, modes, and marginals from weights."""

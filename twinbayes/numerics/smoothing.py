@@ -1,0 +1,72 @@
+"""Take the noise out of a CDF that was counted from Sobol points.
+
+A count integrates a step, which Sobol points do badly. A least-squares spline through the counts
+integrates smooth functions instead, so it has less error, and a density fit to be drawn. Its knots
+are doubled until that no longer changes the fit (Lepski's rule), so no sharp feature is lost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import BSpline
+from scipy.special import ndtr, ndtri
+
+from twinbayes.values import Array
+
+_INTERVALS = (10, 20, 40)
+
+
+class ScoredCdf(NamedTuple):
+    """The normal scores Φ⁻¹(F) of a CDF at some points, and the largest standard error of F."""
+
+    points: Array
+    scores: Array
+    error: float
+
+
+def smoothed(points: Array, cdf: Array, deviations: Array, kink: float) -> ScoredCdf:
+    """``deviations`` has a row for each independent estimate, less their average ``cdf``.
+
+    The density may have a corner at ``kink``.
+    """
+    cdf, error = np.sort(np.clip(cdf, 0, 1)), _largest_error(deviations)
+    # A tail that is smaller than the error is better extrapolated than believed.
+    first, last = np.searchsorted(cdf, [min(error, 0.01), 1 - min(error, 0.01)])
+    kept = slice(max(0, min(first, cdf.size - 1) - 1), max(last, 1) + 1)
+    raw = _table(points[kept], ndtri(np.clip(cdf[kept], 1e-10, 1 - 1e-10)), error)
+    if raw.points.size < 2 * _INTERVALS[-1]:
+        return raw
+    fit = _spline(raw, deviations[:, kept], kink, _INTERVALS[0])
+    for intervals in _INTERVALS[1:]:
+        finer = _spline(raw, deviations[:, kept], kink, intervals)
+        if _gap(fit, finer) <= 3 * finer.error and _gap(finer, raw) <= 4 * raw.error:
+            return finer
+        fit = finer
+    return raw
+
+
+def _spline(raw: ScoredCdf, deviations: Array, kink: float, intervals: int) -> ScoredCdf:
+    points, scores, _ = raw
+    levels = np.linspace(max(scores[0], -3.5), min(scores[-1], 3.5), intervals + 1)[1:-1]
+    inner = np.unique(points[np.clip(np.searchsorted(scores, levels), 1, points.size - 2)])
+    corner = [kink] * 2 * bool(inner[0] < kink < inner[-1])
+    knots = np.sort(np.concatenate([np.repeat(points[[0, -1]], 4), inner, corner]))
+    basis = BSpline.design_matrix(points, knots, 3).toarray()
+    density = np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)  # turns a change of score into one of F
+    weighted = basis.T * density**2 / (ndtr(scores) * ndtr(-scores))
+    projection = np.linalg.solve(weighted @ basis + 1e-12 * np.eye(len(weighted)), weighted)
+    fitted = np.vstack([scores, deviations / density]) @ projection.T @ basis.T
+    return _table(points, fitted[0], _largest_error(fitted[1:] * density))
+
+
+def _table(points: Array, scores: Array, error: float) -> ScoredCdf:
+    """The ramp keeps the scores rising across a stretch that holds no weight."""
+    return ScoredCdf(points, np.sort(scores) + np.linspace(0, 1e-9, scores.size), error)
+
+
+def _gap(one: ScoredCdf, other: ScoredCdf) -> float:
+    return float(np.abs(ndtr(one.scores) - ndtr(other.scores)).max())
+
+
+def _largest_error(deviations: Array) -> float:
+    return float(deviations.std(0, ddof=1).max() / np.sqrt(len(deviations)))

@@ -1,0 +1,1 @@
+"""The process around a computation: workers, threads, the libraries' logging and versions."""

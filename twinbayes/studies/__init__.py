@@ -1,0 +1,1 @@
+"""What runs an experiment: the ``Study`` that it fills in, the runner and the catalogue."""
