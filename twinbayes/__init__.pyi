@@ -5,6 +5,7 @@ from . import priors as priors
 from . import sampling as sampling
 from . import testing as testing
 from .analytic import penalties as penalties
+from .calibration.simulation_based import calibrate as calibrate
 from .cases import selection as selection
 from .cases.case import Case as Case
 from .checks.checking import check as check
@@ -12,8 +13,11 @@ from .checks.comparison import compare as compare
 from .evidence.bayes_factors import log_bayes_factor as log_bayes_factor
 from .evidence.bayes_factors import rank_models as rank_models
 from .evidence.estimator import log_evidence as log_evidence
+from .inspection.audit import audit as audit
 from .references.quadrature import quadrature as quadrature
+from .references.reference import reference as reference
 from .reports.store import load as load
+from .robustness.curve import sensitivity as sensitivity
 from .values import Estimate as Estimate
 from .values import InputError as InputError
 from .values import Prior as Prior

@@ -14,4 +14,7 @@ EXPERIMENTS = {
     "nonconjugate_priors": "A coin and the diabetes data under priors that are not conjugate",
     "samplers": "Seven samplers, ranked by their true error against time",
     "evidence": "Estimators of the evidence against exact answers, as the dimension grows",
+    "hierarchy": "Hierarchical models: the verdict beside R-hat, ESS and divergences",
+    "default_bayes_factors": "The default t-test and regression, and how much their priors matter",
+    "pymc_audit": "Every distribution that PyMC exports, held to its own generator",
 }

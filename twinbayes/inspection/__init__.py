@@ -1,0 +1,1 @@
+"""``tb.audit``: hold each variable's density, generator and transform to one another."""

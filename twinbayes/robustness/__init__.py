@@ -1,0 +1,1 @@
+"""How the evidence and the posterior move with the prior."""

@@ -1,0 +1,1 @@
+"""Named posteriors with known answers, on which to test a sampler."""
