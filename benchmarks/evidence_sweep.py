@@ -19,7 +19,6 @@ import evidence_peers as peers
 import evidence_tables
 import numpy as np
 from threadpoolctl import threadpool_limits
-from zoo import ZOO, Specimen
 
 import twinbayes as tb
 from twinbayes.density import compile_density
@@ -27,6 +26,7 @@ from twinbayes.evidence.run import Run
 from twinbayes.flow.fit import first_proposal
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Target
+from twinbayes.testing._targets import ZOO, Specimen
 
 
 def main() -> None:

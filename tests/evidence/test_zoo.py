@@ -6,9 +6,9 @@ import evidence_peers
 import evidence_sweep
 import pytest
 from scipy import stats
-from zoo import ZOO
 
 import twinbayes as tb
+from twinbayes.testing._targets import ZOO
 
 LIMIT = stats.t(31).isf(1e-4 / 2)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 from scipy import stats
 
-from zoo.specimen import Specimen, log_integral
+from twinbayes.testing._targets.specimen import Specimen, log_integral
 
 
 def skewed() -> Specimen:

@@ -5,7 +5,7 @@ import pymc as pm
 from scipy import stats
 from scipy.special import expit, log_expit, multigammaln
 
-from zoo.specimen import Specimen, log_integral
+from twinbayes.testing._targets.specimen import Specimen, log_integral
 
 
 def coin() -> Specimen:

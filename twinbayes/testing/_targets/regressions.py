@@ -12,7 +12,7 @@ from sklearn.datasets import load_diabetes
 
 import twinbayes as tb
 from twinbayes.analytic._regression import independent_priors
-from zoo.specimen import Specimen, log_integral
+from twinbayes.testing._targets.specimen import Specimen, log_integral
 
 RADIATA_PINE = Path(__file__).resolve().parents[3] / "shared" / "data" / "radiata_pine.csv"
 

@@ -7,7 +7,7 @@ import pymc as pm
 from scipy import stats
 from scipy.special import gammaln, logsumexp
 
-from zoo.specimen import Specimen
+from twinbayes.testing._targets.specimen import Specimen
 
 
 def change_point() -> Specimen:
