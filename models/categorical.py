@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.dist_math import logpow
 
 from twinbayes.models._extensions import large_counts
+from twinbayes.runtime.pymc_internals import logpow
 from twinbayes.values import Array
 
 _FEW = 100  # beyond this total NUTS needs the stick-breaking coordinates of large_counts.Dirichlet

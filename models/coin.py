@@ -3,9 +3,9 @@
 from typing import Any
 
 import pymc as pm
-from pymc.distributions.dist_math import logpow
 
 from twinbayes.models._extensions.large_counts import precise
+from twinbayes.runtime.pymc_internals import logpow
 
 
 def build(

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable
-from pymc.logprob.abstract import _logprob
 
+from twinbayes.runtime.pymc_internals import _logprob
 from twinbayes.values import Array
 
 
@@ -33,7 +32,7 @@ def dist(prior: Correlated, unit: Any) -> Any:
     return CorrelatedRV(inner, [draw], ndim_supp=1)(*inputs)
 
 
-class CorrelatedRV(SymbolicRandomVariable):  # type: ignore[misc]
+class CorrelatedRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
     """mean + unit · inverse @ z."""
 
     _print_name = ("CorrelatedNormal", "\\operatorname{CorrelatedNormal}")

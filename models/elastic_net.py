@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
-from pymc.pytensorf import normalize_rng_param
-from pytensor.tensor.random.utils import normalize_size_param
+
+from twinbayes.runtime.pymc_internals import normalize_rng_param, normalize_size_param
 
 
 def build(name: str, b: float, s: float, shape: int | tuple[int, ...] = ()) -> Any:
@@ -16,7 +15,7 @@ def build(name: str, b: float, s: float, shape: int | tuple[int, ...] = ()) -> A
     return ElasticNet(name, laplace_scale, normal_sd, shape=shape)
 
 
-class ElasticNetRV(SymbolicRandomVariable):  # type: ignore[misc]
+class ElasticNetRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
     """How to draw it: a sign, and a size by the inverse CDF."""
 
     name = "elastic_net"
@@ -31,7 +30,7 @@ class ElasticNetRV(SymbolicRandomVariable):  # type: ignore[misc]
         return cls(inputs, [next_rng, -pt.sign(u) * s * (pt.ndtri_exp(log_tail) + s / b)])(*inputs)
 
 
-class ElasticNet(Continuous):  # type: ignore[misc]
+class ElasticNet(pm.Continuous):  # type: ignore[misc]
     """A ``CustomDist`` would be compiled anew for every model."""
 
     rv_type = ElasticNetRV

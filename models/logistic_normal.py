@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.multivariate import SimplexContinuous
-from pytensor.tensor.random.op import RandomVariable
 from scipy.special import softmax
 
 from twinbayes.models import categorical
+from twinbayes.runtime.pymc_internals import RandomVariable, SimplexContinuous
 from twinbayes.values import Array
 from twinbayes.values.prior import LogisticNormal
 

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.continuous import PositiveContinuous
-from pymc.distributions.distribution import SymbolicRandomVariable
-from pymc.pytensorf import normalize_rng_param
-from pytensor.tensor.random.utils import normalize_size_param
+
+from twinbayes.runtime.pymc_internals import (
+    PositiveContinuous,
+    normalize_rng_param,
+    normalize_size_param,
+)
 
 
 class Noise(NamedTuple):
@@ -27,7 +29,7 @@ def add_noise(noise: float | tuple[float, float]) -> Noise:
     return Noise(sd, sd, None)
 
 
-class RootInverseGammaRV(SymbolicRandomVariable):  # type: ignore[misc]
+class RootInverseGammaRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
     """How to draw it."""
 
     name = "root_inverse_gamma"

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 
 from twinbayes.models._extensions.stick_breaking import StickBreaking
+from twinbayes.runtime.pymc_internals import _default_transform
 
 LARGE = 1e5  # below it PyMC's rounding error stays under 1e-9
 

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import multigammaln
-from pymc.distributions.transforms import Transform, _default_transform
-from pytensor.tensor.random.op import RandomVariable
+from pymc.distributions.transforms import Transform
 from scipy import linalg, stats
 
+from twinbayes.runtime.pymc_internals import RandomVariable, _default_transform, multigammaln
 from twinbayes.values import Array
 
 

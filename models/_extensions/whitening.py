@@ -12,10 +12,9 @@ from typing import Any
 
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.continuous import FlatRV
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
-from pymc.distributions.transforms import Transform, _default_transform
-from pymc.logprob.abstract import _logprob
+from pymc.distributions.transforms import Transform
+
+from twinbayes.runtime.pymc_internals import FlatRV, _default_transform, _logprob, _support_point
 
 
 class Affine(Transform):  # type: ignore[misc]
@@ -57,7 +56,7 @@ def whitened_flat(name: str, centre: Any, spread: Any) -> Any:
     return pm.modelcontext(None).register_rv(variable, name)
 
 
-class WhitenedRV(SymbolicRandomVariable):  # type: ignore[misc]
+class WhitenedRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
     """Distributed as its first input."""
 
     _print_name = ("Whitened", "\\operatorname{Whitened}")

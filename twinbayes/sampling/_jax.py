@@ -33,7 +33,8 @@ def blackjax(
     _require("blackjax", model)
     import blackjax as library
     import jax
-    from pymc.sampling.jax import get_jaxified_logp
+
+    from twinbayes.runtime.pymc_internals import get_jaxified_logp
 
     density, rng = compile_density(model), np.random.default_rng(seed)
     with quiet():

@@ -15,10 +15,9 @@ import pyarrow as pa
 import pymc as pm
 import xarray as xr
 from numba import types
-from nutpie import _lib
-from nutpie.sample import CompiledModel
 
 from twinbayes.density import Density, compile_density
+from twinbayes.runtime.pymc_internals import CompiledModel, _lib
 from twinbayes.runtime.threads import one_thread
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
