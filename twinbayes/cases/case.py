@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from twinbayes.cases import _mathematics
 from twinbayes.values import Reference
+from twinbayes.values.exposition import Exposition
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -33,6 +35,8 @@ class Case:
         The variables with a flat prior, which the evidence counts as density 1.
     sampler
         The sampler that ``tb.check`` uses on the twin unless it is given one.
+    explain
+        Returns the mathematics for the case's report. The families in ``tb.cases`` need none.
     """
 
     name: str
@@ -43,6 +47,7 @@ class Case:
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
     improper: tuple[str, ...] = ()
     sampler: str | Callable[..., Any] | None = field(default=None, repr=False)
+    explain: Callable[[], Exposition] | None = field(default=None, repr=False)
 
     @cached_property
     def exact(self) -> Reference:
@@ -55,3 +60,12 @@ class Case:
     def model(self) -> "pm.Model":
         """The PyMC twin, built on first use."""
         return self.build()
+
+    @cached_property
+    def exposition(self) -> Exposition | None:
+        """The model in mathematics and in plain PyMC, and the derivation of the exact answer."""
+        if self.explain is not None:
+            return self.explain()
+        # A user's own case may share a family's name, but not its mathematics.
+        ours = getattr(self.build, "__module__", "").startswith(f"{__package__}.")
+        return _mathematics.of_family(self.name, self.data) if ours else None

@@ -1,5 +1,6 @@
 """A whole report, before it is rendered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -28,9 +29,10 @@ class Report:
         return [block for block in self.blocks if isinstance(block, Claim)]
 
     @classmethod
-    def of(cls, result: Result) -> Self:
-        """The report of a single result."""
+    def of(cls, result: Result, extra: Sequence[Block] = ()) -> Self:
+        """The report of a single result, with any ``extra`` sections, such as predictions."""
         result, blocks = illustrated(result, stem="")
+        blocks += extra
         title = f"Check of {result.name}"
         return cls(title, result.verdict, result.seed, blocks, {title: result}, {**result.versions})
 
