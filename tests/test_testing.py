@@ -64,3 +64,34 @@ def test_a_failed_match_names_the_variable_and_the_size_of_the_error():
 def test_too_few_draws_do_not_match():
     with pytest.raises(AssertionError, match="inconclusive"):
         testing.assert_matches(COIN.exact, COIN.exact.draw((4, 50), 1))
+
+
+def case_of(distribution, *, mean_off_by=0.0, sd_times=1.0):
+    marginal = SimpleNamespace(
+        mean=lambda: distribution.mean() + mean_off_by * distribution.std(),
+        std=lambda: distribution.std() * sd_times,
+        **{m: getattr(distribution, m) for m in ("cdf", "ppf", "pmf") if hasattr(distribution, m)},
+    )
+    return broken(
+        marginals={"x": marginal},
+        sample=lambda size, rng: {"x": distribution.rvs(size=size, random_state=rng)},
+    )
+
+
+@pytest.mark.parametrize(
+    ("distribution", "error"),
+    [
+        (stats.norm(3, 2), 0.05),
+        (stats.poisson(0.7), 0.1),
+        (stats.t(3), 0.15),  # no fourth moment, so the sample sd has no standard error
+        (stats.invgamma(2.5), 0.2),
+    ],
+    ids=lambda x: getattr(getattr(x, "dist", None), "name", x),
+)
+def test_right_moments_pass_and_wrong_ones_fail_whatever_the_tails(distribution, error):
+    testing.draws_follow_the_marginals(case_of(distribution))
+    for factor in (1 - error, 1 + error):
+        with pytest.raises(AssertionError, match="The sd of x is given as"):
+            testing.draws_follow_the_marginals(case_of(distribution, sd_times=factor))
+    with pytest.raises(AssertionError, match="The mean of x is given as"):
+        testing.draws_follow_the_marginals(case_of(distribution, mean_off_by=error))

@@ -6,131 +6,13 @@ all of them, each as a test of its own::
     test_my_family = contract_tests(my_case)
 """
 
-import warnings
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from twinbayes.cases.case import Case
-from twinbayes.checks.comparison import compare
-from twinbayes.values import Reference
-from twinbayes.verdict.result import Result
+from twinbayes.testing._assertions import assert_matches
+from twinbayes.testing._contract import CONTRACT, check_case, contract_tests
+from twinbayes.testing._contract import densities_agree as densities_agree
+from twinbayes.testing._contract import draws_are_repeatable as draws_are_repeatable
+from twinbayes.testing._contract import draws_follow_the_marginals as draws_follow_the_marginals
+from twinbayes.testing._contract import evidence_is_stated as evidence_is_stated
+from twinbayes.testing._contract import mcmc_matches as mcmc_matches
+from twinbayes.testing._contract import quantiles_invert_the_cdf as quantiles_invert_the_cdf
 
 __all__ = ["CONTRACT", "assert_matches", "check_case", "contract_tests"]
-
-_LEVEL = 1e-4  # a test that passes here should pass on another processor too
-
-
-def assert_matches(reference: Reference, draws: Any, *, level: float = _LEVEL) -> Result:
-    """Assert that ``draws`` pass ``tb.compare``. An inconclusive verdict does not.
-
-    >>> exact = tb.cases.coin(heads=65, tails=35).exact
-    >>> assert_matches(exact, {"theta": np.random.default_rng(1).beta(66, 36, (4, 1000))}).verdict
-    'pass'
-    """
-    __tracebackhide__ = True
-    result = compare(reference, draws, level=level)
-    _require(result.verdict == "pass", f"{result.verdict}: {result.reason}")
-    return result
-
-
-def evidence_is_stated(case: Case) -> None:
-    """The log evidence is a number with an error, and names the case's improper priors."""
-    evidence = case.exact.log_evidence
-    _require(np.isfinite(evidence.value), f"The log evidence is {evidence.value}.")
-    _require(0 <= evidence.se < np.inf, f"The log evidence has the error {evidence.se}.")
-    _require(
-        set(evidence.improper) == set(case.improper),
-        f"The case's improper priors are {case.improper}, its evidence's {evidence.improper}.",
-    )
-
-
-def quantiles_invert_the_cdf(case: Case) -> None:
-    """``ppf(q)`` is the smallest x with ``cdf(x) ≥ q``, for every element at once."""
-    for name, marginal in case.exact.marginals.items():
-        shape = np.shape(marginal.mean())
-        levels = np.reshape([0.025, 0.3, 0.5, 0.975], (4,) + (1,) * len(shape))
-        x = np.asarray(marginal.ppf(levels), dtype=float)
-        _require(x.shape == (4, *shape), f"The quantiles of {name} have shape {x.shape}.")
-        step = 1 if hasattr(marginal, "pmf") else 4 * np.spacing(np.abs(x))
-        slack = 1e-6 + case.exact.cdf_error
-        above = marginal.cdf(x if hasattr(marginal, "pmf") else x + step) >= levels - slack
-        below = marginal.cdf(x - step) <= levels + slack
-        _require(np.all(above & below), f"The cdf and ppf of {name} disagree.")
-
-
-def draws_are_repeatable(case: Case) -> None:
-    """The seed alone decides the exact draws."""
-    first, second = case.exact.draw(5, seed=1), case.exact.draw(5, seed=1)
-    for name in case.exact.marginals:
-        _require(np.array_equal(first[name], second[name]), f"The draws of {name} ignore the seed.")
-
-
-def draws_follow_the_marginals(case: Case) -> None:
-    """The exact draws pass against the exact CDFs, and have the stated means and sds."""
-    table = assert_matches(case.exact, case.exact.draw((4, 1000), seed=1)).table
-    # Sample moments of a heavy-tailed variable are far from normal, and its sd mostly comes out
-    # too small. So these bounds are wide, and find only a wrong formula.
-    least = np.where(table.statistic == "sd", -30, -8)
-    for row in table[np.isfinite(table.exact) & ((table.z < least) | (table.z > 8))].itertuples():
-        raise AssertionError(
-            f"The {row.statistic} of {row.variable} is given as {row.exact:.6g}, "
-            f"but the exact draws have {row.sampled:.6g}."
-        )
-
-
-def densities_agree(case: Case) -> None:
-    """The twin's log joint is the exact log posterior plus the log evidence. Nothing compiles."""
-    from twinbayes.density import compile_density
-    from twinbayes.runtime.quiet import quiet
-    from twinbayes.verdict.identity import check_identity
-
-    with quiet():
-        found, _ = check_identity(case.exact, compile_density(case.model), np.random.default_rng(1))
-    _require(found.outcome != "fail", found.detail)
-    if found.outcome == "skipped":
-        warnings.warn(f"The density identity was not checked. {found.detail}", stacklevel=2)
-
-
-def mcmc_matches(case: Case) -> None:
-    """``tb.check`` passes."""
-    from twinbayes.checks.checking import check
-
-    result = check(case, seed=1, level=_LEVEL)
-    _require(result.verdict == "pass", f"{result.verdict}: {result.reason}")
-
-
-CONTRACT: tuple[Callable[[Case], None], ...] = (
-    evidence_is_stated,
-    quantiles_invert_the_cdf,
-    draws_are_repeatable,
-    draws_follow_the_marginals,
-    densities_agree,
-    mcmc_matches,
-)
-
-
-def check_case(case: Case, *, mcmc: bool = False) -> None:
-    """Run the contract on one case. Only with ``mcmc`` is the twin compiled and sampled."""
-    for clause in CONTRACT:
-        if mcmc or clause is not mcmc_matches:
-            clause(case)
-
-
-def contract_tests(*cases: Case) -> Callable[..., None]:
-    """A pytest test for each clause and case. Assign it to a name that starts with ``test_``."""
-    import pytest
-
-    @pytest.mark.parametrize("clause", CONTRACT, ids=lambda clause: clause.__name__)
-    @pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
-    def test(case: Case, clause: Callable[[Case], None]) -> None:
-        clause(case)
-
-    return test
-
-
-def _require(condition: Any, message: str) -> None:
-    __tracebackhide__ = True
-    if not condition:  # not an assert statement, which python -O would remove
-        raise AssertionError(message)

@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp
 
 from twinbayes.testing._targets.specimen import Specimen
+from twinbayes.values import Array
 
 
 def change_point() -> Specimen:
@@ -18,7 +19,7 @@ def change_point() -> Specimen:
         early, late = pm.Exponential("early", 1), pm.Exponential("late", 1)
         pm.Poisson("y", pm.math.switch(np.arange(40) < change, early, late), observed=counts)
 
-    def log_segment(part):
+    def log_segment(part: Array) -> float:
         total = part.sum() + 1
         return gammaln(total) - total * np.log(len(part) + 1) - gammaln(part + 1).sum()
 

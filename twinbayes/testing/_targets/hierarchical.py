@@ -5,6 +5,7 @@ import pymc as pm
 from scipy import stats
 
 from twinbayes.testing._targets.specimen import Specimen, log_integral
+from twinbayes.values import Array
 
 
 def eight_schools() -> Specimen:
@@ -15,7 +16,7 @@ def eight_schools() -> Specimen:
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
         pm.Normal("y", mu + tau * pm.Normal("z", shape=8), errors, observed=effects)
 
-    def log_joint(mu, log_tau):
+    def log_joint(mu: Array, log_tau: Array) -> Array:
         tau = np.exp(log_tau)
         prior = stats.norm.logpdf(mu, 0, 5) + stats.halfcauchy.logpdf(tau, 0, 5) + log_tau
         schools = zip(effects, errors, strict=True)
@@ -32,7 +33,7 @@ def funnel() -> Specimen:
         log_scale = pm.Normal("log_scale", 0, 0.75)
         pm.Normal("y", pm.Normal("x", 0, np.exp(log_scale), shape=9), 5, observed=y)
 
-    def log_joint(log_scale):
+    def log_joint(log_scale: Array) -> Array:
         likelihood = stats.norm.logpdf(y[:, None], 0, np.hypot(np.exp(log_scale), 5)).sum(axis=0)
         return stats.norm.logpdf(log_scale, 0, 0.75) + likelihood
 
@@ -47,7 +48,7 @@ def beta_binomial() -> Specimen:
         a, b = pm.LogNormal("a", 1, 0.7), pm.LogNormal("b", 1, 0.7)
         pm.Binomial("y", 30, pm.Beta("rates", a, b, shape=20), observed=successes)
 
-    def log_joint(log_a, log_b):
+    def log_joint(log_a: Array, log_b: Array) -> Array:
         groups = sum(stats.betabinom.logpmf(k, 30, np.exp(log_a), np.exp(log_b)) for k in successes)
         return stats.norm.logpdf(log_a, 1, 0.7) + stats.norm.logpdf(log_b, 1, 0.7) + groups
 
@@ -61,7 +62,7 @@ def poisson_200() -> Specimen:
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rates", 3, pm.LogNormal("b"), shape=199), observed=counts)
 
-    def log_joint(log_b):
+    def log_joint(log_b: Array) -> Array:
         groups = stats.nbinom.logpmf(counts[:, None], 3, 1 / (1 + np.exp(-log_b)))
         return stats.norm.logpdf(log_b) + groups.sum(axis=0)
 

@@ -10,11 +10,12 @@ from scipy import stats
 from scipy.special import log_expit
 from sklearn.datasets import load_diabetes
 
-import twinbayes as tb
+from twinbayes import cases
 from twinbayes.analytic._regression import independent_priors
 from twinbayes.testing._targets.specimen import Specimen, log_integral
+from twinbayes.values import Array
 
-RADIATA_PINE = Path(__file__).resolve().parents[3] / "shared" / "data" / "radiata_pine.csv"
+RADIATA_PINE = Path(__file__).resolve().parents[4] / "shared" / "data" / "radiata_pine.csv"
 
 
 def ridge_diabetes() -> Specimen:
@@ -30,7 +31,7 @@ def lasso_diabetes() -> Specimen:
     with pm.Model() as model:
         pm.Normal("y", X @ pm.Laplace("w", 0, 10, shape=10), 54, observed=y)
     # The sampler-free reference is no more accurate than the estimator, until it is repeated.
-    exact = tb.cases.lasso(X, y, prior_scale=10, noise_sd=54, intercept=None).exact.posterior
+    exact = cases.lasso(X, y, prior_scale=10, noise_sd=54, intercept=None).exact.posterior
     repeats = [independent_priors.log_evidence(replace(exact, seed=k)).value for k in range(32)]
     return Specimen(model, np.mean(repeats), stats.sem(repeats))
 
@@ -66,7 +67,7 @@ def logistic() -> Specimen:
     with pm.Model() as model:
         pm.Bernoulli("y", logit_p=X @ pm.Normal("w", 0, 3, shape=3), observed=y)
 
-    def log_joint(a, b, c):
+    def log_joint(a: Array, b: Array, c: Array) -> Array:
         signed = X * np.where(y, 1, -1)[:, None]
         likelihood = sum(log_expit(a * one + b * u + c * v) for one, u, v in signed)
         return likelihood + sum(stats.norm.logpdf(w, 0, 3) for w in (a, b, c))
@@ -74,7 +75,7 @@ def logistic() -> Specimen:
     return Specimen(model, log_integral(log_joint, *[(-20, 20, 141)] * 3))
 
 
-def _diabetes() -> tuple[np.ndarray, np.ndarray]:
+def _diabetes() -> tuple[Array, Array]:
     X, y = load_diabetes(return_X_y=True)
     return X / X.std(axis=0), y - y.mean()
 

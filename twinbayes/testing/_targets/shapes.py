@@ -5,6 +5,7 @@ import pymc as pm
 from scipy import stats
 
 from twinbayes.testing._targets.specimen import Specimen, log_integral
+from twinbayes.values import Array
 
 
 def skewed() -> Specimen:
@@ -36,7 +37,7 @@ def banana() -> Specimen:
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("a") + pm.Normal("b") ** 2, 0.5, observed=1.0)
 
-    def log_joint(b):
+    def log_joint(b: Array) -> Array:
         return stats.norm.logpdf(b) + stats.norm.logpdf(1, b**2, np.hypot(1, 0.5))
 
     return Specimen(model, log_integral(log_joint, (-6, 6, 601)), target_accept=0.95)

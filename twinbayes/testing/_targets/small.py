@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import expit, log_expit, multigammaln
 
 from twinbayes.testing._targets.specimen import Specimen, log_integral
+from twinbayes.values import Array
 
 
 def coin() -> Specimen:
@@ -30,7 +31,7 @@ def nested_bounds() -> Specimen:
         pm.Binomial("many", 10, high, observed=3)
         pm.Binomial("few", 10, low, observed=6)
 
-    def log_joint(u, v):
+    def log_joint(u: Array, v: Array) -> Array:
         """With high = expit(u) and low = high · expit(v), which are both uniform."""
         slopes = log_expit(u) + log_expit(-u) + log_expit(v) + log_expit(-v)
         high, low = expit(u), expit(u) * expit(v)

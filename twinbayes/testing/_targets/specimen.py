@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
+import xarray as xr
 from scipy.special import logsumexp
 
-import twinbayes as tb
+from twinbayes import sampling
+from twinbayes.values import Array
 
 
 class Specimen(NamedTuple):
@@ -19,14 +21,14 @@ class Specimen(NamedTuple):
     gaussian: bool = False
     target_accept: float = 0.9
 
-    def sample(self, seed: int):
+    def sample(self, seed: int) -> xr.DataTree:
         """4 × 1,000 draws: by NUTS, or by Gibbs sampling if some variables are discrete."""
         if self.model.discrete_value_vars:
-            return tb.sampling.gibbs(self.model, seed=seed)
-        return tb.sampling.nutpie(self.model, seed=seed, target_accept=self.target_accept)
+            return sampling.gibbs(self.model, seed=seed)
+        return sampling.nutpie(self.model, seed=seed, target_accept=self.target_accept)
 
 
-def log_integral(log_f: Callable, *axes: tuple[float, float, int]) -> float:
+def log_integral(log_f: Callable[..., Array], *axes: tuple[float, float, int]) -> float:
     """log ∫ exp(log_f) by the trapezoid rule over a (start, stop, points) for each argument.
 
     The rule converges geometrically on a smooth function that has died away at the ends.
