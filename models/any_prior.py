@@ -9,6 +9,14 @@ from twinbayes.models import poisson as conjugate_poisson
 from twinbayes.values import Array, InputError, Prior
 
 
+def plain(heads: int, tails: int, a: float = 2.0, b: float = 5.0) -> pm.Model:
+    """The coin under one prior that is not conjugate: θ ~ Kumaraswamy(a, b)."""
+    with pm.Model() as model:
+        theta = pm.Kumaraswamy("theta", a=a, b=b)
+        pm.Binomial("heads", n=heads + tails, p=theta, observed=heads)
+    return model
+
+
 def coin(prior: Prior, heads: int, tails: int, *, sequence: bool = False) -> pm.Model:
     """θ from the prior, observed through the tosses."""
     with pm.Model() as model:

@@ -9,14 +9,25 @@ from twinbayes.models._extensions import large_counts
 from twinbayes.runtime.pymc_internals import logpow
 from twinbayes.values import Array
 
-_FEW = 100  # beyond this total NUTS needs the stick-breaking coordinates of large_counts.Dirichlet
+# The largest total of counts and concentrations that is left to PyMC's own simplex transform. A
+# round number, below the counts at which NUTS slows down on it: see _extensions/stick_breaking.py.
+_SMALL_TOTAL = 100
+
+
+def plain(counts: np.ndarray, alpha: np.ndarray | float = 1.0) -> pm.Model:
+    """θ ~ Dirichlet(α), and the counts are multinomial."""
+    with pm.Model(coords={"category": range(len(counts))}) as model:
+        theta = pm.Dirichlet("theta", a=np.full(len(counts), alpha), dims="category")
+        pm.Multinomial("counts", n=np.sum(counts), p=theta, observed=counts, dims="category")
+    return model
 
 
 def build(alpha: Array, counts: Array, *, sequence: bool = False) -> pm.Model:
     """θ ~ Dirichlet(α), observed through the counts."""
     alpha = np.asarray(alpha, dtype=float)
     with pm.Model() as model:
-        dirichlet = pm.Dirichlet if alpha.sum() + np.sum(counts) <= _FEW else large_counts.Dirichlet
+        small = alpha.sum() + np.sum(counts) <= _SMALL_TOTAL
+        dirichlet = pm.Dirichlet if small else large_counts.Dirichlet
         theta = dirichlet("theta", pm.Data("prior_alpha", alpha))
         observe(theta, counts, sequence=sequence)
     return model

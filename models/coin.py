@@ -8,6 +8,14 @@ from twinbayes.models._extensions.large_counts import precise
 from twinbayes.runtime.pymc_internals import logpow
 
 
+def plain(heads: int, tails: int, a: float = 1.0, b: float = 1.0) -> pm.Model:
+    """θ ~ Beta(a, b), and the number of heads is binomial."""
+    with pm.Model() as model:
+        theta = pm.Beta("theta", alpha=a, beta=b)
+        pm.Binomial("heads", n=heads + tails, p=theta, observed=heads)
+    return model
+
+
 def build(
     prior: tuple[float, float], heads: int, tails: int, *, sequence: bool = False
 ) -> pm.Model:

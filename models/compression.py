@@ -1,4 +1,4 @@
-"""A regression's rows, squeezed into as many as it has columns with no loss of likelihood.
+"""A part of the regressions' twins: the data, reduced by QR to as many rows as there are columns.
 
 An orthogonal map keeps every sum of squares. So if [1, X − x₀, y − y₀] = QR, then for all b and w
 

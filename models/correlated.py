@@ -1,6 +1,7 @@
-"""A multivariate normal given by square roots, for priors too ill-conditioned for ``MvNormal``.
+"""A part of the twins of ridge and early stopping: a multivariate normal given by square roots.
 
-That one multiplies a factor out and factors it again, which squares the condition number.
+It serves priors that are too ill-conditioned for ``pm.MvNormal``, which multiplies a factor out and
+factors the product again, and so squares the condition number.
 """
 
 from typing import Any, NamedTuple

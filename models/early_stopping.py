@@ -9,6 +9,19 @@ from twinbayes.models.correlated import Correlated
 from twinbayes.values import Array
 
 
+def plain(X: np.ndarray, y: np.ndarray, step_size: float, steps: int, noise_sd: float) -> pm.Model:
+    """The regression whose posterior mean of w is where gradient descent from zero stops."""
+    centred = X - X.mean(axis=0)
+    contraction = np.eye(X.shape[1]) - step_size * centred.T @ centred
+    growth = sum(np.linalg.matrix_power(contraction, -t) for t in range(1, steps + 1))
+    coords = {"row": range(X.shape[0]), "column": range(X.shape[1])}
+    with pm.Model(coords=coords) as model:
+        intercept = pm.Flat("intercept")
+        w = pm.MvNormal("w", mu=0, cov=noise_sd**2 * step_size * growth, dims="column")
+        pm.Normal("y", mu=intercept + X @ w, sigma=noise_sd, observed=y, dims="row")
+    return model
+
+
 def build(
     directions: Array,
     sd: Array,

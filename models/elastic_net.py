@@ -1,4 +1,7 @@
-"""The density proportional to exp(−|w| / b − w² / 2s²): a truncated normal, mirrored about 0."""
+"""The elastic net prior (Li and Lin 2010), whose density is ∝ exp(−|w| / b − w² / 2s²).
+
+It is a truncated normal, mirrored about 0. ``build`` adds the prior alone, for regression.py.
+"""
 
 from typing import Any
 
@@ -7,6 +10,21 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from twinbayes.runtime.pymc_internals import normalize_rng_param, normalize_size_param
+
+
+def plain(
+    X: np.ndarray, y: np.ndarray, laplace_scale: float, normal_sd: float, noise_sd: float
+) -> pm.Model:
+    """y ~ Normal(intercept + X w, noise_sd), with the elastic net as the prior of each wⱼ."""
+    coords = {"row": range(X.shape[0]), "column": range(X.shape[1])}
+    with pm.Model(coords=coords) as model:
+        intercept = pm.Flat("intercept")
+        shift = normal_sd**2 / laplace_scale
+        negative = pm.TruncatedNormal.dist(mu=shift, sigma=normal_sd, upper=0)
+        positive = pm.TruncatedNormal.dist(mu=-shift, sigma=normal_sd, lower=0)
+        w = pm.Mixture("w", [0.5, 0.5], [negative, positive], default_transform=None, dims="column")
+        pm.Normal("y", mu=intercept + X @ w, sigma=noise_sd, observed=y, dims="row")
+    return model
 
 
 def build(name: str, b: float, s: float, shape: int | tuple[int, ...] = ()) -> Any:

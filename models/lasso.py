@@ -9,6 +9,16 @@ from twinbayes.models.noise import add_noise
 from twinbayes.values import Array
 
 
+def plain(X: np.ndarray, y: np.ndarray, prior_scale: float, noise_sd: float) -> pm.Model:
+    """y ~ Normal(intercept + X w, noise_sd), with wⱼ ~ Laplace(0, prior_scale)."""
+    coords = {"row": range(X.shape[0]), "column": range(X.shape[1])}
+    with pm.Model(coords=coords) as model:
+        intercept = pm.Flat("intercept")
+        w = pm.Laplace("w", mu=0, b=prior_scale, dims="column")
+        pm.Normal("y", mu=intercept + X @ w, sigma=noise_sd, observed=y, dims="row")
+    return model
+
+
 def build(
     scale: Array, design: Design, noise: float | tuple[float, float], intercept: linear.Intercept
 ) -> pm.Model:

@@ -1,4 +1,4 @@
-"""What the regressions' twins share: the coefficients' geometry, the intercept, the likelihood.
+"""A part of the regressions' twins: the whitened coefficients, the intercept and the likelihood.
 
 A twin calls ``add_noise``, ``add_coefficients`` with its own prior, and ``observe``: see ridge.py.
 """

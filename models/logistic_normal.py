@@ -13,6 +13,15 @@ from twinbayes.values import Array
 from twinbayes.values.prior import LogisticNormal
 
 
+def plain(counts: np.ndarray, mean: np.ndarray, cov: np.ndarray) -> pm.Model:
+    """θ = softmax(z) with z ~ Normal(mean, cov), and the counts are multinomial."""
+    with pm.Model(coords={"category": range(len(counts))}) as model:
+        z = pm.MvNormal("z", mu=mean, cov=cov, dims="category")
+        theta = pm.Deterministic("theta", pm.math.softmax(z, axis=-1), dims="category")
+        pm.Multinomial("counts", n=np.sum(counts), p=theta, observed=counts, dims="category")
+    return model
+
+
 def build(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -> pm.Model:
     """θ = softmax(z), z ~ N(mean, cov). θ itself is free, since z has a direction to spare."""
     with pm.Model() as model:

@@ -1,8 +1,19 @@
-"""Probabilities whose log odds are normal."""
+"""The logit-normal prior: a probability whose log odds are normal.
+
+``build`` adds the prior alone, for any_prior.py.
+"""
 
 from typing import Any
 
 import pymc as pm
+
+
+def plain(heads: int, tails: int, mean: float = 0.0, sd: float = 1.0) -> pm.Model:
+    """The coin, with log θ / (1 − θ) ~ Normal(mean, sd)."""
+    with pm.Model() as model:
+        theta = pm.LogitNormal("theta", mu=mean, sigma=sd)
+        pm.Binomial("heads", n=heads + tails, p=theta, observed=heads)
+    return model
 
 
 def build(name: str, mean: float, sd: float, shape: int | tuple[int, ...] = ()) -> Any:

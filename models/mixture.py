@@ -13,6 +13,14 @@ from twinbayes.values import Array
 from twinbayes.values.prior import Mixture, PointMass
 
 
+def plain(heads: int, tails: int, weights: np.ndarray, a: np.ndarray, b: np.ndarray) -> pm.Model:
+    """The coin, with θ ~ Σₖ weightsₖ · Beta(aₖ, bₖ)."""
+    with pm.Model() as model:
+        theta = pm.Mixture("theta", w=weights, comp_dists=pm.Beta.dist(alpha=a, beta=b))
+        pm.Binomial("heads", n=heads + tails, p=theta, observed=heads)
+    return model
+
+
 def coin(prior: Mixture, heads: int, tails: int, *, sequence: bool = False) -> pm.Model:
     """θ ~ Σ weight · Beta(a, b), where some components may be point masses."""
     fixed = [part.at if isinstance(part, PointMass) else 0.0 for part in prior.components]

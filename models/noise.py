@@ -1,4 +1,4 @@
-"""A regression's noise: a known sd, or a free one whose square is inverse gamma."""
+"""A part of the regressions' twins: a known noise sd, or one whose square is inverse gamma."""
 
 from typing import Any, NamedTuple
 

@@ -8,6 +8,17 @@ from twinbayes.models._extensions.whitening import whitened
 from twinbayes.values import Array
 
 
+def plain(
+    data: np.ndarray, cov: np.ndarray, prior_mean: np.ndarray, prior_cov: np.ndarray
+) -> pm.Model:
+    """μ ~ Normal(prior_mean, prior_cov), and each row of the data ~ Normal(μ, cov)."""
+    coords = {"row": range(data.shape[0]), "column": range(data.shape[1])}
+    with pm.Model(coords=coords) as model:
+        mu = pm.MvNormal("mu", mu=prior_mean, cov=prior_cov, dims="column")
+        pm.MvNormal("x", mu=mu, cov=cov, observed=data, dims=("row", "column"))
+    return model
+
+
 def build(prior_mean: Array, prior_cov: Array, data: Array, cov: Array) -> pm.Model:
     """μ ~ N(prior_mean, prior_cov), and each row of the data ~ N(μ, cov)."""
     centre, whiten = _rough_posterior(prior_mean, prior_cov, data, cov)

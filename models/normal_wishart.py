@@ -9,6 +9,21 @@ from twinbayes.models._extensions.whitening import whitened
 from twinbayes.values import Array
 
 
+def plain(
+    data: np.ndarray, prior_mean: np.ndarray, kappa: float, nu: int, scale: np.ndarray
+) -> pm.Model:
+    """Λ ~ Wishart(ν, scale), μ ~ Normal(prior_mean, (κΛ)⁻¹), and each row ~ Normal(μ, Λ⁻¹)."""
+    if nu != int(nu):
+        raise ValueError(f"nu is {nu}, and pm.Wishart would drop its fraction.")
+    n, d = data.shape
+    coords = {"row": range(n), "column": range(d), "other_column": range(d)}
+    with pm.Model(coords=coords) as model:
+        precision = pm.Wishart("precision", nu=nu, V=scale, dims=("column", "other_column"))
+        mu = pm.MvNormal("mu", mu=prior_mean, tau=kappa * precision, dims="column")
+        pm.MvNormal("x", mu=mu, tau=precision, observed=data, dims=("row", "column"))
+    return model
+
+
 def build(prior_mean: Array, kappa: float, nu: float, scale: Array, data: Array) -> pm.Model:
     """Λ ~ Wishart(ν, scale), μ ~ N(prior_mean, (κΛ)⁻¹), and each row of the data ~ N(μ, Λ⁻¹)."""
     # The sampler moves μ relative to this centre and in units of Λ, which straightens a funnel.

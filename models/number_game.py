@@ -6,6 +6,21 @@ import pymc as pm
 from twinbayes.values import Array
 
 
+def plain(examples: np.ndarray, members: np.ndarray, prior: np.ndarray) -> pm.Model:
+    """h ~ Categorical(prior), and each example is uniform on the x where ``members[h, x]``."""
+    coords = {
+        "hypothesis": range(members.shape[0]),
+        "number": range(members.shape[1]),
+        "example": range(len(examples)),
+    }
+    with pm.Model(coords=coords) as model:
+        sizes = members.sum(axis=1, keepdims=True)
+        chances = pm.Data("chances", members / sizes, dims=("hypothesis", "number"))
+        h = pm.Categorical("h", p=prior)
+        pm.Categorical("examples", p=chances[h], observed=examples, dims="example")
+    return model
+
+
 def build(prior: Array, members: Array, examples: Array) -> pm.Model:
     """h ~ Categorical(prior), and each example is uniform on the x where ``members[h, x]``."""
     with pm.Model() as model:

@@ -9,6 +9,14 @@ from twinbayes.models._extensions.large_counts import precise
 from twinbayes.values import Array
 
 
+def plain(counts: np.ndarray, a: float, b: float, exposure: np.ndarray | float = 1.0) -> pm.Model:
+    """rate ~ Gamma(shape a, rate b), and countᵢ ~ Poisson(rate · exposureᵢ)."""
+    with pm.Model(coords={"row": range(len(counts))}) as model:
+        rate = pm.Gamma("rate", alpha=a, beta=b)
+        pm.Poisson("counts", mu=rate * exposure, observed=counts, dims="row")
+    return model
+
+
 def build(prior: tuple[float, float], counts: Array, exposure: Array) -> pm.Model:
     """λ ~ Gamma(shape, rate), observed through the counts."""
     with pm.Model() as model:

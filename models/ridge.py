@@ -12,6 +12,16 @@ from twinbayes.models.noise import add_noise
 from twinbayes.values import Array
 
 
+def plain(X: np.ndarray, y: np.ndarray, prior_sd: float, noise_sd: float) -> pm.Model:
+    """y ~ Normal(intercept + X w, noise_sd), with wⱼ ~ Normal(0, prior_sd)."""
+    coords = {"row": range(X.shape[0]), "column": range(X.shape[1])}
+    with pm.Model(coords=coords) as model:
+        intercept = pm.Flat("intercept")
+        w = pm.Normal("w", mu=0, sigma=prior_sd, dims="column")
+        pm.Normal("y", mu=intercept + X @ w, sigma=noise_sd, observed=y, dims="row")
+    return model
+
+
 class Independent(NamedTuple):
     """wⱼ ~ Normal(meanⱼ, sdⱼ)."""
 

@@ -1,4 +1,7 @@
-"""Frozen SciPy distributions as PyMC variables, with their parameters in ``pm.Data``."""
+"""A part of the twins that take any prior: frozen SciPy distributions as PyMC variables.
+
+Their parameters go into ``pm.Data``.
+"""
 
 from collections.abc import Callable
 from typing import Any
