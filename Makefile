@@ -3,7 +3,7 @@ READY := .venv/.ready
 # Test workers take a core each, so the libraries' own threads would only fight over them.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo results test test-all lint types imports tree
+.PHONY: install demo results api test test-all lint types imports tree
 
 install: $(READY)
 
@@ -17,6 +17,9 @@ demo: $(READY)
 
 results: $(READY)
 	$(BIN)/twinbayes run
+
+api: $(READY)
+	$(BIN)/python tools/api_reference.py
 
 # Files run in their own order: xdist would leave those with few, slow tests to the end.
 PYTEST := $(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \

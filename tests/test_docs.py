@@ -1,4 +1,7 @@
-"""The examples in the manual and in the docstrings run, and the manual's links lead somewhere."""
+"""The examples in the manual and in the docstrings give what they show, and links lead somewhere.
+
+support/shown_values.py says how an example of the manual shows a value.
+"""
 
 import doctest
 import importlib
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shown_values
 
 import twinbayes as tb
 
@@ -25,12 +29,35 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
-def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
+def test_the_examples_of_a_page_run_and_give_what_they_show(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
-    for example in examples(page):
-        exec(compile(example, str(page), "exec"), namespace)
-    assert len(namespace) > 2
+    wrong = [x for code in examples(page) for x in shown_values.run(code, str(page), namespace)]
+    assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize(
+    ("example", "right"),
+    [
+        ("1 / 3  # => 0.333", True),
+        ("1 / 3  # => 0.334", False),
+        ("-1 / 3  # => 0.333", False),
+        ("2e-9 / 3  # => 6.7e-10; a remark on 5 things", True),
+        ("2e-9 / 3  # => 6.7e-11", False),
+        ("{'w': np.array([1.0, 2.26])}  # => w: [1, 2.3]", True),
+        ("{'w': np.array([1.0, 2.26])}  # => b: [1, 2.3]", False),
+        ("np.float64(1), np.float64(2)  # => 1", False),
+        ("np.float64(1), np.float64(2)  # => 1, ...", True),
+        ("np.nan  # => 0", False),
+        ("print('pass', 0.26)  # => pass 0.3", True),
+        ("print('fail', 0.26)  # => pass 0.3", False),
+        ("1 / 3  # 0.333", False),
+        ("1 / 3  # 1 of 3 parts", True),
+        ("x = 1  # => 1", False),
+    ],
+)
+def test_a_shown_value_is_checked(example, right):
+    assert (shown_values.run(example, "example", {"np": np}) == []) == right
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
