@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pymc as pm
-from pymc.smc.kernels import IMH
 
 from twinbayes.density import Density
+from twinbayes.runtime.pymc_internals import IMH
 from twinbayes.runtime.quiet import quiet
 
 BRIDGE_METHODS = ("normal", "warp3")

@@ -3,14 +3,13 @@
 import time
 
 import numpy as np
-from pymc.logprob.transforms import CircularTransform
-from pytensor.tensor.blockwise import Blockwise
 from scipy.stats import circmean
 
 from twinbayes.audits.observed import data_sizes
 from twinbayes.density import Density
 from twinbayes.flow.target import Target
 from twinbayes.numerics.log_density import LogDensityAndGradient
+from twinbayes.runtime.pymc_internals import Blockwise, CircularTransform
 from twinbayes.values import Array, InputError
 
 _MOST_VALUES = 2**20
