@@ -3,7 +3,7 @@ READY := .venv/.ready
 # Test workers take a core each, so the libraries' own threads would only fight over them.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo results api test test-all lint types imports tree
+.PHONY: install demo results api test test-all test-lowest lint types imports tree
 
 install: $(READY)
 
@@ -30,6 +30,16 @@ test: $(READY)
 
 test-all: test
 	$(PYTEST) -m slow
+
+# The oldest Python and libraries that pyproject.toml admits, in an environment of their own. The
+# second install adds the test tools, and leaves what is there as it is. TESTS narrows the run.
+LOWEST := build/lowest
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python 3.12 $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable '.[bambi,cluster,jax,testing]'
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable '.[dev]'
+	$(ONE_THREAD) $(LOWEST)/bin/pytest -m 'not slow' $(TESTS)
 
 lint: $(READY) types imports
 	$(BIN)/ruff check .

@@ -58,7 +58,9 @@ def public(module: str) -> dict[str, Definition]:
 
 def markdown(docstring: str | None) -> str:
     """A NumPy-style docstring as Markdown."""
-    lead, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", (docstring or "").replace("``", "`"), flags=re.M)
+    lead, *rest = re.split(
+        r"^(\w[\w ]*)\n-{3,}\n", (docstring or "").replace("``", "`"), flags=re.M
+    )
     blocks = [_prose(lead)]
     for title, body in zip(rest[::2], rest[1::2], strict=True):
         blocks += [f"**{title}**", _list(body) if title in LISTS else _prose(body)]
@@ -135,22 +137,16 @@ def _members(found: Definition) -> dict[str, Definition]:
     """Those of a class, with what it inherits from other classes of ours."""
     members = {}
     for base in found.node.bases:
-        if isinstance(base, ast.Name) and _is_ours(found.module, base.id):
-            members |= _members(_find(found.module, base.id))
+        parent = _find(found.module, ast.unparse(base))
+        if isinstance(parent.node, ast.ClassDef):
+            members |= _members(parent)
     own = _names(found.node.body)
     return members | {name: Definition(found.module, node) for name, node in own.items()}
 
 
-def _is_ours(module: str, name: str) -> bool:
-    node = _bound(module).get(name)
-    if isinstance(node, ast.ImportFrom):
-        return _origin(module, node).startswith("twinbayes")
-    return isinstance(node, ast.ClassDef)
-
-
 def _find(module: str, name: str) -> Definition:
     """Follow a name's imports to its definition."""
-    node = _bound(module).get(name)
+    node = _bound(module).get(name) if module.startswith("twinbayes") else None
     if node is not None and not isinstance(node, ast.ImportFrom):
         return Definition(module, node)
     if node is None or _origin(module, node) == module:

@@ -11,6 +11,7 @@ import joblib
 from twinbayes.runtime.threads import one_thread
 from twinbayes.values import InputError
 
+# How long to wait for a scheduler, and then for its first worker: joblib's default for the latter.
 _CONNECT_SECONDS = 10
 # PyTensor's functions are not thread-safe, and a Dask worker may have several threads.
 _ONE_AT_A_TIME = threading.RLock()
@@ -46,8 +47,23 @@ def _backend(jobs: int | None, scheduler: str | None) -> Iterator[None]:
         with joblib.parallel_config("loky", n_jobs=jobs or -1, inner_max_num_threads=1):
             yield
     else:
-        with _client(scheduler), joblib.parallel_config("dask", n_jobs=-1):
+        with (
+            _client(scheduler),
+            joblib.parallel_config("dask", n_jobs=-1, wait_for_workers_timeout=_CONNECT_SECONDS),
+        ):
+            _require_workers(scheduler)
             yield
+
+
+def _require_workers(address: str) -> None:
+    """With no workers joblib submits a task and waits, which lets an adaptive cluster start one."""
+    try:
+        joblib.effective_n_jobs(-1)
+    except TimeoutError:
+        raise InputError(
+            f"The Dask scheduler at {address!r} has no workers, and none came in "
+            f"{_CONNECT_SECONDS:g} seconds. Start some, as with `dask worker {address}`."
+        ) from None
 
 
 def _client(address: str) -> Any:

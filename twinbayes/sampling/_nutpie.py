@@ -46,6 +46,23 @@ def nutpie(
     density = compile_density(model)
     if model.discrete_value_vars or not density.differentiable or not density.size:
         raise InputError("NUTS needs continuous variables and a gradient; try the gibbs sampler.")
+    settings |= {"draws": draws, "chains": chains, "tune": tune, "target_accept": target_accept}
+    points, stats = flat_draws(density, seed=seed, **settings)
+    with one_thread():
+        return labelled(density, points, stats, "nutpie")
+
+
+def flat_draws(
+    density: Density,
+    *,
+    seed: int | None,
+    draws: int,
+    chains: int,
+    tune: int,
+    target_accept: float,
+    **settings: Any,
+) -> tuple[Array, dict[str, Array]]:
+    """Unconstrained draws of a smooth density, as [chain, draw, coordinate], and NUTS's stats."""
     finite_start(density, 0)  # an error raised here is clearer than one from nutpie's threads
     with one_thread():  # the chains have the cores
         running = library.sample(
@@ -62,9 +79,8 @@ def nutpie(
             **settings,
         )
         positions, statistics = running.wait().get_arrow_trace()
-        points = _column(positions, "point", draws).reshape(chains, draws, density.size)
-        stats = {ours: _column(statistics, theirs, draws) for ours, theirs in _STATS.items()}
-        return labelled(density, points, stats, "nutpie")
+    points = _column(positions, "point", draws).reshape(chains, draws, density.size)
+    return points, {ours: _column(statistics, theirs, draws) for ours, theirs in _STATS.items()}
 
 
 def usable_cores() -> int:
