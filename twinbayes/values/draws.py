@@ -1,6 +1,8 @@
 """Draws, as an ArviZ DataTree or as plain arrays."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,13 @@ import xarray as xr
 from twinbayes.values.errors import InputError
 from twinbayes.values.reference import Array, Point
 
+type Dims = Mapping[str, Sequence[str | None]]
+
 
 def as_tree(draws: Any) -> xr.DataTree:
     """A new tree with a ``posterior`` group whose first two axes are chain and draw."""
+    if isinstance(draws, str | PathLike):
+        draws = _read_netcdf(Path(draws))
     if isinstance(draws, xr.DataTree) and "posterior" in draws.children:
         tree = draws.copy()
     elif isinstance(draws, xr.DataTree | xr.Dataset):
@@ -22,7 +28,7 @@ def as_tree(draws: Any) -> xr.DataTree:
     else:
         raise InputError(
             f"draws is a {type(draws).__name__}; give a DataTree with a posterior group, "
-            "or a dict such as {'theta': array[chain, draw, ...]}."
+            "the path of its netCDF file, or a dict such as {'theta': array[chain, draw, ...]}."
         )
     posterior = tree["posterior"].to_dataset()
     if not {"chain", "draw"} <= set(posterior.dims):
@@ -38,7 +44,7 @@ def arrays(tree: xr.DataTree, group: str = "posterior") -> dict[str, Array]:
     return {str(name): x.values for name, x in tree.children[group].data_vars.items()}
 
 
-def as_dataset(draws: Point, dims: Mapping[str, Sequence[str | None]] | None = None) -> xr.Dataset:
+def as_dataset(draws: Point, dims: Dims | None = None) -> xr.Dataset:
     """Arrays of shape (chain, draw, ...), with dimensions named as ArviZ names them."""
     arrays = {name: np.asarray(values) for name, values in draws.items()}
     leading = next((values.shape[:2] for values in arrays.values()), (0, 0))
@@ -68,3 +74,57 @@ def label_elements(tree: xr.DataTree, labels: Mapping[str, Sequence[str]]) -> No
     }
     if coords:
         tree["posterior"] = posterior.assign_coords(coords)
+
+
+def conform(tree: xr.DataTree, dims: Dims, coords: Mapping[str, Any]) -> xr.DataTree:
+    """The tree, with its posterior's axes and labels in the order that a model declares them.
+
+    Axes with no names of their own, as in a dict of arrays, are given the model's.
+    """
+    posterior = tree["posterior"].to_dataset()
+    labels = {dim: _plain(names) for dim, names in coords.items() if names is not None}
+    for name in set(dims).intersection(posterior.data_vars):
+        posterior[name] = _with_axes(posterior[name], dims[name], labels)
+    used = {dim for variable in posterior.data_vars.values() for dim in variable.dims}
+    posterior = posterior.drop_dims(set(posterior.dims) - used - {"chain", "draw"})
+    for dim in used.intersection(labels):
+        wanted = labels[str(dim)]
+        if dim not in posterior.indexes and posterior.sizes[dim] == len(wanted):
+            posterior = posterior.assign_coords({dim: wanted})
+        elif dim in posterior.indexes:
+            places = {str(label): i for i, label in enumerate(posterior.indexes[dim])}
+            order = [places.get(str(label), -1) for label in wanted]
+            if sorted(order) == list(range(posterior.sizes[dim])) != order:
+                posterior = posterior.isel({dim: order})
+    conformed = tree.copy()
+    conformed["posterior"] = posterior
+    return conformed
+
+
+def _with_axes(
+    values: xr.DataArray, dims: Sequence[str | None], labels: Mapping[str, list[Any]]
+) -> xr.Variable:
+    have = values.dims[2:]
+    if len(set(dims)) == len(dims) == len(have):
+        if set(have) == set(dims):
+            return values.variable.transpose("chain", "draw", *dims)
+        unnamed = all(str(dim).startswith(f"{values.name}_dim_") for dim in have)
+        if unnamed and values.shape[2:] == tuple(len(labels.get(str(dim), ())) for dim in dims):
+            return xr.Variable(("chain", "draw", *dims), values.values)
+    return values.variable
+
+
+def _plain(labels: Sequence[Any]) -> list[Any]:
+    """The levels of a MultiIndex come as tuples, which xarray would take for a second axis."""
+    return [str(label) if isinstance(label, tuple) else label for label in labels]
+
+
+def _read_netcdf(path: Path) -> xr.DataTree:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; give one that idata.to_netcdf wrote.")
+    try:
+        return xr.load_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not read {path} as netCDF ({error}); give a file that idata.to_netcdf wrote."
+        ) from None

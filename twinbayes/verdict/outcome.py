@@ -5,6 +5,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 type Verdict = Literal["pass", "fail", "inconclusive"]
+type Source = Literal["twin", "density"]
+
+SCOPE: dict[Source, str] = {
+    "twin": (
+        "The truth is from a twin, worked out apart from the PyMC model; whether the model suits "
+        "the data is not tested."
+    ),
+    "density": (
+        "The truth is the model's own density, integrated without the draws: it judges the "
+        "sampler, and cannot find a wrong model."
+    ),
+}
 
 
 @dataclass(frozen=True)

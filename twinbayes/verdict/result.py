@@ -10,8 +10,9 @@ import xarray as xr
 
 from twinbayes.values import Array, Estimate, Reference
 from twinbayes.values.draws import arrays
+from twinbayes.values.exposition import Exposition
 from twinbayes.verdict.chains import Diagnostics
-from twinbayes.verdict.outcome import Check, Verdict
+from twinbayes.verdict.outcome import Check, Source, Verdict
 from twinbayes.verdict.table import Row
 from twinbayes.verdict.variables import Labels
 
@@ -27,6 +28,11 @@ class Result:
     ----------
     verdict, reason
         ``"pass"``, ``"fail"`` or ``"inconclusive"``, and why, with what to try.
+    source
+        Where the truth came from: a ``"twin"``, or the model's own ``"density"``, against which a
+        wrong model cannot be found. None if there was no reference.
+    worst
+        The elements that are furthest off, as ``table`` names them, worst first.
     checks
         ``"identity"``, ``"posterior"`` and ``"evidence"``, each with its outcome and p-value.
     diagnostics
@@ -56,6 +62,9 @@ class Result:
     name: str = "draws"
     description: str = ""
     labels: Labels = field(default_factory=dict)
+    source: Source | None = None
+    worst: tuple[str, ...] = ()
+    exposition: Exposition | None = None
     # What a report takes its exact curves and predictive draws from. A loaded result has neither,
     # and finds both in its idata.
     _reference: Reference | None = None
