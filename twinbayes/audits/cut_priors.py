@@ -12,14 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.shape_utils import change_dist_size
-from pymc.distributions.transforms import Ordered, _default_transform
-from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import Variable
-from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import Density
+from twinbayes.runtime.pymc_internals import (
+    Ordered,
+    _default_transform,
+    change_dist_size,
+    equal_computations,
+    replace_rvs_by_values,
+)
 from twinbayes.values import Array, Point
 from twinbayes.values.findings import Finding
 

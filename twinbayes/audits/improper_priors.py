@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from typing import Any
 
 import pymc as pm
-from pymc.distributions.censored import CensoredRV
-from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
-from pymc.distributions.distribution import DiracDeltaRV
-from pymc.distributions.mixture import _HurdleRV
-from pymc.distributions.simulator import SimulatorRV
-from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
 
+from twinbayes.runtime.pymc_internals import (
+    CensoredRV,
+    CustomDistRV,
+    CustomSymbolicDistRV,
+    DiracDeltaRV,
+    MinibatchRandomVariable,
+    SimulatorRV,
+    _HurdleRV,
+)
 from twinbayes.values import InputError
 
 # PyMC gives the densities of CAR and ICAR only up to a constant.

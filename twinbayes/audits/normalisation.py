@@ -41,9 +41,11 @@ def correct(
     cuts = find_cuts(density, density.constrain(rows, deterministics=False), flat, rng)
     failed, tried = (int(integral.diagnostics.get(key, 0)) for key in ("undefined", "evaluations"))
     findings = [cut.finding for cut in cuts] + undefined.findings(density, rows, failed, tried, rng)
+    log_prior_mass = math.fsum(cut.log_mass for cut in cuts)
     return replace(
         annotate(integral, findings),
-        value=integral.value - sum(cut.log_mass for cut in cuts),
+        value=integral.value - log_prior_mass,
+        diagnostics={**integral.diagnostics, "log_prior_mass": log_prior_mass},
         se=math.hypot(integral.se, density.rounding(rows[0]), *(cut.se for cut in cuts)),
         improper=flat,
         data=observed.fingerprint(density),

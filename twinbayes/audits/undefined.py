@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph import Variable
 from pytensor.graph.traversal import toposort
 
 from twinbayes.density import Density
 from twinbayes.density.graphs import substitute
+from twinbayes.runtime.pymc_internals import CheckParameterValue
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 

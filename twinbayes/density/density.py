@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_expression
 from pytensor.compile import SharedVariable
 from pytensor.graph import Variable, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
 from twinbayes.density import graphs, kernel, products, supports
 from twinbayes.density.graphs import Slot
-from twinbayes.density.structure import structure_of
+from twinbayes.density.structure import digest, structure_of
+from twinbayes.runtime.pymc_internals import make_initial_point_expression
 from twinbayes.values import Array, InputError, Point, Seed
 
 _KEPT_STRUCTURES = 128
@@ -99,6 +99,11 @@ class Density:
         return all(
             np.array_equal(x.get_value(borrow=True), old, equal_nan=True) for x, old in pairs
         )
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two densities only if both their structure and their data are."""
+        return self._structure.key, tuple(map(digest, self._data))
 
     @property
     def differentiable(self) -> bool:

@@ -7,14 +7,16 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.logprob.basic import transformed_conditional_logp
-from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.compile.mode import get_mode
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable, graph_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import node_rewriter, out2in
 from pytensor.graph.traversal import ancestors
 
+from twinbayes.runtime.pymc_internals import (
+    get_mode,
+    replace_rvs_by_values,
+    transformed_conditional_logp,
+)
 from twinbayes.values import Array
 
 

@@ -15,9 +15,8 @@ from pytensor.graph.rewriting.basic import (
     node_rewriter,
     out2in,
 )
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
-from pytensor.tensor.math import Dot
 
+from twinbayes.runtime.pymc_internals import Dot, numba_njit, register_funcify_default_op_cache_key
 from twinbayes.values import Array
 
 _MOST_ELEMENTS = 2**15

@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
-from pymc.data import MinibatchOp
-from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorType
-from pytensor.tensor.random.type import RandomType
 
+from twinbayes.runtime.pymc_internals import (
+    CustomDistRV,
+    CustomSymbolicDistRV,
+    MinibatchOp,
+    RandomType,
+)
 from twinbayes.values import InputError
 
 
@@ -35,14 +38,14 @@ def structure_of(model: pm.Model) -> Structure:
 
     def describe_leaf(leaf: Variable) -> Hashable:
         if isinstance(leaf, Constant):
-            return _digest(leaf.data)
+            return digest(leaf.data)
         if not isinstance(leaf, SharedVariable) or isinstance(leaf.type, RandomType):
             return leaf.name
         if isinstance(leaf.type, TensorType) and leaf not in lengths:
             data.append(leaf)
             return leaf.get_value(borrow=True).shape
         frozen.append(leaf)
-        return _digest(leaf.get_value(borrow=True))
+        return digest(leaf.get_value(borrow=True))
 
     def number(variable: Variable) -> int:
         if variable not in numbers:
@@ -58,7 +61,7 @@ def structure_of(model: pm.Model) -> Structure:
             )
         key.append((node.op, tuple(map(number, node.inputs)), tuple(map(number, node.outputs))))
     for role, graph in roles:
-        key.append((role, number(graph) if isinstance(graph, Variable) else _digest(graph)))
+        key.append((role, number(graph) if isinstance(graph, Variable) else digest(graph)))
     return Structure(tuple(key), data, frozen)
 
 
@@ -83,7 +86,8 @@ def _roles(model: pm.Model) -> Iterator[tuple[Any, Any]]:
         yield ("deterministic", deterministic.name), deterministic
 
 
-def _digest(value: Any) -> Hashable:
+def digest(value: Any) -> Hashable:
+    """A small key that stands for an array, or for anything else that can be pickled."""
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()
     return hashlib.sha256(pickle.dumps(value)).digest()

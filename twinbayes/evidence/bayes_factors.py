@@ -127,13 +127,32 @@ def _require_comparable(estimates: Mapping[str, Estimate]) -> list[str]:
                 f"{name_a} and {name_b} are evidences of different observed data; fit both models "
                 "to the same values, in the same order and on the same scale."
             )
-    unknown = [str(name) for name, z in estimates.items() if z.data is None]
-    if unknown and len(estimates) > 1:
-        return [
+        measures = [z.data and z.data.measure for z in (a, b)]
+        if measures[0] and measures[1] and measures[0] != measures[1]:
+            raise InputError(
+                f"{name_a} is a density in {measures[0].dimension:,} dimensions of the data and "
+                f"{name_b} in {measures[1].dimension:,}. Some values have a density under one "
+                "model, and under the other a probability mass (a count, a censored value, a "
+                "hurdle's zero) or a flat start, so the ratio depends on the data's units. Give "
+                "both models the same point masses, or round the continuous one to the precision "
+                "of the data."
+            )
+    return _unchecked(estimates) if len(estimates) > 1 else []
+
+
+def _unchecked(estimates: Mapping[str, Estimate]) -> list[str]:
+    notes = []
+    if unknown := [str(name) for name, z in estimates.items() if z.data is None]:
+        notes.append(
             f"The data could not be compared, as there is no record of them for "
             f"{', '.join(unknown)}; make sure that the models describe the same observations."
-        ]
-    return []
+        )
+    if unknown := [str(name) for name, z in estimates.items() if z.data and not z.data.measure]:
+        notes.append(
+            f"It is not known which values have a probability mass and which a density under "
+            f"{', '.join(unknown)}; make sure that the models agree in this."
+        )
+    return notes
 
 
 def _prior_probabilities(names: list[str], prior: Mapping[str, float] | None) -> Array:

@@ -1,12 +1,35 @@
 """A digest of observed data, so that evidences of different data are never compared."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _MODULUS = 2**64
+
+
+class Measure(NamedTuple):
+    """The reference measure of an evidence: where it is a density, and where a probability.
+
+    A density changes with the data's units and a probability does not, so two evidences have a
+    ratio only if their measures are equal.
+
+    Attributes
+    ----------
+    dimension
+        The number of dimensions in which the evidence is a density.
+    atoms
+        Digest of the values that are given a probability: counts, or censored values.
+    """
+
+    dimension: int
+    atoms: int
+
+    @classmethod
+    def of(cls, dimension: int, *atoms: ArrayLike) -> Self:
+        """The measure with point masses at these values."""
+        return cls(dimension, sum(int(_hash(values).sum()) for values in atoms) % _MODULUS)
 
 
 @dataclass(frozen=True)
@@ -21,34 +44,45 @@ class Fingerprint:
         Size and order-sensitive digest of each observed variable.
     trials
         Digest of the numbers of trials behind binomial counts, if there are any.
+    measure
+        The reference measure, where that is known.
     """
 
     bag: int
     parts: tuple[tuple[int, int], ...] = ()
     trials: int | None = None
+    measure: Measure | None = None
 
     @classmethod
     def of(cls, *observed: ArrayLike, trials: ArrayLike | None = None) -> Self:
-        """The fingerprint of one array for each observed variable."""
-        hashes = [_hash(values) for values in observed]
+        """The fingerprint of one array for each observed variable.
+
+        As in PyMC, an array of floats is taken to have a density, and one of integers a mass.
+        """
+        arrays = [np.asarray(values) for values in observed]
+        hashes = [_hash(values) for values in arrays]
+        dimension = sum(values.size for values in arrays if values.dtype.kind == "f")
         return cls(
             bag=sum(int(part.sum()) for part in hashes) % _MODULUS,
             parts=tuple(sorted((part.size, _in_order(part, 0)) for part in hashes)),
             trials=None if trials is None else int(_hash(trials).sum()),
+            measure=Measure.of(dimension, *(x for x in arrays if x.dtype.kind != "f")),
         )
 
     @classmethod
     def of_tally(cls, counts: ArrayLike) -> Self:
         """The fingerprint of a sequence in which the value k occurs ``counts[k]`` times."""
         tally = np.asarray(counts).astype(np.uint64)
-        return cls(bag=int((_hash(np.arange(tally.size)) * tally).sum()))
+        bag = int((_hash(np.arange(tally.size)) * tally).sum())
+        return cls(bag, measure=Measure(0, bag))
 
     def followed_by(self, values: ArrayLike) -> Self:
-        """The fingerprint of a single observed variable with more values appended."""
+        """The fingerprint of a single continuous variable with more values appended."""
         ((size, ordered),) = self.parts
         more = _hash(values)
         part = (size + more.size, (ordered + _in_order(more, size)) % _MODULUS)
-        return type(self)((self.bag + int(more.sum())) % _MODULUS, (part,))
+        bag = (self.bag + int(more.sum())) % _MODULUS
+        return type(self)(bag, (part,), measure=Measure(size + more.size, 0))
 
     def matches(self, other: "Fingerprint") -> bool:
         """Whether the data are the same. Order counts unless they are split up differently."""
