@@ -65,6 +65,7 @@ _NAMES = {
     "pytensor.compile.mode": ["get_mode"],
     "pytensor.graph.basic": ["equal_computations"],
     "pytensor.link.numba.dispatch.basic": ["numba_njit", "register_funcify_default_op_cache_key"],
+    "pytensor.raise_op": ["CheckAndRaise"],
     "pytensor.scan.op": ["Scan"],
     "pytensor.tensor.blockwise": ["Blockwise"],
     "pytensor.tensor.elemwise": ["DimShuffle", "Elemwise"],
@@ -72,6 +73,7 @@ _NAMES = {
     "pytensor.tensor.random.op": ["RandomVariable"],
     "pytensor.tensor.random.type": ["RandomType"],
     "pytensor.tensor.random.utils": ["normalize_size_param"],
+    "pytensor.tensor.shape": ["Reshape", "Shape", "Shape_i", "SpecifyShape"],
 }
 SOURCES = {name: module for module, names in _NAMES.items() for name in names}
 
