@@ -32,13 +32,14 @@ test-all: test
 	$(PYTEST) -m slow
 
 # The oldest Python and libraries that pyproject.toml admits, in an environment of their own. The
-# second install adds the test tools, and leaves what is there as it is. TESTS narrows the run.
+# test tools are added afterwards, and may not move them. TESTS narrows the run.
 LOWEST := build/lowest
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(LOWEST)
 test-lowest: $(READY)
 	$(BIN)/uv venv --quiet --clear --python 3.12 $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
-		--editable '.[bambi,cluster,jax,testing]'
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable '.[dev]'
+	$(UV_INSTALL) --resolution lowest-direct --editable '.[bambi,cluster,jax]'
+	$(BIN)/uv pip freeze --python $(LOWEST) --exclude-editable > $(LOWEST)/versions.txt
+	$(UV_INSTALL) --constraints $(LOWEST)/versions.txt --editable '.[test]'
 	$(ONE_THREAD) $(LOWEST)/bin/pytest -m 'not slow' $(TESTS)
 
 lint: $(READY) types imports

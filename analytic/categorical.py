@@ -74,7 +74,7 @@ def fingerprint(counts: Array, *, sequence: bool) -> Fingerprint:
 
 
 def reference(prior: Dirichlet, counts: Array, *, sequence: bool = False) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, counts)
     others = special.sum_of_others(posterior.alpha)
     return Reference(

@@ -82,7 +82,7 @@ def fingerprint(heads: int, tails: int, *, sequence: bool) -> Fingerprint:
 
 
 def reference(prior: Beta, heads: int, tails: int, *, sequence: bool = False) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, heads, tails)
     return Reference(
         marginals={"theta": QuickBeta(*posterior)},

@@ -7,6 +7,7 @@ covers τ²s² / (σ² + τ²s²) of it. The two agree if
     τ² = σ² ((1 − ηs²)⁻ᵗ − 1) / s²,
 
 which depends on X and never on y. As s → 0 it tends to σ²ηt, as for ridge with alpha = 1/(ηt).
+Santos (1996) shows the equivalence, and Ali, Kolter and Tibshirani (2019) compare it with ridge.
 """
 
 from typing import NamedTuple
@@ -47,7 +48,8 @@ def descend(X: Array, y: Array, step_size: float, steps: int) -> Array:
 def shrinkage(singular_values: ArrayLike, step_size: float, steps: ArrayLike) -> Array:
     """The share of the least-squares coefficient reached: 1 − (1 − ηs²)ᵗ."""
     gain = step_size * np.square(singular_values)
-    slow = -np.expm1(np.multiply(steps, np.log1p(-np.minimum(gain, 0.5))))  # 1 − gain would round
+    # Equal forms: for a small gain 1 − gain would round, and for one above 1 it has no log.
+    slow = -np.expm1(np.multiply(steps, np.log1p(-np.minimum(gain, 0.5))))
     return np.where(gain < 0.5, slow, 1 - np.power(1 - gain, steps))
 
 
@@ -58,7 +60,7 @@ def ridge_shrinkage(singular_values: ArrayLike, alpha: ArrayLike) -> Array:
 
 def log_prior_sd(singular_values: ArrayLike, step_size: float, steps: int) -> Array:
     """log τ/σ along each direction, for ηs² < 1. It grows linearly in t, so τ soon overflows."""
-    gain = np.maximum(step_size * np.square(singular_values), 1e-200)  # 0 has the same limit
+    gain = np.maximum(step_size * np.square(singular_values), 1e-200)  # avoids 0/0; same limit
     growth = -steps * np.log1p(-gain)
     return (growth + np.log(-np.expm1(-growth) / gain * step_size)) / 2
 
@@ -67,7 +69,7 @@ def reference(prior: Gaussian, directions: Array, rows: Rows) -> Reference:
     """Ridge, with a ``prior`` on the coordinates of w along the ``directions``.
 
     The sds can span a hundred orders of magnitude, which only a diagonal matrix holds safely. So
-    the data are turned to the prior's axes, and the posterior is turned back.
+    the data are rotated to the prior's axes, and the posterior is rotated back.
     """
     p = prior.columns
     with_y, with_intercept = np.eye(p + 1), np.eye(prior.mean.size)

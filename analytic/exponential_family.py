@@ -2,7 +2,8 @@
 
 p(x | η) = h(x) exp(η T(x) − A(η)) and p(η) = exp(η χ − ν A(η)) / Z(χ, ν). The posterior has
 χ + Σ T(xᵢ) and ν + n, and the evidence is Π h(xᵢ) times the ratio of the two normalisers Z.
-Z is found by quadrature, so a family needs no formula for it.
+Z is found by quadrature, so a family needs no formula for it. This is the conjugate prior of
+Diaconis and Ylvisaker (1979).
 """
 
 from collections.abc import Callable
@@ -107,7 +108,7 @@ def predictive(posterior: Conjugate, family: Family, x: ArrayLike) -> Array:
 
 
 def reference(prior: Conjugate, data: Array, family: Family) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior, name = update(prior, data, family), family.variable
     eta = normalise(family, posterior)
     return Reference(

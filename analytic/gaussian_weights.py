@@ -53,7 +53,7 @@ class Gaussian(NamedTuple):
         return np.linalg.norm(linalg.solve_triangular(self.root, directions.T, trans="T"), axis=0)
 
     def require_columns(self, count: int, names: Iterable[Any] | None) -> None:
-        """Refuse an X whose columns are not the ones that w stands for."""
+        """Raise ``InputError`` unless X has the columns that the coefficients w belong to."""
         if count != self.columns:
             raise InputError(f"X has {count} columns; give {self.columns}, one for each of w.")
         if self.names and names is not None and (given := tuple(map(str, names))) != self.names:

@@ -1,6 +1,7 @@
 """A mixture of conjugate priors, which is conjugate too.
 
-Each component is updated as if it were alone, and its weight is multiplied by its evidence.
+Each component is updated as if it were alone, and its weight is multiplied by its evidence
+(Diaconis and Ylvisaker 1985).
 """
 
 from collections.abc import Callable, Sequence
@@ -15,9 +16,13 @@ from twinbayes.analytic import coin as conjugate_coin
 from twinbayes.analytic import poisson as conjugate_poisson
 from twinbayes.analytic import univariate
 from twinbayes.analytic._distributions import orders, special
-from twinbayes.analytic._distributions.mixtures import Atom, Blend, CountBlend
+from twinbayes.analytic._distributions.mixtures import Atom, CountMixture, DensityMixture
 from twinbayes.values import Array, Estimate, Point, Reference, validate
 from twinbayes.values.prior import Mixture, PointMass
+
+# For the MAP estimate alone, in round figures: the steps of EM, the gap in log density within
+# which two modes tie, and the distance within which two runs have reached the same mode.
+_EM_STEPS, _TIE, _SAME_MODE = 200, 1e-9, 1e-4
 
 
 def coin(prior: Mixture, heads: int, tails: int, *, sequence: bool = False) -> Reference:
@@ -61,7 +66,7 @@ def _combine(prior: Mixture, parts: Sequence[Reference]) -> Reference:
     (name,) = parts[0].marginals
     log_joint = prior.log_weights + [part.log_evidence.value for part in parts]
     posterior = Mixture(log_softmax(log_joint), tuple(part.posterior for part in parts))
-    marginal = Blend(posterior.weights, [part.marginals[name] for part in parts])
+    marginal = DensityMixture(posterior.weights, [part.marginals[name] for part in parts])
     densities: list[Any] = [part.log_density for part in parts]
     samplers: list[Any] = [part.sample for part in parts]
     predictives: list[Any] = [part.predictive for part in parts]
@@ -74,10 +79,10 @@ def _combine(prior: Mixture, parts: Sequence[Reference]) -> Reference:
         counts = zip(samplers, rng.multinomial(size, posterior.weights), strict=True)
         return {name: rng.permutation(np.concatenate([draw(n, rng)[name] for draw, n in counts]))}
 
-    def predictive(*args: Any, **kwargs: Any) -> CountBlend:
-        return CountBlend(posterior.weights, [each(*args, **kwargs) for each in predictives])
+    def predictive(*args: Any, **kwargs: Any) -> CountMixture:
+        return CountMixture(posterior.weights, [each(*args, **kwargs) for each in predictives])
 
-    if marginal.atoms:  # a point mass and a density have no common scale
+    if marginal.atoms:  # a probability cannot be compared with a density
         mode = None
     elif np.ndim(marginal.mean()):
         mode = _simplex_mode(posterior, densities)
@@ -96,22 +101,22 @@ def _combine(prior: Mixture, parts: Sequence[Reference]) -> Reference:
     )
 
 
-def _scalar_mode(marginal: Blend, log_density: Callable[[Array], Array]) -> float | None:
+def _scalar_mode(marginal: DensityMixture, log_density: Callable[[Array], Array]) -> float | None:
     knots = np.concatenate([part.ppf([0.01, 0.5, 0.99]) for part in marginal.parts])
     support = marginal.parts[0].support()
     return univariate.normalise(log_density, support, knots).mode()
 
 
 def _simplex_mode(posterior: Mixture, densities: Sequence[Callable[[Point], Array]]) -> Any:
-    """Climb from each Dirichlet's own mode, by EM. None if one has a pole, or two peaks tie."""
+    """The mode, by EM from each Dirichlet's own. None if one is unbounded, or two modes tie."""
     excess = np.array([part.alpha for part in posterior.components]) - 1
     if excess.min() < 0 or not excess.any():
         return None
     theta = excess[excess.any(1)]
-    for _ in range(200):
+    for _ in range(_EM_STEPS):
         theta = theta / theta.sum(-1, keepdims=True)
         logs = np.stack([each({"theta": theta}) for each in densities], -1) + posterior.log_weights
         reached, theta = theta, softmax(logs, -1) @ excess
     heights = logsumexp(logs, -1)
-    best = reached[heights >= heights.max() - 1e-9]
-    return best[0] if np.allclose(best, best[0], atol=1e-4) else None
+    best = reached[heights >= heights.max() - _TIE]
+    return best[0] if np.allclose(best, best[0], atol=_SAME_MODE) else None

@@ -25,7 +25,7 @@ def update(prior: Normal, data: Array, cov: Array) -> Normal:
     """The posterior."""
     if not len(data):
         return prior
-    # Least squares by QR, from the data's mean: it inverts no sum of matrices of unlike sizes.
+    # Least squares by QR, from the data's mean: summing two precisions could lose the smaller.
     centre = data.mean(axis=0)
     prior_rows, data_rows = _whitener(prior.cov), np.sqrt(len(data)) * _whitener(cov)
     q, r = linalg.qr(np.vstack([prior_rows, data_rows]), mode="economic")
@@ -74,7 +74,7 @@ def predictive(posterior: Normal, cov: Array) -> Any:
 
 
 def reference(prior: Normal, data: Array, cov: Array) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, data, cov)
     return Reference(
         marginals={"mu": stats.norm(posterior.mean, np.sqrt(np.diag(posterior.cov)))},

@@ -45,7 +45,7 @@ def mle(data: Array, mean: Array) -> Point | None:
 
 
 def mode(posterior: Wishart) -> Point | None:
-    """The MAP estimate (ν − d − 1) V. None unless ν > d + 1: no inner point is highest then."""
+    """The MAP estimate (ν − d − 1) V. None unless ν > d + 1: else no interior point is highest."""
     excess = posterior.nu - len(posterior.scale) - 1
     return {"precision": excess * posterior.scale} if excess > 0 else None
 
@@ -68,7 +68,7 @@ def predictive(posterior: Wishart, mean: Array) -> MultivariateT:
 
 
 def reference(prior: Wishart, data: Array, mean: Array) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, data, mean)
     return Reference(
         marginals={"precision": WishartElements(posterior.nu, posterior.scale)},

@@ -89,7 +89,7 @@ def predictive(posterior: NormalWishart) -> MultivariateT:
 
 
 def reference(prior: NormalWishart, data: Array) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, data)
     mu = _student(posterior, 1 / posterior.kappa)
     return Reference(

@@ -1,7 +1,8 @@
 """The number game: which set of numbers were these examples drawn from?
 
 h ~ prior over finitely many sets, and each example is uniform on the set h. A set that holds all
-n examples has likelihood 1 / |h|ⁿ, which favours small sets: the size principle.
+n examples has likelihood 1 / |h|ⁿ, which favours small sets: the size principle
+(Tenenbaum 1999).
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from twinbayes.values import Array, Estimate, Fingerprint, Point, Reference, val
 class Hypotheses(NamedTuple):
     """A prior or posterior. ``members[h, x]`` says whether hypothesis h holds the number x.
 
-    Probabilities are kept as logs, so that a long shot can still win after a later batch.
+    Probabilities are kept as logs, so that one that would underflow can recover in a later batch.
     """
 
     names: tuple[str, ...]
@@ -128,7 +129,7 @@ def predictive(
 
 
 def reference(prior: Hypotheses, examples: Array) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, examples)
     return Reference(
         marginals={"h": Index(posterior.probabilities)},
@@ -147,6 +148,7 @@ def reference(prior: Hypotheses, examples: Array) -> Reference:
 
 
 def _best(log_scores: Array) -> Array:
+    """Which scores equal the largest, up to the rounding of a few dozen operations."""
     return np.isclose(log_scores, log_scores.max(), rtol=1e-14, atol=1e-12)
 
 

@@ -11,6 +11,7 @@ from twinbayes.analytic.number_game import Hypotheses
 from twinbayes.values import Array
 
 LARGEST = 100
+_ERLANG_SCALE = 10  # of the prior on an interval's size, as in Tenenbaum (1999)
 
 type _Rules = dict[str, ArrayLike]
 
@@ -46,6 +47,7 @@ def classic() -> Hypotheses:
         "powers of 2 plus 37": [2, 4, 8, 16, 32, 37, 64],
         "powers of 2 without 32": [2, 4, 8, 16, 64],
     }
+    # Relative weights of even and odd, the ordinary rules and the unnatural ones.
     weights = np.repeat([0.5, 0.1, 0.001], [2, len(ordinary), len(unnatural)])
     return from_sets(_parity() | ordinary | unnatural, weights)
 
@@ -65,7 +67,7 @@ def full() -> Hypotheses:
     }
     intervals = {f"{a} to {b}": range(a, b + 1) for a in numbers for b in numbers[a - 1 :]}
     sizes = np.array([len(interval) for interval in intervals.values()])
-    erlang = sizes * np.exp(-sizes / 10)
+    erlang = sizes * np.exp(-sizes / _ERLANG_SCALE)
     weights = np.append(np.full(len(rules), 2 / len(rules)), erlang / erlang.sum())
     return from_sets(rules | intervals, weights)
 

@@ -1,17 +1,15 @@
-"""Several things are called the penalty. Each is a prior, and here are the conversions.
+"""Conversions between a regression's penalty λ, in three conventions, and its prior.
 
 The penalised fit is the MAP estimate under the prior. σ is the noise sd and n the number of rows.
 
-=================  ===========================  ==========================
-Convention         Minimises                    Prior on each coefficient
-=================  ===========================  ==========================
-``log_likelihood`` −log likelihood + λ‖w‖²      Normal, sd 1/√(2λ)
-``mean_square``    RSS/n + λ‖w‖²                Normal, sd σ/√(nλ)
-``sklearn``        RSS + λ‖w‖²                  Normal, sd σ/√λ
-``log_likelihood`` −log likelihood + λ‖w‖₁      Laplace, scale 1/λ
-``mean_square``    RSS/n + λ‖w‖₁                Laplace, scale 2σ²/(nλ)
-``sklearn``        RSS/(2n) + λ‖w‖₁             Laplace, scale σ²/(nλ)
-=================  ===========================  ==========================
+| Convention         | Minimises               | Prior on each coefficient |
+|--------------------|-------------------------|---------------------------|
+| ``log_likelihood`` | −log likelihood + λ‖w‖² | Normal, sd 1/√(2λ)        |
+| ``mean_square``    | RSS/n + λ‖w‖²           | Normal, sd σ/√(nλ)        |
+| ``sklearn``        | RSS + λ‖w‖²             | Normal, sd σ/√λ           |
+| ``log_likelihood`` | −log likelihood + λ‖w‖₁ | Laplace, scale 1/λ        |
+| ``mean_square``    | RSS/n + λ‖w‖₁           | Laplace, scale 2σ²/(nλ)   |
+| ``sklearn``        | RSS/(2n) + λ‖w‖₁        | Laplace, scale σ²/(nλ)    |
 """
 
 from typing import Any, Literal

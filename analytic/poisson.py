@@ -64,7 +64,7 @@ def predictive(posterior: Gamma, exposure: ArrayLike = 1.0) -> Any:
 
 
 def reference(prior: Gamma, counts: Array, exposure: Array) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     posterior = update(prior, counts, exposure)
     return Reference(
         marginals={"rate": beta_gamma.gamma(posterior.shape, scale=1 / posterior.rate)},

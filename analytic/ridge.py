@@ -16,7 +16,9 @@ from twinbayes.analytic.gaussian_weights import Gaussian
 from twinbayes.analytic.rows import Rows, triangle
 from twinbayes.values import Array, Estimate, InputError, Marginal, Point, Reference, validate
 
-_EPSILON = np.finfo(float).eps
+# Singular values below this, times the number of columns, count as 0: ten times the tolerance of
+# numpy.linalg.matrix_rank, as a margin for the rounding of the factorisations before.
+_RANK_TOLERANCE = 10 * np.finfo(float).eps
 
 
 class Fit(NamedTuple):
@@ -33,13 +35,14 @@ def fit(prior: Gaussian, rows: Rows) -> Fit:
         return Fit(prior, 0.0, 0.0)
     design, target = _condensed(prior, rows)
     mean = prior.mean
-    for _ in range(2):  # the second pass fits the first one's residuals, which are small numbers
+    for _ in range(2):  # the second pass is iterative refinement: it fits the first's residuals
         residuals = np.append(target - design @ mean, prior.root @ (prior.mean - mean))
         factor = triangle(np.column_stack([np.vstack([design, prior.root]), residuals]))
         root, misfit = factor[:-1, :-1], float(factor[-1, -1] ** 2)
         mean = mean + linalg.solve_triangular(root, factor[:-1, -1])
 
     n = rows.n - prior.flat
+    # The log Occam factor (MacKay 1992): the posterior's volume over the prior's.
     occam = np.log(np.diag(prior.root)[int(prior.flat) :]).sum() - np.log(np.diag(root)).sum()
     noise = prior.noise
     if isinstance(noise, InverseGamma):
@@ -137,7 +140,7 @@ def predictive(posterior: Gaussian, X: Any, *, noise: bool = True) -> Any:
 
 
 def reference(prior: Gaussian, rows: Rows) -> Reference:
-    """All of the above in one record."""
+    """The posterior, evidence and predictive in one record."""
     return report(fit(prior, rows), rows, flat_prior=prior.flat)
 
 
@@ -171,4 +174,4 @@ def _independent(factor: Array, n: int) -> bool:
     lengths = np.linalg.norm(factor, axis=0)
     if not lengths.all() or n < lengths.size:
         return False
-    return bool(np.all(linalg.svdvals(factor / lengths) > 10 * lengths.size * _EPSILON))
+    return bool(np.all(linalg.svdvals(factor / lengths) > lengths.size * _RANK_TOLERANCE))

@@ -14,11 +14,15 @@ __all__ = ["USEFUL_ERROR", "Posterior", "normalise", "update"]
 
 # The logs of the smallest float64 with all its digits, and of the smallest of all.
 _LOG_SMALLEST_NORMAL, _LOG_SMALLEST = -708.0, -745.0
+# Round figures: the posterior mass that may lie in that range, and how far below it, in nats, a
+# log density must reach to show that it was computed as a log and not by way of the density.
+_NEGLIGIBLE_MASS, _BEYOND_UNDERFLOW = 1e-9, 50
 
 
 def update(prior: Prior, log_likelihood: Callable[[Place], Array] | None = None) -> Posterior:
     """The posterior; without a likelihood, the prior itself."""
-    # The prior goes first: its integral is known to be 1, so its panels miss none of its peaks.
+    # The prior is integrated first. Its integral is known to be 1, which would reveal a missed
+    # mode, and its subintervals then start the posterior's quadrature.
     alone = normalise(prior.log_density, prior.support or (-np.inf, np.inf), prior.knots)
     if log_likelihood is None:
         return alone
@@ -28,9 +32,12 @@ def update(prior: Prior, log_likelihood: Callable[[Place], Array] | None = None)
 
 
 def _stopped_by_underflow(prior: Prior, posterior: Posterior) -> bool:
-    """Whether the mass lies where a prior written as log(pdf) has run out of floats."""
+    """Whether the mass lies where a prior written as log(pdf) underflows."""
     with np.errstate(all="ignore"):
         values = prior.log_density(posterior.axis.place(posterior.integral.nodes.ravel()).x)
     weights = np.nan_to_num(posterior.integral.weights.ravel())
     subnormal = (values < _LOG_SMALLEST_NORMAL) & (values > -np.inf)
-    return bool(weights[subnormal].sum() > 1e-9 and values[subnormal].min() > _LOG_SMALLEST - 50)
+    return bool(
+        weights[subnormal].sum() > _NEGLIGIBLE_MASS
+        and values[subnormal].min() > _LOG_SMALLEST - _BEYOND_UNDERFLOW
+    )

@@ -14,8 +14,8 @@ from scipy.linalg.lapack import dgeqrt
 
 from twinbayes.values import Array
 
-_ROWS_AT_A_TIME = 1024
-_PANEL = 8  # LAPACK's block size
+# Block sizes, which affect only speed and rounding: rows in a QR update, and LAPACK's columns.
+_ROWS_AT_A_TIME, _PANEL = 1024, 8
 
 
 class Design(NamedTuple):
@@ -31,7 +31,7 @@ def compress(X: Array, y: Array, earlier: Design | None = None) -> Design:
     """Compress the rows, together with any ``earlier`` ones."""
     width = X.shape[1] + 2
     if earlier is None or not earlier.n:
-        # Any origin is exact. One among the data keeps the digits of columns far from zero.
+        # Any origin is exact. One among the data avoids cancellation in columns far from zero.
         origin = np.append(X[0], y[0]) if len(y) else np.zeros(width - 1)
         earlier = Design(0, origin, np.zeros((width, width)))
     factor = earlier.factor

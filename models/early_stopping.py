@@ -1,4 +1,7 @@
-"""Linear regression under the Gaussian prior that early stopping stands for."""
+"""Linear regression under the Gaussian prior that is equivalent to stopping descent early.
+
+analytic/early_stopping.py derives the prior.
+"""
 
 import numpy as np
 import pymc as pm

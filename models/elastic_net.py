@@ -34,7 +34,7 @@ def build(name: str, b: float, s: float, shape: int | tuple[int, ...] = ()) -> A
 
 
 class ElasticNetRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
-    """How to draw it: a sign, and a size by the inverse CDF."""
+    """The generator: a random sign, and a magnitude by the inverse CDF."""
 
     name = "elastic_net"
     extended_signature = "[rng],[size],(),()->[rng],()"
@@ -49,7 +49,7 @@ class ElasticNetRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
 
 
 class ElasticNet(pm.Continuous):  # type: ignore[misc]
-    """A ``CustomDist`` would be compiled anew for every model."""
+    """The elastic net prior. A ``CustomDist`` would compile anew for each model."""
 
     rv_type = ElasticNetRV
     rv_op = ElasticNetRV.rv_op

@@ -1,4 +1,4 @@
-"""Linear regression with a Laplace prior on each coefficient."""
+"""Linear regression with a Laplace prior on each coefficient (Park and Casella 2008)."""
 
 import numpy as np
 import pymc as pm
@@ -26,6 +26,7 @@ def build(
     with pm.Model() as model:
         sigma = add_noise(noise)
         prior = pm.Laplace.dist(0, pm.Data("prior_scale", scale) * sigma.unit, shape=scale.size)
+        # A normal of the same variance, 2 scale², preconditions the sampler.
         same_variance = np.zeros(scale.size), np.diag(1 / (np.sqrt(2) * scale))
         w = linear.add_coefficients(prior, design, sigma, intercept, *same_variance)
         linear.observe(design, sigma, intercept, w)

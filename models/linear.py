@@ -34,7 +34,7 @@ def add_coefficients(
     """Add ``w``, whose ``prior`` is a ``.dist()``. It is None if X has no columns.
 
     The sampler sees ``w`` in coordinates that would be standard normal under a Gaussian prior with
-    this ``mean`` and precision rootᵀ root, in the priors' unit. A rough likeness is enough.
+    this ``mean`` and precision rootᵀ root, in the priors' unit. An approximation is enough.
     """
     if not mean.size:
         return None

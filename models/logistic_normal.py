@@ -23,7 +23,7 @@ def plain(counts: np.ndarray, mean: np.ndarray, cov: np.ndarray) -> pm.Model:
 
 
 def build(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -> pm.Model:
-    """θ = softmax(z), z ~ N(mean, cov). θ itself is free, since z has a direction to spare."""
+    """θ = softmax(z), z ~ N(mean, cov). θ is the free variable, as it ignores a shift of z."""
     with pm.Model() as model:
         mean, cov = pm.Data("prior_mean", prior.mean), pm.Data("prior_cov", prior.cov)
         categorical.observe(SoftmaxNormal("theta", mean, cov), counts, sequence=sequence)
@@ -31,7 +31,7 @@ def build(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -> pm
 
 
 class SoftmaxNormalRV(RandomVariable):  # type: ignore[misc]
-    """How to draw it."""
+    """The generator: the softmax of a normal draw."""
 
     name = "softmax_normal"
     signature = "(k),(k,k)->(k)"

@@ -24,11 +24,11 @@ def plain(heads: int, tails: int, weights: np.ndarray, a: np.ndarray, b: np.ndar
 def coin(prior: Mixture, heads: int, tails: int, *, sequence: bool = False) -> pm.Model:
     """θ ~ Σ weight · Beta(a, b), where some components may be point masses."""
     fixed = [part.at if isinstance(part, PointMass) else 0.0 for part in prior.components]
-    # Under a point mass `free_theta` is idle, so any proper prior on it gives the same θ and
-    # evidence. One that covers the data lets the chain move between the components, however many
-    # the tosses (the pseudo-prior of Carlin and Chib 1995).
-    idle = (heads / 2 + 1, tails / 2 + 1)
-    shapes = np.array([idle if isinstance(part, PointMass) else part for part in prior.components])
+    # Under a point mass the likelihood ignores `free_theta`, so any proper prior on it gives the
+    # same θ and evidence: a pseudo-prior (Carlin and Chib 1995). The posterior from half the tosses
+    # covers the full one, which lets the chain move between components after any number of them.
+    pseudo = (heads / 2 + 1, tails / 2 + 1)
+    shapes = np.array([pseudo if isinstance(x, PointMass) else x for x in prior.components])
     with pm.Model() as model:
         weights = pm.Data("prior_weights", prior.weights)
         a, b = pm.Data("prior_a", shapes[:, 0]), pm.Data("prior_b", shapes[:, 1])

@@ -30,7 +30,7 @@ def add_noise(noise: float | tuple[float, float]) -> Noise:
 
 
 class RootInverseGammaRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
-    """How to draw it."""
+    """The generator: a gamma precision, to the power −1/2."""
 
     name = "root_inverse_gamma"
     extended_signature = "[rng],[size],(),()->[rng],()"
@@ -46,7 +46,7 @@ class RootInverseGammaRV(pm.SymbolicRandomVariable):  # type: ignore[misc]
 
 
 class RootInverseGamma(PositiveContinuous):  # type: ignore[misc]
-    """The root of an inverse gamma. A ``CustomDist`` would be compiled anew for every model."""
+    """The square root of an inverse gamma. A ``CustomDist`` would compile anew for each model."""
 
     rv_type = RootInverseGammaRV
     rv_op = RootInverseGammaRV.rv_op

@@ -34,7 +34,7 @@ def build(prior_mean: Array, prior_cov: Array, data: Array, cov: Array) -> pm.Mo
 def _rough_posterior(
     prior_mean: Array, prior_cov: Array, data: Array, cov: Array
 ) -> tuple[Array, Array]:
-    """Where the sampler starts, and the shape that it expects. Neither affects what it samples."""
+    """The centre and whitening matrix that precondition the sampler. Its target ignores them."""
     of_prior, of_row = (inverse(np.linalg.cholesky(each)) for each in (prior_cov, cov))
     whiten = lower_root(np.vstack([of_prior, np.sqrt(len(data)) * of_row]))
     slope, colour = of_row.T @ of_row @ (data - prior_mean).sum(axis=0), inverse(whiten)

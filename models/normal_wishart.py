@@ -26,7 +26,8 @@ def plain(
 
 def build(prior_mean: Array, kappa: float, nu: float, scale: Array, data: Array) -> pm.Model:
     """Λ ~ Wishart(ν, scale), μ ~ N(prior_mean, (κΛ)⁻¹), and each row of the data ~ N(μ, Λ⁻¹)."""
-    # The sampler moves μ relative to this centre and in units of Λ, which straightens a funnel.
+    # The sampler moves μ relative to this centre and in units of Λ: a non-centred parametrisation
+    # (Papaspiliopoulos, Roberts and Sköld 2007), which removes the funnel between the two.
     weight = kappa + len(data)
     centre = (kappa * prior_mean + data.sum(axis=0)) / weight
     deviations = np.vstack([data - centre, np.sqrt(kappa) * (prior_mean - centre)])

@@ -1,8 +1,8 @@
-"""SciPy's beta and gamma distributions, mended for shapes up to 1e12 and beyond.
+"""SciPy's beta and gamma distributions, made accurate for shapes up to 1e12 and beyond.
 
 In SciPy 1.18 the median of Beta(1000, 1e12) is 440 sd out, the CDF of Beta(1e12, 1e12) is off by
 1e-4, a gamma's lower tail is off by a factor at a shape of 1e9, and the log densities lose 0.01.
-``beta(a, b)`` and ``gamma(shape, scale=...)`` freeze as SciPy's do.
+``beta(a, b)`` and ``gamma(shape, scale=...)`` return frozen distributions, as SciPy's do.
 """
 
 import numpy as np

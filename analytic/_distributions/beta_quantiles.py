@@ -1,4 +1,4 @@
-"""The beta distribution's moments, CDF and quantiles, right for shapes up to 1e12 and beyond.
+"""The beta distribution's moments, CDF and quantiles, accurate for shapes up to 1e12 and beyond.
 
 Nothing here needs ``scipy.stats``, which takes a second to import: see ``QuickBeta``.
 """
@@ -15,10 +15,15 @@ from scipy.special import betainc, betaincc, betaincinv, ndtr
 from twinbayes.analytic._distributions.cornish_fisher import NEARLY_NORMAL, normal_score, quantile
 from twinbayes.values import Array
 
+_CDF_TOLERANCE = 1e-10  # relative; of the order of the expansion's error at larger shapes
+
 
 @dataclass(frozen=True)
 class QuickBeta:
-    """Stands for the frozen SciPy distribution, which it loads only for more than a summary."""
+    """A frozen beta distribution that imports ``scipy.stats`` only when it is needed.
+
+    The mean, the sd and a single quantile do without it.
+    """
 
     a: float
     b: float
@@ -38,7 +43,7 @@ class QuickBeta:
         return ppf(*np.array([[q], [self.a], [self.b]], dtype=float))[0]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "pmf":  # asked for to see what kind of thing this is
+        if name.startswith("_") or name == "pmf":  # callers probe for pmf to tell discreteness
             raise AttributeError(name)
         return getattr(self._frozen, name)
 
@@ -74,7 +79,7 @@ def ppf(q: Array, a: Array, b: Array) -> Array:
     q, a, b = np.broadcast_arrays(q, a, b)
     large = np.minimum(a, b) >= NEARLY_NORMAL
     x = np.where(large, quantile(q, moments(a, b)), betaincinv(np.where(large, 1, a), b, q))
-    off = ~large & ~np.isclose(cdf(x, a, b), q, rtol=1e-10, atol=0)
+    off = ~large & ~np.isclose(cdf(x, a, b), q, rtol=_CDF_TOLERANCE, atol=0)
     if off.any():
         x[off] = _bisect_unit_interval(lambda x: betainc(a[off], b[off], x), q[off])
     return x
@@ -87,7 +92,7 @@ def _tail(exact: Callable[..., Array], side: int, x: Array, a: Array, b: Array) 
 
 
 def _bisect_unit_interval(cdf: Callable[[Array], Array], q: Array) -> Array:
-    """The least float whose CDF reaches q. Positive floats sort as their bits do."""
+    """The least float whose CDF reaches q. Bisects on the bit patterns, which sort alike."""
     low, high = np.zeros_like(q).view(np.int64), np.ones_like(q).view(np.int64)
     while np.any(high - low > 1):
         middle = (low + high) // 2

@@ -1,4 +1,7 @@
-"""The CDF and quantiles of a nearly normal distribution, from its first four moments."""
+"""The CDF and quantiles of a nearly normal distribution, from its first four moments.
+
+This is the expansion of Cornish and Fisher (1938), to second order.
+"""
 
 import numpy as np
 from scipy.special import ndtri
@@ -6,6 +9,7 @@ from scipy.special import ndtri
 from twinbayes.values import Array
 
 NEARLY_NORMAL = 1e6  # the gamma shape from which the expansion gives the CDF to about 1e-10
+_LARGEST_SCORE = 50  # in sds: the normal tail has underflowed, and the cubic is still monotone
 
 type Moments = tuple[Array, Array, Array, Array]
 """Mean, variance, skewness and excess kurtosis."""
@@ -14,7 +18,7 @@ type Moments = tuple[Array, Array, Array, Array]
 def normal_score(x: Array, moments: Moments) -> Array:
     """The point at which the standard normal has the same CDF."""
     mean, variance, skew, kurtosis = moments
-    t = np.clip((x - mean) / np.sqrt(variance), -50, 50)  # further out the cubic would turn back
+    t = np.clip((x - mean) / np.sqrt(variance), -_LARGEST_SCORE, _LARGEST_SCORE)
     second_order = skew**2 * (4 * t**3 - 7 * t) / 36 - kurtosis * (t**3 - 3 * t) / 24
     return t - skew * (t**2 - 1) / 6 + second_order
 

@@ -1,6 +1,6 @@
-"""Distributions of future counts that keep their digits after 1e12 past ones.
+"""Posterior predictive distributions of counts, accurate after as many as 1e12 observations.
 
-``beta_binomial(n, a, b)`` and ``negative_binomial(shape, mean)`` freeze as SciPy's do.
+``beta_binomial(n, a, b)`` and ``negative_binomial(shape, mean)`` return frozen distributions.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from scipy import stats
 from twinbayes.analytic._distributions import beta_gamma, special
 from twinbayes.values import Array, InputError, Seed
 
-MAX_SUMMED_TOSSES = 10**6
+MAX_SUMMED_TOSSES = 10**6  # a round limit on time and memory: the CDF sums a term for each count
 
 
 class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]

@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import gammainccinv, gammaln
 
 from twinbayes.analytic._distributions import beta_gamma, special
+from twinbayes.analytic._distributions.cornish_fisher import NEARLY_NORMAL
 from twinbayes.values import Array
+
+_SERIES_FROM = 100  # the shape from which the series' first omitted term is about 1e-17
 
 
 class InverseGamma(NamedTuple):
@@ -58,9 +61,9 @@ class NoiseSd:
             return beta_gamma.gamma.sf(self.scale / np.maximum(x, 0) ** 2, self.shape)
 
     def ppf(self, q: ArrayLike) -> Array:
-        if self.shape < 1e6:
+        if self.shape < NEARLY_NORMAL:
             precision = gammainccinv(self.shape, q)
-        else:  # SciPy's inverse fails out here, and the mended gamma has only a ppf
+        else:  # SciPy's inverse is inaccurate here, and beta_gamma corrects ppf but not isf
             precision = beta_gamma.gamma.ppf(np.subtract(1, q), self.shape)
         with np.errstate(divide="ignore"):
             return np.sqrt(self.scale / precision)
@@ -74,7 +77,8 @@ class NoiseSd:
         return np.exp(self.logpdf(x))
 
     def _log_mean_over_rms(self) -> float:
+        """log E[σ] / √E[σ²]. For large shapes by Stirling's series: the log gammas would cancel."""
         x = self.shape - 1
-        if x > 100:  # the difference of log gammas would cancel
+        if x > _SERIES_FROM:
             return -1 / (8 * x) + 1 / (192 * x**3) - 1 / (640 * x**5)
         return gammaln(x + 0.5) - gammaln(x + 1) + np.log(x) / 2

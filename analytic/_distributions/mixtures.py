@@ -12,8 +12,8 @@ from twinbayes.values import Array, Seed
 
 
 @dataclass(frozen=True, eq=False)
-class _Blend:
-    """A mixture of distributions on the numbers from 0 up, element by element."""
+class _Mixture:
+    """A mixture of distributions on [0, ∞), element by element."""
 
     weights: Array
     parts: Sequence[Any]
@@ -32,7 +32,7 @@ class _Blend:
         return np.minimum(self._average(lambda part: part.cdf(x)), 1)
 
     def ppf(self, q: ArrayLike) -> Array:
-        """The least float whose CDF reaches q. Floats from 0 up sort as their bits do."""
+        """The least float whose CDF reaches q. Bisects on the bit patterns, which sort alike."""
         bracket = np.maximum(np.broadcast_arrays(*(part.ppf(q) for part in self.parts)), 0.0)
         low, high = (np.array(end).view(np.int64) for end in (bracket.min(0), bracket.max(0)))
         while np.any(low < high):
@@ -46,7 +46,7 @@ class _Blend:
         return np.asarray(sum(weight * of(part) for weight, part in pairs if weight))[()]
 
 
-class Blend(_Blend):
+class DensityMixture(_Mixture):
     """A mixture of densities and point masses. ``pdf`` leaves the point masses out."""
 
     @property
@@ -57,7 +57,7 @@ class Blend(_Blend):
         return self._average(lambda part: 0.0 if isinstance(part, Atom) else part.pdf(x))
 
 
-class CountBlend(_Blend):
+class CountMixture(_Mixture):
     """A mixture of distributions of counts."""
 
     def pmf(self, k: ArrayLike) -> Array:
@@ -75,7 +75,7 @@ class CountBlend(_Blend):
 
 @dataclass(frozen=True)
 class Atom:
-    """The marginal of a variable that is certain."""
+    """A point mass."""
 
     at: float
 

@@ -1,6 +1,6 @@
 """The multivariate Student t.
 
-SciPy's calls the shape singular when columns differ in size by 1e5, as real ones do.
+SciPy's rejects the shape matrix as singular when the columns' scales differ by a factor of 1e5.
 """
 
 from dataclasses import dataclass

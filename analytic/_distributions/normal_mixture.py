@@ -1,4 +1,4 @@
-"""A mixture of normals on the line, with a point mass at zero for the parts that have no spread."""
+"""A univariate normal mixture, in which components of variance 0 are a point mass at zero."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +11,11 @@ from scipy.special import ndtr, ndtri
 
 from twinbayes.values import Array
 
-# Pooling leaves a third cumulant of at most 3 · 0.03 · 0.015, which moves a CDF by under 1e-4.
+# Components are pooled within cells of this width in the mean (in sds) and in the log sd. That
+# drops a third cumulant of at most 3 · 0.03 · 0.015, which moves a CDF by under 1e-4.
 _MEAN_STEP, _LOG_SD_STEP, POOLING_ERROR = 0.06, 0.015, 1e-4
+_TAIL_SDS = 40  # a normal CDF underflows before this, so every quantile lies within it
+_TERMS_AT_A_TIME = 2**18  # points times components; it bounds the memory and changes no result
 
 
 class Parts(NamedTuple):
@@ -24,11 +27,12 @@ class Parts(NamedTuple):
 
 
 def pooled(parts: Parts) -> Parts:
-    """Nearly equal normals replaced by one with their weight, mean and variance."""
+    """Merge nearly equal components by moment matching: same total weight, mean and variance."""
     weights, means, variances = parts
     level = np.round(np.log(np.where(variances > 0, variances, 1e-300)) / (2 * _LOG_SD_STEP))
     place = np.round(means / (_MEAN_STEP * np.exp(level * _LOG_SD_STEP)))
-    _, cell = np.unique(place * 2**16 + level, return_inverse=True)
+    key = place * 2**16 + level  # one number a cell, as |level| < 2**15 for any float64
+    _, cell = np.unique(key, return_inverse=True)
     total = np.bincount(cell, weights)
     centre = np.bincount(cell, weights * means) / total
     spread = np.bincount(cell, weights * (variances + (means - centre[cell]) ** 2)) / total
@@ -37,7 +41,7 @@ def pooled(parts: Parts) -> Parts:
 
 @dataclass(frozen=True, eq=False)
 class NormalMixture:
-    """One number's distribution. ``pdf`` leaves the point mass out."""
+    """The distribution of a scalar. ``pdf`` leaves the point mass out."""
 
     parts: Parts
     cdf_error: float = 0.0
@@ -69,7 +73,8 @@ class NormalMixture:
         below = self._smooth_cdf(0.0)
         smooth = np.where(q > below, q - self.at_zero, q)
         _, means, variances = self.parts
-        ends = np.min(means - 40 * np.sqrt(variances)), np.max(means + 40 * np.sqrt(variances))
+        reach = _TAIL_SDS * np.sqrt(variances)
+        ends = np.min(means - reach), np.max(means + reach)
         x = find_root(lambda x, q: self._smooth_cdf(x) - q, ends, args=(smooth,)).x
         on_atom = (below < q) & (q <= below + self.at_zero)
         return np.select([(q <= 0) | (q >= 1), on_atom], [ndtri(q), 0.0], x)
@@ -81,7 +86,7 @@ class NormalMixture:
         x = np.asarray(x, dtype=float)
         weights, means, variances = (part[self.parts.variances > 0] for part in self.parts)
         sds = np.sqrt(variances)
-        blocks = np.array_split(x.reshape(-1, 1), 1 + x.size * sds.size // 2**18)
+        blocks = np.array_split(x.reshape(-1, 1), 1 + x.size * sds.size // _TERMS_AT_A_TIME)
         return np.concatenate([term((b - means) / sds, sds) @ weights for b in blocks]).reshape(
             x.shape
         )

@@ -1,4 +1,4 @@
-"""Gamma-function ratios that keep their digits at counts of 1e12.
+"""Gamma-function ratios that stay accurate at counts of 1e12.
 
 A difference of ``gammaln`` values loses 0.01 nats there. Each log Γ(x) is split into x log x − x
 and a small remainder; the large parts then combine into deviances, which have no cancellation
@@ -11,17 +11,18 @@ from scipy.special import gammaln, xlogy
 
 from twinbayes.values import Array
 
-_STIRLING_SERIES = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
-_ATANH_SERIES = tuple(1 / k for k in range(19, 1, -2))
+# Each series is used where its first omitted term is below float64's rounding.
+_STIRLING_SERIES, _STIRLING_FROM = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12), 20
+_ATANH_SERIES, _ATANH_BELOW = tuple(1 / k for k in range(19, 1, -2)), 0.1
 _SIMPLEX_TOLERANCE = 1e-5  # admits draws that were stored in float32
 
 
 def gamma_remainder(x: ArrayLike) -> Array:
     """log Γ(x) − (x log x − x), for x > 0."""
     x = np.asarray(x, dtype=float)
-    small, large = np.minimum(x, 20), np.maximum(x, 20)
+    small, large = np.minimum(x, _STIRLING_FROM), np.maximum(x, _STIRLING_FROM)
     series = np.log(2 * np.pi / large) / 2 + np.polyval(_STIRLING_SERIES, large**-2) / large
-    return np.where(x < 20, gammaln(small) - xlogy(small, small) + small, series)
+    return np.where(x < _STIRLING_FROM, gammaln(small) - xlogy(small, small) + small, series)
 
 
 def factorial_remainder(n: ArrayLike) -> Array:
@@ -38,7 +39,7 @@ def deviance(x: ArrayLike, mean: ArrayLike) -> Array:
         v = (x - mean) / (x + mean)
         series = (x - mean) * v + 2 * x * v**3 * np.polyval(_ATANH_SERIES, v**2)
         direct = xlogy(x, x / mean) + mean - x
-    return np.where(x == 0, mean, np.where(np.abs(v) < 0.1, series, direct))
+    return np.where(x == 0, mean, np.where(np.abs(v) < _ATANH_BELOW, series, direct))
 
 
 def log_gamma_ratio(x: ArrayLike, step: ArrayLike) -> Array:
@@ -105,7 +106,7 @@ def log_gamma_poisson(
 
 
 def sum_of_others(values: Array) -> Array:
-    """The total less each element of a vector, without the subtraction that would lose the rest."""
+    """For each element of a vector, the sum of the others. Total minus element would cancel."""
     before, after = np.cumsum(values[:-1]), np.cumsum(values[:0:-1])[::-1]
     return np.append(0, before) + np.append(after, 0)
 
@@ -116,7 +117,7 @@ def _gamma_kernel(x: Array, shape: Array, rate: Array) -> Array:
         ratio = rate * x / shape
         near = -deviance(shape, rate * x) - np.log(x)
         far = xlogy(shape - 1, x) + shape * (np.log(rate / shape) + 1 - ratio)
-    return np.where(ratio > 0.5, near, far)
+    return np.where(ratio > 0.5, near, far)  # equal forms: one cannot cancel, one is finite at 0
 
 
 def _coefficient_remainder(counts: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Student's t, without a mean where it has none."""
+"""Student's t, whose mean is NaN where it does not exist."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""Distributions and transforms that make the twins fast and keep their digits."""
+"""Distributions and transforms that make the twins fast and numerically accurate."""

@@ -1,8 +1,8 @@
 """PyMC's count distributions and their priors, with log densities that hold at counts of 1e12.
 
 PyMC subtracts log-gamma terms of size n log n, which costs 0.01 nats there. Each density here is
-written with Poisson probabilities instead, and those are computed relative to their peak. Ordinary
-counts do not need this, and get PyMC's own distributions.
+written with Poisson probabilities instead, each as its value at mean = count minus a deviance:
+the saddle-point form of Loader (2000). Ordinary counts get PyMC's own distributions.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from twinbayes.models._extensions.stick_breaking import StickBreaking
 from twinbayes.runtime.pymc_internals import _default_transform
 
 LARGE = 1e5  # below it PyMC's rounding error stays under 1e-9
+_STIRLING_FROM = 1000  # from here the series' first omitted term, 1 / 360n³, is under 3e-12
 
 
 def precise(distribution: Any, total: float) -> Any:
@@ -24,10 +25,10 @@ def precise(distribution: Any, total: float) -> Any:
 
 def _log_peak(count: Any) -> Any:
     """log Poisson(count | mean count), for any real count ≥ 0."""
-    small, large = pt.clip(count, 1e-300, 1000), pt.maximum(count, 1000)
+    small, large = pt.clip(count, 1e-300, _STIRLING_FROM), pt.maximum(count, _STIRLING_FROM)
     direct = small * pt.log(small) - small - pt.gammaln(small + 1)
     stirling = -pt.log(2 * np.pi * large) / 2 - 1 / (12 * large)
-    return pt.switch(count < 1000, direct, stirling)
+    return pt.switch(count < _STIRLING_FROM, direct, stirling)
 
 
 def _log_poisson(count: Any, scale: Any, share: Any) -> Any:
@@ -35,6 +36,7 @@ def _log_poisson(count: Any, scale: Any, share: Any) -> Any:
     count = pt.cast(count, "float64")
     nonzero = pt.switch(count > 0, count, 1)
     ratio = scale * share / nonzero
+    # Two equal forms: `near` does not cancel at a ratio near 1, and `far` is finite near 0.
     excess = pt.maximum(ratio - 1, -0.5)  # also stops PyTensor from regrouping the next line
     near = pt.log1p(excess) - excess
     far = pt.log(share) + pt.log(scale / nonzero) + 1 - ratio

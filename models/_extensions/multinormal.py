@@ -1,8 +1,8 @@
-"""A normal given by its precision and a Wishart, which nearly dependent columns do not upset.
+"""A normal given by its precision, and a Wishart, both stable for nearly collinear columns.
 
 ``pm.MvNormal(tau=...)`` inverts the precision, and ``pm.Wishart`` silently drops the fraction of a
-plain number ν. The Wishart here is also sampled relative to a guess. That change of variable comes
-with its Jacobian, so it decides how fast NUTS moves and never what it samples.
+plain number ν. The Wishart's transform here is preconditioned by a guess at the posterior. It comes
+with its Jacobian, so it affects the efficiency of NUTS and not its target.
 """
 
 from typing import Any
@@ -78,7 +78,7 @@ class Wishart(pm.Continuous):  # type: ignore[misc]
 
 
 class RelativeCholesky(Transform):  # type: ignore[misc]
-    """A free vector fills a triangle B, with logs on the diagonal; the root is guess @ B."""
+    """The log-Cholesky parametrisation (Pinheiro and Bates 1996) of B, in root = guess @ B."""
 
     name = "relative-cholesky"
     ndim_supp = 1

@@ -1,7 +1,8 @@
-"""Coordinates on the simplex that are independent under any Dirichlet.
+"""The simplex's stick-breaking transform, whose coordinates are independent under a Dirichlet.
 
-PyMC's own mix all the elements. Where an empty category sits beside large counts, that leaves a
-thin slanted ridge: NUTS slows down from counts in the hundreds, and in the end cannot move.
+That is the neutrality of Connor and Mosimann (1969). PyMC's own transform uses centred log ratios,
+each of which involves all the elements. Where an empty category sits beside large counts these are
+strongly correlated: NUTS slows down from counts in the hundreds, and in the end cannot move.
 """
 
 from typing import Any

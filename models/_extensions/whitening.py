@@ -1,8 +1,9 @@
-"""A change of variable that lets NUTS sample a regression whose columns are nearly dependent.
+"""Affine preconditioning, which lets NUTS sample a regression with nearly collinear columns.
 
-The sampler moves z, and the variable is x = centre + spread · colour @ z. The map comes with its
-Jacobian, so it changes how fast the sampler moves and never what it samples; and x, with its own
-prior, stays the model's free variable.
+The sampler moves z, and the variable is x = centre + spread · colour @ z. The colouring matrix is a
+square root of a guess at the posterior covariance, and the whitening matrix is its inverse. The map
+comes with its Jacobian, so it affects the sampler's efficiency and not its target; and x, with its
+own prior, stays the model's free variable.
 
 A PyMC transform may read only the inputs of its distribution. So the prior is wrapped in one that
 has the map's parts as further inputs, and these may depend on data and on other variables.

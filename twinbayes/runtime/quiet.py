@@ -1,4 +1,4 @@
-"""Silence the libraries' chatter. What matters in it, the verdict reports from the draws."""
+"""Silence the libraries' logs and warnings. The verdict makes its own diagnosis of the draws."""
 
 import logging
 import warnings

@@ -1,4 +1,4 @@
-"""Keep BLAS to one thread where its matrices are small: further threads would only spin."""
+"""Keep BLAS to one thread where its matrices are small: further threads would only busy-wait."""
 
 from contextlib import AbstractContextManager
 from functools import cache

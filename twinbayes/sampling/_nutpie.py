@@ -42,7 +42,10 @@ def nutpie(
     target_accept: float = 0.9,
     **settings: Any,
 ) -> xr.DataTree:
-    """nutpie's NUTS. Further ``settings``, such as ``adaptation``, go to ``nutpie.sample``."""
+    """nutpie's NUTS. Further ``settings``, such as ``adaptation``, go to ``nutpie.sample``.
+
+    ``target_accept`` is above the usual 0.8, which trades some speed for fewer divergences.
+    """
     density = compile_density(model)
     if model.discrete_value_vars or not density.differentiable or not density.size:
         raise InputError("NUTS needs continuous variables and a gradient; try the gibbs sampler.")
@@ -64,7 +67,7 @@ def flat_draws(
 ) -> tuple[Array, dict[str, Array]]:
     """Unconstrained draws of a smooth density, as [chain, draw, coordinate], and NUTS's stats."""
     finite_start(density, 0)  # an error raised here is clearer than one from nutpie's threads
-    with one_thread():  # the chains have the cores
+    with one_thread():  # the cores are taken by the chains
         running = library.sample(
             _Target(None, density, *density.native),
             draws=draws,
