@@ -113,7 +113,7 @@ def reference(prior: Conjugate, data: Array, family: Family) -> Reference:
     eta = normalise(family, posterior)
     return Reference(
         marginals={name: eta},
-        log_evidence=replace(log_evidence(prior, data, family), data=Fingerprint.of(data)),
+        log_evidence=replace(log_evidence(prior, data, family), data=_fingerprint(data)),
         log_density=lambda point: eta.logpdf(point[name]),
         sample=lambda size, rng: {name: eta.ppf(rng.random(size))},
         cdf_error=eta.error,
@@ -122,6 +122,12 @@ def reference(prior: Conjugate, data: Array, family: Family) -> Reference:
         predictive=lambda x: predictive(posterior, family, x),
         posterior=posterior,
     )
+
+
+def _fingerprint(data: Array) -> Fingerprint:
+    """Whole numbers may be counts or measurements, so their reference measure is left unknown."""
+    found = Fingerprint.of(data)
+    return found if np.any(data % 1) else replace(found, measure=None)
 
 
 def _total(function: Callable[[Array], ArrayLike], data: Array) -> float:

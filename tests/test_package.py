@@ -8,6 +8,8 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import twinbayes as tb
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +46,7 @@ def test_every_package_is_listed_for_the_wheel():
     assert names == set(listed)
 
 
+@pytest.mark.slow
 def test_the_wheel_has_one_name_and_runs_beside_a_models_py(tmp_path):
     source, site, work = (tmp_path / name for name in ("source", "site", "work"))
     for name in SOURCES:

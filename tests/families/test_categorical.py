@@ -57,6 +57,7 @@ def test_two_categories_are_a_coin(counts, prior):
     assert (two.map and two.map["theta"][0]) == (coin.map and coin.map["theta"])
 
 
+@pytest.mark.slow
 def test_an_empty_category_beside_trillions_passes_and_a_stronger_prior_fails():
     case = EXAMPLES["trillions"]()
     assert tb.check(case, seed=1, level=1e-4).verdict == "pass"

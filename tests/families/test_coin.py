@@ -59,6 +59,7 @@ def test_no_data_gives_back_the_prior():
     assert (exact.posterior, exact.log_evidence.value, exact.mle) == ((2, 5), 0, None)
 
 
+@pytest.mark.slow
 def test_a_trillion_tosses_pass_and_a_few_sd_more_heads_fail():
     case = EXAMPLES["a trillion tosses"]()
     assert tb.check(case, seed=1, level=1e-4).verdict == "pass"

@@ -44,6 +44,7 @@ def test_diabetes_has_the_published_values():
     assert w.std()[columns] == pytest.approx([3.136, 8.120], abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_twin_passes_and_a_rate_taken_for_a_scale_fails():
     case = CASES["known noise"]
     assert tb.check(case, seed=1, level=1e-4).verdict == "pass"

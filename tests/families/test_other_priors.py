@@ -32,9 +32,16 @@ CASES = SAMPLED | {
 
 @pytest.mark.parametrize("name", CASES)
 def test_contract(name):
-    check_case(CASES[name](), mcmc=name in SAMPLED)
+    check_case(CASES[name]())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SAMPLED)
+def test_contract_with_mcmc(name):
+    check_case(SAMPLED[name](), mcmc=True)
+
+
+@pytest.mark.slow
 def test_a_wrong_weight_on_the_point_mass_fails():
     wrong = tb.cases.coin(60, 40, prior=mixture([point_mass(0.5), (1, 1)], [0.6, 0.4]))
     result = tb.check(SAMPLED["point mass"](), model=wrong.model, seed=1, level=1e-4)

@@ -44,21 +44,24 @@ OTHERS = {
 }
 
 
-@pytest.mark.parametrize("name", OTHERS)
+@pytest.mark.parametrize("name", OTHERS | SAMPLED)
 def test_contract(name):
-    check_case(OTHERS[name])
+    check_case((OTHERS | SAMPLED)[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLED)
 def test_contract_with_mcmc(name):
     check_case(SAMPLED[name], mcmc=True)
 
 
+@pytest.mark.slow
 def test_a_variance_taken_for_an_sd_fails():
     right, wrong = (tb.cases.ridge(X, Y, **KNOWN | {"prior_sd": sd}) for sd in (0.5, 0.25))
     assert tb.check(right, model=wrong.model, seed=1, level=1e-4).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_exact_leave_one_out_matches_psis_on_the_twin():
     idata = tb.sampling.nutpie(PLAIN.model, seed=1)
     fast = {"mode": "FAST_COMPILE"}

@@ -57,12 +57,14 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", CASES)
 def test_nearly_dependent_columns_pass(family):
     result = tb.check(getattr(tb.cases, family)(HARD, **CASES[family]), seed=1, level=1e-4)
     assert result.verdict == "pass", result.reason
 
 
+@pytest.mark.slow
 def test_a_twin_that_truncates_nu_fails():
     case, truncated = (
         tb.cases.normal_precision(sepals(), mean=[5, 3.4], nu=nu, scale=3) for nu in (2.5, 2)

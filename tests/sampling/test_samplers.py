@@ -12,7 +12,10 @@ COIN = tb.cases.coin(65, 35, prior=(2, 2))
 OTHER_COIN = tb.cases.coin(55, 45, prior=(2, 2))
 
 
-@pytest.mark.parametrize("sampler", ["nutpie", "pymc", "smc", "gibbs"])
+@pytest.mark.parametrize(
+    "sampler",
+    ["nutpie", "gibbs", *(pytest.param(x, marks=pytest.mark.slow) for x in ("pymc", "smc"))],
+)
 def test_each_sampler_passes_on_its_posterior_and_fails_on_another(sampler):
     result = tb.check(COIN, sampler=sampler, seed=1, level=LEVEL)
     assert (result.verdict, result.sampler) == ("pass", sampler), result.reason
@@ -29,6 +32,7 @@ def test_the_seed_decides_the_draws_on_any_number_of_cores(sampler, monkeypatch)
     assert not np.array_equal(draws(1, "1"), draws(2, "1"))
 
 
+@pytest.mark.slow
 def test_gibbs_takes_finite_unbounded_and_continuous_variables_together():
     with pm.Model() as model:
         pm.Normal("x", pm.Bernoulli("k", 0.3), 1)
@@ -43,6 +47,7 @@ def test_gibbs_takes_finite_unbounded_and_continuous_variables_together():
     assert [verdict(0.3, 3), verdict(0.4, 3), verdict(0.3, 3.5)] == ["pass", "fail", "fail"]
 
 
+@pytest.mark.slow
 def test_pymcs_own_gibbs_step_starts_from_a_possible_hypothesis():
     case = tb.cases.number_game([25])  # PyMC would start at the even numbers
     draws = tb.sampling.sample(case.model, "pymc", draws=20, chains=1, seed=1)
@@ -64,9 +69,18 @@ def test_smc_gives_its_estimate_and_has_no_say():
     result = tb.check(COIN, seed=1, level=LEVEL, smc=True)
     assert result.verdict == "pass"
     assert not result.smc_log_evidence.reliable
-    # Its root mean square error on this case is 0.036, and the other coin is 0.09 away.
-    assert result.smc_log_evidence.value == pytest.approx(-4.30989, abs=4 * 0.036)
+    # Its root mean square error on this case is 0.036: enough to tell it from a uniform prior's.
+    right, wrong = (case.exact.log_evidence.value for case in (COIN, tb.cases.coin(65, 35)))
+    assert abs(result.smc_log_evidence.value - right) < 4 * 0.036 < abs(right - wrong) / 2
     assert tb.check(COIN, seed=1).smc_log_evidence is None
+
+
+@pytest.mark.slow
+def test_many_runs_of_smc_tell_its_evidence_from_a_neighbours():
+    runs = tb.sampling.smc(COIN.model, seed=1, draws=4000, chains=24).attrs["log_evidence"]
+    tolerance = stats.t.isf(LEVEL / 2, len(runs) - 1) * stats.sem(runs)
+    right, wrong = (case.exact.log_evidence.value for case in (COIN, OTHER_COIN))
+    assert abs(np.mean(runs) - right) < tolerance < abs(np.mean(runs) - wrong)
 
 
 @pytest.mark.parametrize(
