@@ -7,7 +7,9 @@ from pathlib import Path
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 from markdown_it import MarkdownIt
 from scipy import stats
 
@@ -126,3 +128,54 @@ def test_a_folder_that_cannot_be_opened_says_why(tmp_path, file, content, messag
     path.unlink() if content is None else path.write_text(content)
     with pytest.raises(tb.InputError, match=message):
         tb.load(path.parent)
+
+
+def test_another_runs_draws_are_refused(tmp_path):
+    exact, other = tb.cases.coin(65, 35).exact, tb.cases.coin(60, 40).exact
+    draws = exact.draw((4, 400), 1)
+    ours = tb.compare(exact, draws).save(tmp_path / "ours")
+    old = shutil.copytree(SAVED / "report-1", tmp_path / "old")
+    same_draws = tb.compare(other, draws).save(tmp_path / "another reference")
+    shutil.copy(ours / "draws.nc", old)
+    for folder, source in ((old, None), (ours, same_draws), (ours, SAVED / "report-1")):
+        if source:
+            shutil.copy(source / "draws.nc", folder)
+        with pytest.raises(tb.InputError, match="another run's"):
+            tb.load(folder)
+
+
+def test_discrete_draws_are_known_by_their_table_where_there_is_no_digest(tmp_path):
+    exact = tb.cases.number_game([16]).exact
+    folders = [tb.compare(exact, exact.draw((4, 200), i)).save(tmp_path / f"{i}") for i in (1, 2)]
+    path = folders[0] / "summary.json"
+    path.write_text(re.sub(r'"draws_digest": "\w+",', "", path.read_text()))
+    assert tb.load(folders[0]).draws["h"].shape == (4, 200)
+    shutil.copy(folders[1] / "draws.nc", folders[0])
+    with pytest.raises(tb.InputError, match="another run's"):
+        tb.load(folders[0])
+
+
+def test_a_check_whose_labels_netcdf_refuses_is_saved(tmp_path):
+    exact = tb.cases.categorical([3, 4, 5]).exact
+    days = pd.date_range("2024-01-01", periods=3, tz="Asia/Tokyo")
+    values = exact.draw((2, 100), 1)["theta"]
+    variables = {"theta": (["chain", "draw", "day"], values), "v": (["km/h"], [1, 2])}
+    result = tb.compare(exact, xr.Dataset(variables, {"day": days}))
+    posterior = tb.load(result.save(tmp_path)).idata["posterior"]
+    assert posterior.indexes["day"].equals(days)
+    assert posterior["v"].dims == ("km/h",)
+
+
+def test_the_summary_has_only_gained_keys(folder):
+    def paths(value, at=()):
+        if isinstance(value, dict):
+            return {path for key, x in value.items() for path in paths(x, (*at, key))} | {at}
+        if isinstance(value, list):
+            return {path for x in value for path in paths(x, at)} | {at}
+        return {at}
+
+    old, new = (json.loads((x / "summary.json").read_text()) for x in (SAVED / "report-1", folder))
+    assert {path for path in paths(old) - paths(new) if "diagnostics" not in path[2:]} == set()
+    assert {block["kind"] for block in new["page"]} <= {"heading", "claim"} | {
+        block["kind"] for block in old["page"]
+    }

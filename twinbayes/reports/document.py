@@ -1,21 +1,32 @@
-"""A whole report, before it is rendered."""
+"""A whole report, before it is rendered.
 
-from collections.abc import Sequence
+Every report has one order: the question, the verdict and a picture; then the model; then the rest.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from twinbayes.reports import findings
-from twinbayes.reports.blocks import Banner, Block, Claim, Heading, Text
+from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Text
+from twinbayes.reports.glossary import explained
 from twinbayes.runtime.versions import versions
+from twinbayes.values.exposition import Exposition
 from twinbayes.verdict.outcome import Verdict
 from twinbayes.verdict.result import Result
 
-_MOST_ROWS = 200
+_MOST_ROWS = 60  # of a table of values; summary.json has them all
+
+type Expected = Mapping[str, tuple[Verdict, ...]]
 
 
 @dataclass(frozen=True)
 class Report:
-    """``blocks`` is the page below its title, and ``results`` the comparisons on it, by title."""
+    """``blocks`` is the page below its title, and ``results`` the comparisons on it, by title.
+
+    ``expected`` holds the verdicts that are right for the results that are not meant to pass.
+    """
 
     title: str
     verdict: Verdict
@@ -23,62 +34,173 @@ class Report:
     blocks: list[Block]
     results: dict[str, Result]
     versions: dict[str, str] = field(default_factory=versions)
+    expected: Expected = field(default_factory=dict)
 
     @property
     def claims(self) -> list[Claim]:
         return [block for block in self.blocks if isinstance(block, Claim)]
 
+    @property
+    def as_expected(self) -> list[bool]:
+        """For each result, whether it has the verdict that it should."""
+        return _as_expected(self.results, self.expected)
+
     @classmethod
     def of(cls, result: Result, extra: Sequence[Block] = ()) -> Self:
         """The report of a single result, with any ``extra`` sections, such as predictions."""
-        result, blocks = illustrated(result, stem="")
-        blocks += extra
+        result, parts = illustrated(with_own_formulas(result), stem="")
         title = f"Check of {result.name}"
-        return cls(title, result.verdict, result.seed, blocks, {title: result}, {**result.versions})
+        blocks = [
+            Text(f"{findings.question(result)} {result.description}".strip()),
+            parts.banner,
+            *parts.pictures,
+            *_models({title: result}),
+            *extra,
+            *_section("The checks", parts.tables),
+            *_section("The chains and the data", parts.plots),
+        ]
+        page = explained(blocks)
+        return cls(title, result.verdict, result.seed, page, {title: result}, {**result.versions})
 
     @classmethod
     def of_experiment(
-        cls, title: str, lead: str, seed: int, body: list[Block], results: dict[str, Result]
+        cls,
+        title: str,
+        lead: str,
+        seed: int,
+        body: list[Block],
+        results: dict[str, Result],
+        *,
+        opening: str | None = None,
+        expected: Expected | None = None,
     ) -> Self:
-        """An experiment's report: the verdict and the claims first, then its own sections."""
+        """An experiment's report. Its claims move to the top, wherever in the ``body`` they stand.
+
+        So does one figure: that in the file ``opening``, or else the first.
+        """
         claims = [block for block in body if isinstance(block, Claim)]
-        banner, verdict = _overall(claims, results)
-        blocks: list[Block] = [
-            banner,
+        figures = [block for block in body if isinstance(block, Figure)]
+        picture = [figure for figure in figures if figure.file == opening] or figures[:1]
+        rest = [block for block in body if not isinstance(block, Claim) and block not in picture]
+        first = next((i for i, x in enumerate(rest) if not isinstance(x, Text)), len(rest))
+        setting, sections = rest[:first], _without_empty_sections(rest[first:])
+        if sections and not isinstance(sections[0], Heading):
+            sections.insert(0, Heading("In detail"))
+        expected = dict(expected or {})
+        banner, verdict = _overall(claims, results, expected)
+        blocks = [
             *(Text(part, prose=True) for part in lead.split("\n\n") if part),
+            banner,
+            *picture,
+            *setting,
+            *_section("What this run shows", claims),
+            *_models(results),
+            *_section("The checks", [findings.overview(results, expected)] if results else []),
+            *sections,
         ]
-        if claims:
-            blocks += [Heading("What this run shows"), *claims]
-        if results:
-            blocks.append(findings.overview(results))
-        blocks += [block for block in body if not isinstance(block, Claim)]
-        return cls(title, verdict, seed, blocks, results)
+        return cls(title, verdict, seed, explained(blocks), results, expected=expected)
 
 
-def illustrated(result: Result, stem: str) -> tuple[Result, list[Block]]:
+class Parts(NamedTuple):
+    """What a page shows of one result."""
+
+    banner: Banner
+    pictures: list[Figure]  # the reference over the draws
+    tables: list[Block]
+    plots: list[Figure]  # of the chains, and of the predictions
+
+    def in_brief(self) -> list[Block]:
+        """As one section of a longer report."""
+        return [self.banner, *self.pictures, *self.tables, *self.plots]
+
+
+def illustrated(result: Result, stem: str) -> tuple[Result, Parts]:
     """The result with its overlays, and its findings with their figures."""
     # Imported here so that reading a saved report does not wait for Matplotlib.
     from twinbayes.reports.overlays import with_overlays
     from twinbayes.reports.plots import result_figures
 
     tree = with_overlays(result)
-    blocks = [*findings.findings(result, _MOST_ROWS), *result_figures(result, tree, stem)]
-    return replace(result, idata=tree), blocks
+    pictures, plots = result_figures(result, tree, stem)
+    _, *tables = findings.findings(replace(result, description=""), _MOST_ROWS)
+    return replace(result, idata=tree), Parts(findings.banner(result), pictures, tables, plots)
 
 
-def _overall(claims: list[Claim], results: dict[str, Result]) -> tuple[Banner, Verdict]:
-    held = sum(claim.holds for claim in claims)
-    passed = sum(result.verdict == "pass" for result in results.values())
+def with_own_formulas(result: Result) -> Result:
+    """If the model that was sampled is no family's twin, its own formulas join the result."""
+    known = result.exposition or Exposition(())
+    if result._density is None or known.source or known.sampled:
+        return result
+    from twinbayes.reports.formulas import formulas_of  # a loaded result does not wait for PyMC
+
+    return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
+
+
+def _models(results: dict[str, Result]) -> list[Block]:
+    """Each kind of model once. Those that differ only in their numbers are of one kind."""
+    kinds: dict[object, tuple[Model, list[str]]] = {}
+    for title, result in results.items():
+        for model in _models_of(result):
+            shown = model.exposition
+            wording = tuple(step.words for step in shown.model + shown.derivation)
+            kind = (shown.source, wording) if shown.derivation else shown
+            kinds.setdefault(kind, (model, []))[1].append(title)
+    blocks = []
+    for model, (first, *others) in kinds.values():
+        if len(results) > 1:
+            also = f"The same model serves for: {'; '.join(others)}." if others else ""
+            title = f"{first}: {model.title.lower()}" if model.title else first
+            lead = f"{model.lead} {also}".strip()
+            model = replace(model, title=title, lead=lead, folded=bool(blocks))
+        blocks.append(model)
+    return _section("The models" if len(blocks) > 1 else "The model", blocks)
+
+
+def _models_of(result: Result) -> list[Model]:
+    known = result.exposition or Exposition(())
+    lead = "These formulas are read off the PyMC model."
+    if any(re.search(r"\bf\(", step.formula) for step in known.sampled):
+        lead += " Each f(…) stands for a function that is not written out."
+    own = Model("", Exposition(known.sampled), lead)
+    if known.model and known.sampled:
+        return [replace(own, title="As sampled"), Model("As the reference has it", known)]
+    return [Model("", known)] if known.model else [own] * bool(known.sampled)
+
+
+def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
+    return [Heading(title), *blocks] if blocks else []
+
+
+def _without_empty_sections(blocks: list[Block]) -> list[Block]:
+    def empty(block: Block, following: Block) -> bool:
+        headings = isinstance(block, Heading) and isinstance(following, Heading)
+        return headings and following.level <= block.level  # type: ignore[union-attr]
+
+    pairs = zip(blocks, [*blocks[1:], Heading("", level=1)], strict=False)
+    return [block for block, following in pairs if not empty(block, following)]
+
+
+def _as_expected(results: dict[str, Result], expected: Expected) -> list[bool]:
+    return [result.verdict in expected.get(title, ["pass"]) for title, result in results.items()]
+
+
+def _overall(
+    claims: list[Claim], results: dict[str, Result], expected: Expected
+) -> tuple[Banner, Verdict]:
+    held, right = sum(claim.holds for claim in claims), _as_expected(results, expected)
+    outcome = "have the verdict that they should" if expected else "pass"
     text = (
-        f"{passed} of {len(results)} checks of PyMC against the reference pass. " * bool(results)
+        f"{sum(right)} of {len(right)} checks of PyMC against the reference {outcome}. "
+        * bool(results)
         + f"{held} of {len(claims)} claims hold." * bool(claims)
     ).strip()
-    verdicts = {result.verdict for result in results.values()}
+    surprises = [item for item, fine in zip(results.items(), right, strict=True) if not fine]
+    wrong = [item for item in surprises if item[1].verdict != "inconclusive"]
     verdict: Verdict = "pass"
-    if "fail" in verdicts or held < len(claims):
+    if wrong or held < len(claims):
         verdict = "fail"
-    elif "inconclusive" in verdicts or not text:
+    elif surprises or not text:
         verdict = "inconclusive"
-    culprit = next((item for item in results.items() if item[1].verdict == verdict != "pass"), None)
-    why = f" {culprit[0]}: {culprit[1].reason}" if culprit else ""
+    culprits = wrong if verdict == "fail" else surprises
+    why = "".join(f" {title}: {result.reason}" for title, result in culprits[:1])
     return Banner(verdict, (text or "Nothing was checked.") + why), verdict

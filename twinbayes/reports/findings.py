@@ -1,47 +1,86 @@
 """A result in words and tables."""
 
 import math
+from collections.abc import Mapping
 
-from twinbayes.reports.blocks import Banner, Block, Tabular, Text, cell
+from twinbayes.reports.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes.values import Estimate
 from twinbayes.verdict.evidence import joint_error
+from twinbayes.verdict.outcome import SCOPE, Check, Verdict
 from twinbayes.verdict.result import Result
 from twinbayes.verdict.table import Row
 
+_SMALLEST_P = 1e-12  # far beyond any level, and beyond where the tests' approximations hold
+
 
 def findings(result: Result, most_rows: int | None = None) -> list[Block]:
-    """All that can be said of a result without a figure."""
+    """All that can be said of a result without a figure. The verdict comes first."""
     health = result.diagnostics
+    sampler = "" if result.sampler == "unknown" else f" ({result.sampler})"
     run = (
-        f"{health.chains} chains of {health.draws:,} draws ({result.sampler}), seed {result.seed}, "
-        f"level {result.level:g}. Smallest ESS {health.ess:.0f}, largest R-hat {health.r_hat:.3f}, "
-        f"{health.divergences} divergences."
+        f"{health.chains} chain{'s' * (health.chains != 1)} of {health.draws:,} draws{sampler}, "
+        f"seed {result.seed}, level {result.level:g}. Smallest ESS {health.ess:.0f}, "
+        f"largest R-hat {health.r_hat:.3f}, {health.divergences} divergences."
     )
-    passed = "The draws agree with the reference in every check that applies."
     return [
-        Banner(result.verdict, passed if result.verdict == "pass" else result.reason),
+        banner(result),
         Text(f"{result.description} {run}".strip()),
         _checks(result),
-        _values(result.rows, most_rows),
+        _values(result, most_rows),
         *_evidence(result),
     ]
 
 
-def overview(results: dict[str, Result]) -> Tabular:
-    """One row for each result."""
-    header = ["Check", "Verdict", "Exact log evidence", "From the draws", "Error / se", "ESS"]
-    rows = [
-        [
-            title,
-            result.verdict,
-            result.exact_log_evidence.with_error() if result.exact_log_evidence else "",
-            result.log_evidence.with_error() if result.log_evidence else "",
-            _difference(result.exact_log_evidence, result.log_evidence)[1],
-            f"{result.diagnostics.ess:.0f}",
-        ]
-        for title, result in results.items()
-    ]
-    return Tabular("PyMC against the reference", header, rows)
+def question(result: Result) -> str:
+    """What a check asks."""
+    if result.exact_log_evidence is None:
+        return "Are these draws from the model's posterior?"
+    if result.source == "density":
+        return "Are these draws from the posterior that the model's own density defines?"
+    evidence = ", and do they give the right evidence" * (result.log_evidence is not None)
+    return f"Are these draws from the exact posterior{evidence}?"
+
+
+def banner(result: Result) -> Banner:
+    """The verdict, why, and against which source of truth."""
+    if result.verdict != "pass":
+        return Banner(result.verdict, result.reason)
+    scope = SCOPE[result.source] if result.source else ""
+    text = f"The draws agree with the reference in every check that applies. {scope}"
+    return Banner("pass", text.strip())
+
+
+def worst_first(result: Result) -> list[str]:
+    """The elements that the verdict singled out, and then the rest by their errors."""
+    rows = sorted(result.rows, key=lambda row: 0 if math.isnan(row.z) else -1 - abs(row.z))
+    return list(dict.fromkeys([*result.worst, *(row.variable for row in rows)]))
+
+
+def truth(result: Result) -> str:
+    """What the reference is called: a closed form is exact, and a numerical integral is not."""
+    estimate = result.exact_log_evidence
+    closed = result.source != "density" and estimate is not None and estimate.se == 0
+    return "exact" if closed else "reference"
+
+
+def overview(results: Mapping[str, Result], expected: Mapping[str, tuple[Verdict, ...]]) -> Tabular:
+    """One row for each result. ``expected`` holds the verdicts of those not meant to pass."""
+    rows = []
+    for title, result in results.items():
+        exact, sampled = result.exact_log_evidence, _second_estimate(result)
+        rows.append(
+            {"Check": title, "Verdict": result.verdict}
+            | ({"Expected": " or ".join(expected.get(title, ["pass"]))} if expected else {})
+            | {
+                "Log evidence": _beside(exact, sampled),
+                "From the draws": _beside(sampled, exact),
+                "Error / se": _difference(exact, sampled)[1],
+                "ESS": f"{result.diagnostics.ess:.0f}",
+            }
+        )
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    cells = [[row[name] for name in header] for row in rows]
+    return Tabular("PyMC against the reference", header, cells)
 
 
 def _checks(result: Result) -> Tabular:
@@ -49,9 +88,9 @@ def _checks(result: Result) -> Tabular:
         [
             check.name,
             check.outcome,
-            "" if check.p_value is None or check.name == "identity" else f"{check.p_value:.2g}",
+            _p_value(check),
             "As above."
-            if check.detail == result.reason and check.outcome != "pass"
+            if check.outcome == result.verdict != "pass" and check.detail in result.reason
             else check.detail,
         ]
         for check in result.checks.values()
@@ -59,68 +98,79 @@ def _checks(result: Result) -> Tabular:
     return Tabular("The three checks", ["Check", "Outcome", "p", "Finding"], rows)
 
 
-def _values(rows: tuple[Row, ...], most: int | None) -> Tabular:
-    caption = "Exact against sampled values"
-    if most is not None and len(rows) > most:
-        caption += f": the {most} of {len(rows)} with the largest errors"
-        worst = sorted(range(len(rows)), key=lambda i: -abs(rows[i].z))[:most]
-        rows = tuple(rows[i] for i in sorted(worst))
-    header = ["Variable", "Statistic", "Exact", "Sampled", "se", "Error / se", "ESS", "R-hat"]
-    cells = [
-        [
-            row.variable,
-            row.statistic,
-            _to_precision(row.exact, row.se),
-            _to_precision(row.sampled, row.se),
-            _optional(row.se, ".2g"),
-            _optional(row.z, "+.1f"),
-            _optional(row.ess, ".0f"),
-            _optional(row.r_hat, ".3f"),
-        ]
-        for row in rows
+def _p_value(check: Check) -> str:
+    if check.p_value is None or check.name == "identity":
+        return ""
+    return f"< {_SMALLEST_P:g}" if check.p_value < _SMALLEST_P else f"{check.p_value:.2g}"
+
+
+def _values(result: Result, most: int | None) -> Tabular:
+    rows, name = list(result.rows), truth(result).capitalize()
+    caption, cut = f"{name} against sampled values", most is not None and len(rows) > most
+    if cut or result.source == "density":
+        places = {element: place for place, element in enumerate(worst_first(result))}
+        rows = sorted(rows, key=lambda row: places[row.variable])[:most]
+        caption += f": the worst {most} of {len(result.rows):,}" if cut else ", worst first"
+    header = ["Variable", "Statistic", name, "Sampled", "se", "Error / se", "ESS", "R-hat"]
+    return Tabular(caption, header, list(map(_cells, rows)))
+
+
+def _cells(row: Row) -> list[str]:
+    return [
+        row.variable,
+        row.statistic,
+        to_error(row.exact, row.se),
+        to_error(row.sampled, row.se),
+        optional(row.se, "#.2g").rstrip("."),
+        optional(row.z, "+z.1f"),
+        optional(row.ess, ".0f"),
+        optional(row.r_hat, ".3f"),
     ]
-    return Tabular(caption, header, cells)
 
 
 def _evidence(result: Result) -> list[Block]:
-    exact = result.exact_log_evidence
+    exact, sampled = result.exact_log_evidence, _second_estimate(result)
     routes = {
-        "Reference": exact,
-        "From the draws": result.log_evidence,
-        "For comparison": result.smc_log_evidence,
+        "Reference": (exact, sampled),
+        "From the draws": (sampled, exact),
+        "For comparison": (result.smc_log_evidence, exact),
     }
-    found = {route: estimate for route, estimate in routes.items() if estimate}
+    found = {route: (estimate, other) for route, (estimate, other) in routes.items() if estimate}
     rows = [
         [
             f"{route}: {estimate.method}",
-            estimate.with_error() if math.isfinite(estimate.value) else "none",
+            _beside(estimate, other) or "none",
             *_difference(None if estimate is exact else exact, estimate),
         ]
-        for route, estimate in found.items()
+        for route, (estimate, other) in found.items()
     ]
-    notes = [warning for estimate in found.values() for warning in estimate.warnings]
-    if improper := next((e.improper for e in found.values() if e.improper), ()):
+    notes = [warning for estimate, _ in found.values() for warning in estimate.warnings]
+    if improper := next((e.improper for e, _ in found.values() if e.improper), ()):
         notes.append(f"The flat prior on {', '.join(improper)} counts as density 1.")
-    table = Tabular(
-        "The log evidence by each route", ["Route", "Value", "Error", "Error / se"], rows
-    )
+    header = ["Route", "Value", "Error", "Error / se"][: 4 if len(rows) > 1 else 2]
+    caption = "The log evidence by each route, in nats"
+    table = Tabular(caption, header, [row[: len(header)] for row in rows])
     return [table, Text(" ".join(dict.fromkeys(notes)))] if notes else [table] * bool(rows)
+
+
+def _second_estimate(result: Result) -> Estimate | None:
+    """None where the result only repeats the reference's own evidence."""
+    exact, sampled = result.exact_log_evidence, result.log_evidence
+    repeated = exact and sampled and result.source == "density" and sampled.method == exact.method
+    return None if repeated else sampled
+
+
+def _beside(estimate: Estimate | None, other: Estimate | None) -> str:
+    """With its own error; or, if it is far the more precise of the two, to the other's digits."""
+    if estimate is None or not math.isfinite(estimate.value):
+        return ""
+    if other is not None and estimate.se < other.se / 100 < math.inf:
+        return to_error(estimate.value, other.se)
+    return estimate.with_error() if estimate.se else f"{estimate.value:.6f}"
 
 
 def _difference(exact: Estimate | None, estimate: Estimate | None) -> tuple[str, str]:
     if exact is None or estimate is None:
         return "", ""
     gap = estimate.value - exact.value
-    return _optional(gap, "+.2g"), _optional(gap / joint_error(exact, estimate), "+.1f")
-
-
-def _to_precision(value: float, se: float) -> str:
-    """Enough digits to show a difference of a tenth of the standard error."""
-    if not (math.isfinite(value) and value and 0 < se < math.inf):
-        return cell(value)
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(se)) + 2
-    return f"{value:#.{min(15, max(3, digits))}g}".rstrip(".")
-
-
-def _optional(value: float, form: str) -> str:
-    return "" if math.isnan(value) else format(value, form)
+    return optional(gap, "+.2g"), optional(gap / joint_error(exact, estimate), "+z.1f")

@@ -20,7 +20,7 @@ def write_index(directory: Path, order: Sequence[str]) -> None:
         for name in names
         if (directory / name / store.SUMMARY).exists()
     }
-    header = ["Experiment", "Verdict", "Checks passed", "Claims that hold", "Subject"]
+    header = ["Experiment", "Verdict", "Checks that hold", "Claims that hold", "Subject"]
     table = Tabular("Every verdict", header, list(rows.values()), links=list(rows))
     lead = Text(
         "`twinbayes run` writes these reports. Each number in them comes from its run.", True
@@ -35,7 +35,8 @@ def _row(directory: Path) -> list[str]:
         report = store.load_report(directory)
     except InputError:
         return [directory.name, "unreadable", "", "", ""]
-    passed = [result.verdict == "pass" for result in report.results.values()]
     held = [claim.holds for claim in report.claims]
-    counts = [f"{sum(flags)} of {len(flags)}" if flags else "" for flags in (passed, held)]
+    counts = [
+        f"{sum(flags)} of {len(flags)}" if flags else "" for flags in (report.as_expected, held)
+    ]
     return [directory.name, report.verdict, *counts, report.title]

@@ -3,11 +3,13 @@
 A saved result can then be drawn again without either of them.
 """
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
+from twinbayes.reports.elements import MOST_DENSITIES, elements_of
 from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array, Marginal, Reference
 from twinbayes.values.draws import as_dataset
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from twinbayes.density import Density
 
 _GRID_CELLS = 160
+_MOST_CURVES = 200  # elements; a larger model keeps curves only for the variables of its worst
 _PREDICTED_NUMBERS = 50_000
 
 
@@ -25,7 +28,7 @@ def with_overlays(result: Result) -> xr.DataTree:
     tree = result.idata.copy()
     with quiet():
         if result._reference is not None:
-            tree["exact"] = _exact_densities(result._reference, result.variables)
+            tree["exact"] = _exact_densities(result._reference, _drawn_variables(result))
         density = result._density
         if density is not None and density.current and "posterior_predictive" not in tree.children:
             for group, dataset in _predictions(density, tree, result.seed).items():
@@ -33,7 +36,15 @@ def with_overlays(result: Result) -> xr.DataTree:
     return tree
 
 
-def _exact_densities(reference: Reference, names: tuple[str, ...]) -> xr.Dataset:
+def _drawn_variables(result: Result) -> set[str]:
+    worst = list(islice(elements_of(result, result.idata), _MOST_CURVES + 1))
+    if len(worst) <= _MOST_CURVES:
+        return set(result.variables)
+    drawn = [element for element in worst if np.ptp(element.draws) and not element.whole]
+    return {element.variable for element in drawn[:MOST_DENSITIES]}
+
+
+def _exact_densities(reference: Reference, names: set[str]) -> xr.Dataset:
     """For each continuous variable, x and the density there, by grid point and element."""
     return xr.Dataset(
         {
@@ -41,7 +52,7 @@ def _exact_densities(reference: Reference, names: tuple[str, ...]) -> xr.Dataset
             for name, marginal in reference.marginals.items()
             if name in names and not hasattr(marginal, "pmf")
         },
-        {"axis": ["x", "density"]},
+        {} if "axis" in names else {"axis": ["x", "density"]},
     )
 
 

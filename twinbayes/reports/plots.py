@@ -1,7 +1,8 @@
-"""The figures of a result: ArviZ's plots, with the exact answer drawn over them."""
+"""The figures of a result: the reference over the draws, and the chains themselves."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -11,71 +12,68 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from twinbayes.reports.blocks import Figure
+from twinbayes.reports.elements import MOST_DENSITIES, Element, elements_of
+from twinbayes.reports.findings import truth, worst_first
 from twinbayes.reports.predictive_plots import predictive_figure
-from twinbayes.reports.style import EXACT, SAMPLED, as_png, figure, literal, styled
+from twinbayes.reports.ranks import rank_curves
+from twinbayes.reports.style import EXACT, MUTED, SAMPLED, as_png, figure, literal, styled
 from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays, as_dataset
 from twinbayes.verdict.result import Result
-from twinbayes.verdict.variables import Variable
 
-_MOST_DENSITIES, _MOST_TRACES, _MOST_BARS, _BINS = 12, 3, 24, 40
+_MOST_TRACES, _MOST_BARS, _BINS = 3, 24, 40
 
-
-class _Element(NamedTuple):
-    name: str
-    draws: Array
-    curve: Array | None  # x and the exact density
-    discrete: bool
-    error: float  # the largest in the table, in standard errors
+type _Drawn = tuple[Any, str] | None  # a canvas and its caption
 
 
-def result_figures(result: Result, tree: xr.DataTree, stem: str) -> list[Figure]:
-    """``tree`` is the result's draws with their overlays."""
-    elements = list(_elements(result, tree))
-    # ArviZ's density and rank plots cannot take a constant chain.
-    moving = [e for e in elements if np.all(np.ptp(e.draws, axis=1) > 0)]
+def result_figures(
+    result: Result, tree: xr.DataTree, stem: str
+) -> tuple[list[Figure], list[Figure]]:
+    """The pictures of the posterior, and the other plots. ``tree`` holds the overlays too."""
+    exact = arrays(tree, "exact")
+
+    def worst(most: int, wanted: Callable[[Element], bool]) -> tuple[list[Element], str]:
+        return _chosen(filter(wanted, elements_of(result, tree)), most, result)
+
+    def continuous(element: Element) -> bool:
+        return np.ptp(element.draws) > 0 and (element.variable in exact or not element.whole)
+
     with quiet(), styled():
-        drawn = {
-            "posterior": _densities([e for e in moving if not e.discrete]),
+        pictures = {
+            "posterior": _densities(*worst(MOST_DENSITIES, continuous), exact, truth(result)),
             "states": _bars(result),
-            "trace": _traces(elements, tree),
-            "rank": _ranks(moving),
+        }
+        plots = {
+            "trace": _traces(*worst(_MOST_TRACES, lambda _: True), tree),
+            "rank": _ranks(*worst(_MOST_TRACES, lambda element: element.moving), result.level),
             "predictive": predictive_figure(tree, result.labels),
         }
-        figures = []
-        for name, found in drawn.items():
-            if found is not None:
-                canvas, caption = found
-                figures.append(Figure(f"{stem}{name}.png", caption, as_png(canvas)))
-                plt.close(canvas)
+        return _saved(pictures, stem), _saved(plots, stem)
+
+
+def _saved(drawn: dict[str, _Drawn], stem: str) -> list[Figure]:
+    figures = []
+    for name, found in drawn.items():
+        if found is not None:
+            canvas, caption = found
+            figures.append(Figure(f"{stem}{name}.png", caption, as_png(canvas)))
+            plt.close(canvas)
     return figures
 
 
-def _elements(result: Result, tree: xr.DataTree) -> Iterator[_Element]:
-    errors: dict[str, float] = {}
-    for row in result.rows:
-        errors[row.variable] = max(errors.get(row.variable, 0.0), np.nan_to_num(abs(row.z)))
-    posterior, exact = arrays(tree), arrays(tree, "exact")
-    for name in result.variables:
-        variable = Variable(name, posterior[name], None, result.labels.get(name, ()))
-        for j, label in enumerate(variable.names):
-            draws = variable.columns[..., j]
-            curve = exact[name][..., j] if name in exact else None
-            discrete = curve is None and bool(np.all(draws % 1 == 0))
-            if np.isfinite(draws).all():
-                yield _Element(label, draws, curve, discrete, errors.get(label, 0.0))
-
-
-def _worst(elements: Sequence[_Element], most: int) -> tuple[list[_Element], str]:
-    """Up to ``most`` of the elements in their own order, and a sentence on the choice."""
-    chosen = sorted(np.argsort([-e.error for e in elements], kind="stable")[:most])
-    note = f" Shown: the {most} of {len(elements)} with the largest errors."
-    return [elements[i] for i in chosen], note * (len(elements) > most)
+def _chosen(ranked: Iterable[Element], most: int, result: Result) -> tuple[list[Element], str]:
+    """Up to ``most`` of the elements, and a sentence on the choice."""
+    found = list(islice(ranked, most + 1))
+    if len(found) > most:
+        return found[:most], f" Shown: the {most} that are furthest off, worst first."
+    if result.source == "density" and len(found) > 1:
+        return found, " The worst come first."
+    return sorted(found, key=lambda element: element.place), ""
 
 
 def _panels(
-    plot: Any, elements: Sequence[_Element], columns: int, height: float, **options: Any
+    plot: Any, elements: Sequence[Element], columns: int, height: float, **options: Any
 ) -> tuple[Any, list[Any]]:
     """Run an ArviZ plot under neutral names, and then title the panels with the real ones."""
     draws = as_dataset({f"v{i}": element.draws for i, element in enumerate(elements)})
@@ -92,34 +90,34 @@ def _panels(
     return axes[0].figure, axes
 
 
-def _densities(elements: Sequence[_Element]) -> tuple[Any, str] | None:
-    if not elements:
+def _densities(shown: Sequence[Element], note: str, exact: dict[str, Array], name: str) -> _Drawn:
+    if not shown:
         return None
-    shown, note = _worst(elements, _MOST_DENSITIES)
-    histograms, masses = zip(*map(_histogram, shown), strict=True)
+    curves = [exact[e.variable][..., e.column] if e.variable in exact else None for e in shown]
+    histograms, masses = zip(*map(_histogram, shown, curves), strict=True)
     hidden = ("dist", "credible_interval", "point_estimate", "point_estimate_text")
     canvas, axes = _panels(
         az.plot_dist,
         shown,
         columns=3 if len(shown) in (3, 5, 6, 9) else 4,
-        height=1.9 if len(shown) > 4 else 2.8,
+        height=1.6 if len(shown) > 4 else 2.8,
         kind="hist",
         stats={"dist": xr.Dataset({f"v{i}": h for i, h in enumerate(histograms)})},
         visuals={"face": {"color": SAMPLED, "alpha": 0.45}} | dict.fromkeys(hidden, False),
     )
-    for axis, element, mass in zip(axes, shown, masses, strict=True):
+    for axis, curve, mass in zip(axes, curves, masses, strict=True):
         axis.locator_params(axis="x", nbins=4)
         axis.set_xlabel(mass, fontsize=8)
-        if element.curve is not None:
-            axis.plot(*element.curve, color=EXACT)
-    if shown[0].curve is None:
+        if curve is not None:
+            axis.plot(*curve, color=EXACT)
+    if all(curve is None for curve in curves):
         return canvas, f"The posterior draws.{note}"
     handles = [Patch(color=SAMPLED, alpha=0.45), Line2D([], [], color=EXACT)]
-    canvas.legend(handles, ["draws", "exact"], loc="outside upper right", ncols=2)
-    return canvas, f"The exact posterior density over a histogram of the draws.{note}"
+    canvas.legend(handles, ["draws", name], loc="outside upper right", ncols=2)
+    return canvas, f"The {name} posterior density over a histogram of the draws.{note}"
 
 
-def _histogram(element: _Element) -> tuple[xr.DataArray, str]:
+def _histogram(element: Element, curve: Array | None) -> tuple[xr.DataArray, str]:
     """On the exact density's scale, without any point mass; and a note on such a mass."""
     draws, note = element.draws.ravel(), ""
     values, counts = np.unique(draws, return_counts=True)
@@ -127,8 +125,8 @@ def _histogram(element: _Element) -> tuple[xr.DataArray, str]:
         note = f"and {counts.max() / draws.size:.1%} of the draws at {values[counts.argmax()]:.4g}"
         draws = draws[draws != values[counts.argmax()]]
     ends = list(np.quantile(draws, [0.01, 0.99]))
-    if element.curve is not None:
-        x = element.curve[0]
+    if curve is not None:
+        x = curve[0]
         ends += [x[0] - (x[1] - x[0]) / 2, x[-1] + (x[1] - x[0]) / 2]
     edges = np.linspace(min(ends), max(ends), _BINS + 1)
     heights = np.histogram(draws, edges)[0] / element.draws.size / np.diff(edges)
@@ -141,38 +139,50 @@ def _histogram(element: _Element) -> tuple[xr.DataArray, str]:
     return histogram, note
 
 
-def _bars(result: Result) -> tuple[Any, str] | None:
-    rows = [row for row in result.rows if row.statistic == "probability"][:_MOST_BARS]
+def _bars(result: Result) -> _Drawn:
+    rows = [row for row in result.rows if row.statistic == "probability"]
     if not rows:
         return None
+    name, note = truth(result), ""
+    if result.source == "density" or (len(rows) > _MOST_BARS and result.verdict == "fail"):
+        ranks = {element: rank for rank, element in enumerate(worst_first(result))}
+        rows, note = sorted(rows, key=lambda row: ranks[row.variable]), " The worst come first."
+    rows = rows[:_MOST_BARS]
     canvas, axis = figure(height=1.2 + 0.24 * len(rows))
     places = np.arange(len(rows))
     axis.barh(places, [row.sampled for row in rows], color=SAMPLED, alpha=0.45, label="draws")
-    axis.plot([row.exact for row in rows], places, "|", color=EXACT, ms=13, mew=2, label="exact")
+    axis.plot([row.exact for row in rows], places, "|", color=EXACT, ms=13, mew=2, label=name)
     axis.set_yticks(places, [literal(row.variable) for row in rows])
     axis.set(xlabel="posterior probability", ylim=(len(rows) - 0.4, -0.6))
     canvas.legend(loc="outside upper right", ncols=2)
-    return canvas, "Exact probabilities of the likeliest states over their shares of the draws."
+    return canvas, f"The {name} probabilities of the states over their shares of the draws.{note}"
 
 
-def _traces(elements: Sequence[_Element], tree: xr.DataTree) -> tuple[Any, str] | None:
-    if not elements:
+def _traces(shown: Sequence[Element], note: str, tree: xr.DataTree) -> _Drawn:
+    if not shown:
         return None
-    shown, note = _worst(elements, _MOST_TRACES)
-    stats, groups = arrays(tree, "sample_stats"), {}
-    if "diverging" in stats:
-        groups["sample_stats"] = as_dataset({"diverging": stats["diverging"]})
+    diverging, groups = arrays(tree, "sample_stats").get("diverging"), {}
+    if diverging is not None and diverging.shape == shown[0].draws.shape and diverging.any():
+        groups["sample_stats"] = as_dataset({"diverging": diverging})
+        note = f" Black ticks mark divergences.{note}"
     visuals = {"trace": {"width": 0.5, "alpha": 0.6}, "xlabel": {"size": 9}}
     canvas, _ = _panels(az.plot_trace, shown, 3, 2.0, visuals=visuals, groups=groups)
-    return canvas, f"Traces, one colour a chain.{note}"
+    return canvas, f"The draws in their order, one colour a chain.{note}"
 
 
-def _ranks(elements: Sequence[_Element]) -> tuple[Any, str] | None:
-    if not elements or len(elements[0].draws) < 2:
+def _ranks(shown: Sequence[Element], note: str, level: float) -> _Drawn:
+    if not shown or len(shown[0].draws) < 2:
         return None
-    shown, note = _worst(elements, _MOST_TRACES)
-    jitter = np.random.default_rng(0).random(shown[0].draws.shape)  # breaks discrete draws' ties
-    shown = [e._replace(draws=e.draws + jitter * e.discrete) for e in shown]
-    canvas, _ = _panels(az.plot_rank, shown, 3, 2.2)
-    caption = "Each chain's ranks among all draws, as a departure from uniform. Flat is good."
-    return canvas, caption + note
+    canvas, axes = figure(columns=len(shown), height=2.2, squeeze=False)
+    rng = np.random.default_rng(0)
+    for axis, element in zip(axes[0], shown, strict=True):
+        ranks = np.unique(element.draws, return_inverse=True)[1]
+        shares, excess, band = rank_curves(ranks + rng.random(ranks.shape), level)  # no ties
+        axis.fill_between(shares, -band, band, color=MUTED, alpha=0.2, lw=0)
+        axis.plot(shares, excess.T, lw=1.2)
+        axis.set(title=literal(element.name), xlabel="rank among all draws", xlim=(0, 1))
+    axes[0, 0].set_ylabel("excess share below")
+    return canvas, (
+        "Each chain's ranks among all draws, as a departure from uniform. Chains that agree stay "
+        f"within the grey band, but for a chance of {level:g}, the verdict's level.{note}"
+    )

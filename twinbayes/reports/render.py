@@ -7,10 +7,12 @@ from urllib.parse import quote
 
 import jinja2
 
-from twinbayes.reports import escaping
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Tabular, Text
+from twinbayes.reports import escaping, typeset
+from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
 from twinbayes.reports.document import Report
 from twinbayes.reports.findings import findings
+from twinbayes.reports.glossary import explained
+from twinbayes.values.exposition import Step, as_latex
 from twinbayes.verdict.result import Result
 
 MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
@@ -30,7 +32,7 @@ def as_html(report: Report) -> str:
 
 def as_notebook_html(result: Result) -> str:
     """A fragment for Jupyter, in the notebook's own colours."""
-    return _template().render(blocks=findings(result, _NOTEBOOK_ROWS), page=False)
+    return _template().render(blocks=explained(findings(result, _NOTEBOOK_ROWS)), page=False)
 
 
 def _with_footer(report: Report) -> Sequence[Block]:
@@ -44,6 +46,8 @@ def _markdown(block: Block) -> str:
     match block:
         case Heading(text, level):
             return f"{'#' * level} {escaping.markdown(text)}"
+        case Text(text, note=True):
+            return f"<sub>{escaping.markdown(text)}</sub>"
         case Text(text, prose):
             return _prose(text) if prose else escaping.markdown(text)
         case Claim(text, holds):
@@ -54,6 +58,37 @@ def _markdown(block: Block) -> str:
             return f"![{escaping.markdown(caption)}]({file})\n\n*{_prose(caption)}*"
         case Tabular():
             return _markdown_table(block)
+        case Model():
+            return _markdown_model(block)
+
+
+def _markdown_model(block: Model) -> str:
+    shown = block.exposition
+    lines = [
+        f"& {formula}" + (f" && {as_latex(words)}" if words else "")
+        for formula, words in shown.model
+    ]
+    aligned = "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+    parts = [
+        f"### {escaping.markdown(block.title)}" if block.title else "",
+        escaping.markdown(block.lead),
+        _fenced_formula(aligned),
+        f"````python\n{shown.source}\n````" if shown.source else "",
+        _prose(shown.remark),
+        "**The exact answer**" if shown.derivation else "",
+        *map(_markdown_step, shown.derivation),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _markdown_step(step: Step) -> str:
+    return f"{escaping.markdown(step.words)}\n\n{_fenced_formula(step.formula)}".strip()
+
+
+def _fenced_formula(latex: str) -> str:
+    r"""GitHub typesets a ``math`` fence, but does not allow ``\operatorname``."""
+    upright = escaping.printable(latex.replace("\n", " ")).replace(r"\operatorname", r"\mathrm")
+    return "```math\n" + upright.replace(" \\\\ ", " \\\\\n") + "\n```"
 
 
 def _markdown_table(table: Tabular) -> str:
@@ -82,6 +117,9 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "base64": lambda content: base64.b64encode(content).decode(),
         "code_spans": escaping.code_spans,
+        "highlighted": typeset.highlighted,
+        "inches": typeset.inches,
+        "mathml": typeset.mathml,
         "kind": lambda block: type(block).__name__,
         "printable": escaping.printable,
     }

@@ -1,23 +1,19 @@
 """Save a report in a folder, and open it again."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from twinbayes.reports import publish, render, summary
+from twinbayes.reports import netcdf, publish, render, summary
 from twinbayes.reports.blocks import Figure
 from twinbayes.reports.document import Report
-from twinbayes.reports.escaping import printable
 from twinbayes.values import InputError
 from twinbayes.verdict.result import Result
 
 MARKDOWN, HTML, SUMMARY = "README.md", "report.html", "summary.json"
-DRAWS_FORMAT_VERSION = 1
-_VERSION_ATTRIBUTE = "twinbayes_format_version"
 
 
 def require_place(directory: Path) -> None:
@@ -35,17 +31,54 @@ def save_report(report: Report, directory: Path) -> Path:
         **{block.file: block.png for block in report.blocks if isinstance(block, Figure)},
     }
     for index, result in enumerate(report.results.values()):
-        files[summary.draws_file(index)] = _as_netcdf(result.idata)
+        files[summary.draws_file(index)] = netcdf.encode(result.idata)
     publish.publish(directory, files)
     return directory
 
 
 def load_report(directory: Path) -> Report:
     """A saved report, without its images and draws."""
+    return _read_summary(directory)[0]
+
+
+def load(directory: str | Path, title: str | None = None) -> Result:
+    """Reopen a saved result, with its draws. Nothing is sampled.
+
+    Parameters
+    ----------
+    directory
+        Where ``Result.save``, ``--out`` or an experiment wrote a report.
+    title
+        An experiment saves several results. This picks one; the default is the first.
+
+    Raises
+    ------
+    InputError
+        If a file is missing or damaged, or if the draws are not those that the summary judged.
+    """
+    report, digests = _read_summary(Path(directory))
+    titles = list(report.results)
+    if not titles or (title is not None and title not in titles):
+        raise InputError(f"{directory} has no result {title or 'at all'!r}; it has {titles}.")
+    index = 0 if title is None else titles.index(title)
+    path = Path(directory) / summary.draws_file(index)
+    result = replace(report.results[titles[index]], idata=netcdf.read(path))
+    if not (summary.draws_digest(result) == digests[index] if digests[index] else _agree(result)):
+        raise InputError(
+            f"{path} does not hold the draws that {SUMMARY} judged: it is another run's, or was "
+            "changed. Put the right file back, or run the check again. "
+            "`twinbayes report` shows what was found without the draws."
+        )
+    return result
+
+
+def _read_summary(directory: Path) -> tuple[Report, list[str | None]]:
+    """The report, and the digest of each result's draws."""
     path = directory / SUMMARY
     try:
         publish.finish(directory)
-        return summary.decode_report(json.loads(path.read_bytes()))
+        content = json.loads(path.read_bytes())
+        return summary.decode_report(content), [x.get("draws_digest") for x in content["results"]]
     except InputError:
         raise
     except OSError as error:
@@ -56,48 +89,21 @@ def load_report(directory: Path) -> Report:
         raise InputError(f"{path} is damaged, or is not twinbayes's ({error!r}).") from None
 
 
-def load(directory: str | Path, title: str | None = None) -> Result:
-    """Reopen a saved result, with its draws. Nothing is sampled.
-
-    An experiment saves several results: ``title`` picks one, and the default is the first.
-    """
-    results = load_report(Path(directory)).results
-    titles = list(results)
-    if not titles or (title is not None and title not in results):
-        raise InputError(f"{directory} has no result {title or 'at all'!r}; it has {titles}.")
-    index = 0 if title is None else titles.index(title)
-    path = Path(directory) / summary.draws_file(index)
-    try:
-        tree = xr.load_datatree(path, engine="h5netcdf")
-    except (OSError, ValueError):
-        raise InputError(
-            f"{path} is missing or damaged; run the check again. "
-            "`twinbayes report` shows what was found without the draws."
-        ) from None
-    if tree.attrs.get(_VERSION_ATTRIBUTE) != DRAWS_FORMAT_VERSION:
-        raise InputError(f"{path} is not in a format that this twinbayes reads; upgrade twinbayes.")
-    return replace(results[titles[index]], idata=tree)
-
-
-def _as_netcdf(draws: xr.DataTree) -> bytes:
-    """Other samplers' trees can hold things that netCDF cannot; those are stored as text."""
-    groups = {}
-    for node in draws.subtree:
-        dataset = node.to_dataset(inherit=False).copy()
-        parts: list[Any] = [dataset, *dataset.variables.values()]
-        for part in parts:
-            part.attrs = {key: _storable(value) for key, value in part.attrs.items()}
-        for name, array in list(dataset.variables.items()):
-            if array.dtype.kind in "OU":
-                text = np.array([printable(x) for x in array.values.flat], dtype=str)
-                dataset[name] = (array.dims, text.reshape(array.shape))
-        groups[node.path] = dataset
-    tree = xr.DataTree.from_dict(groups)
-    tree.attrs[_VERSION_ATTRIBUTE] = DRAWS_FORMAT_VERSION
-    return bytes(tree.to_netcdf(engine="h5netcdf"))
-
-
-def _storable(value: Any) -> Any:
-    numbers = value if isinstance(value, list | np.ndarray) else [value]
-    plain = all(isinstance(x, int | float | np.number) and not isinstance(x, bool) for x in numbers)
-    return value if plain else printable(value)
+def _agree(result: Result) -> bool:
+    """For a summary with no digest: whether the draws have the means and shares in its table."""
+    draws, size = result.draws, (result.diagnostics.chains, result.diagnostics.draws)
+    if any(name not in draws or draws[name].shape[:2] != size for name in result.variables):
+        return False
+    count, statistics = math.prod(size), [np.zeros(1)]  # a state may never have been drawn
+    for name in result.variables:
+        columns = draws[name].reshape(count, -1).astype(float)
+        statistics.append(columns.mean(axis=0))
+        whole = [column for column in columns.T if np.array_equal(column, column.round())]
+        statistics += [np.unique_counts(column).counts / count for column in whole]
+    found = np.concatenate(statistics)
+    stated = (row for row in result.rows if row.statistic != "sd" and math.isfinite(row.sampled))
+    # Sums in another order differ by rounding, which is far below the standard error.
+    return all(
+        np.isclose(found, row.sampled, rtol=1e-12, atol=1e-9 * np.nan_to_num(row.se)).any()
+        for row in stated
+    )

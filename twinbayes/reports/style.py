@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from twinbayes.reports.escaping import printable
+from twinbayes.reports.typeset import DOTS_PER_INCH
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -60,7 +61,7 @@ def as_png(canvas: Figure) -> bytes:
     full, small = io.BytesIO(), io.BytesIO()
     with styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the label whole
-        canvas.savefig(full, format="png", dpi=110)
+        canvas.savefig(full, format="png", dpi=DOTS_PER_INCH)
     image = Image.open(full).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
     image.save(small, format="png", optimize=True)
     return small.getvalue()

@@ -1,20 +1,26 @@
 """``summary.json``: a report without its images and draws, as strict JSON.
 
-A change to the layout takes a new ``FORMAT_VERSION``, a step that upgrades the last one in
+A key may be added within a version, and is read with a default where older files lack it. Any other
+change to the layout takes a new ``FORMAT_VERSION``, a step that upgrades the last one in
 ``decode_report``, and a saved sample in the tests.
 """
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from twinbayes.reports import blocks
 from twinbayes.reports.document import Report
 from twinbayes.reports.strict_json import strict
 from twinbayes.values import Estimate, Fingerprint, InputError
+from twinbayes.values.draws import arrays
+from twinbayes.values.exposition import Exposition, Step
+from twinbayes.values.fingerprint import Measure
 from twinbayes.verdict.chains import Diagnostics
 from twinbayes.verdict.outcome import Check
 from twinbayes.verdict.result import Result
@@ -40,8 +46,21 @@ def draws_file(index: int) -> str:
     return f"draws-{index + 1}.nc" if index else "draws.nc"
 
 
+def draws_digest(result: Result) -> str | None:
+    """Identifies the draws that were judged, and the reference's curves over them."""
+    if "posterior" not in result.idata.children:
+        return None
+    digest = hashlib.sha256()
+    for group in ("posterior", "exact"):
+        found = arrays(result.idata, group)
+        for name in filter(found.__contains__, result.variables):
+            digest.update(f"{name}{found[name].shape}".encode(errors="replace"))
+            digest.update(np.ascontiguousarray(found[name], dtype="<f8"))
+    return digest.hexdigest()[:32]
+
+
 def encode_report(report: Report) -> dict[str, Any]:
-    """The contents of ``summary.json``."""
+    """The contents of ``summary.json``. A model stands with its result, and not on the page."""
     return {
         "format_version": FORMAT_VERSION,
         "title": report.title,
@@ -49,13 +68,21 @@ def encode_report(report: Report) -> dict[str, Any]:
         "seed": report.seed,
         "versions": report.versions,
         "results": [
-            {"title": title, "draws_file": draws_file(index), **encode_result(result)}
+            {
+                "title": title,
+                "draws_file": draws_file(index),
+                "draws_digest": draws_digest(result),
+                "expected": list(report.expected.get(title, ["pass"])),
+                **encode_result(result),
+                "exposition": result.exposition and strict(vars(result.exposition)),
+            }
             for index, (title, result) in enumerate(report.results.items())
         ],
         "page": [
             {"kind": _KINDS[type(block)]}
             | {name: value for name, value in vars(block).items() if name != "png"}
             for block in report.blocks
+            if type(block) in _KINDS
         ],
     }
 
@@ -68,6 +95,8 @@ def encode_result(result: Result) -> dict[str, Any]:
             "checks": [asdict(check) for check in result.checks.values()],
             "diagnostics": asdict(result.diagnostics),
             **{name: encode_estimate(getattr(result, name)) for name in _ESTIMATES},
+            "source": result.source,
+            "worst": result.worst,
             "variables": result.variables,
             "labels": result.labels,
             "table": [row._asdict() for row in result.rows],
@@ -83,6 +112,7 @@ def encode_estimate(estimate: Estimate | None) -> dict[str, Any] | None:
         "bag": f"{estimate.data.bag:x}",
         "parts": [[size, f"{digest:x}"] for size, digest in estimate.data.parts],
         "trials": None if estimate.data.trials is None else f"{estimate.data.trials:x}",
+        "measure": (measure := estimate.data.measure) and [measure.dimension, f"{measure.atoms:x}"],
     }
     return strict(vars(estimate) | {"data": data})
 
@@ -99,8 +129,13 @@ def decode_report(summary: Mapping[str, Any]) -> Report:
         for block in summary["page"]
     ]
     results = {entry["title"]: _decode_result(entry) for entry in summary["results"]}
+    expected = {
+        entry["title"]: tuple(entry["expected"])
+        for entry in summary["results"]
+        if entry.get("expected", ["pass"]) != ["pass"]
+    }
     title, verdict, seed = summary["title"], summary["verdict"], summary["seed"]
-    return Report(title, verdict, seed, page, results, summary["versions"])
+    return Report(title, verdict, seed, page, results, summary["versions"], expected)
 
 
 def _decode_result(entry: Mapping[str, Any]) -> Result:
@@ -120,7 +155,19 @@ def _decode_result(entry: Mapping[str, Any]) -> Result:
             for row in entry["table"]
         ),
         idata=xr.DataTree(),
+        source=entry.get("source"),
+        worst=tuple(entry.get("worst", ())),
+        exposition=_decode_exposition(entry.get("exposition")),
     )
+
+
+def _decode_exposition(entry: Mapping[str, Any] | None) -> Exposition | None:
+    if entry is None:
+        return None
+    model, derivation, sampled = (
+        tuple(Step(*step) for step in entry[name]) for name in ("model", "derivation", "sampled")
+    )
+    return Exposition(model, derivation, entry["source"], entry["remark"], sampled)
 
 
 def _decode_estimate(entry: Mapping[str, Any] | None) -> Estimate | None:
@@ -130,6 +177,7 @@ def _decode_estimate(entry: Mapping[str, Any] | None) -> Estimate | None:
         int(entry["data"]["bag"], 16),
         tuple((size, int(digest, 16)) for size, digest in entry["data"]["parts"]),
         entry["data"]["trials"] and int(entry["data"]["trials"], 16),
+        (measure := entry["data"].get("measure")) and Measure(measure[0], int(measure[1], 16)),
     )
     return Estimate(
         _number(entry["value"]),

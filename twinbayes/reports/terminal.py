@@ -9,7 +9,7 @@ from rich import table as rich_table
 from rich import text as rich_text
 from rich.console import Console, RenderableType
 
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Tabular, Text
+from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
 from twinbayes.reports.escaping import printable
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def _renderable(block: Block) -> RenderableType:
     match block:
         case Heading(text):
             return _text(text, "bold underline")
-        case Text(text, prose):
-            return _text(" ".join(text.split()) if prose else text)
+        case Text(text, prose, note):
+            return _text(" ".join(text.split()) if prose else text, "dim" if note else "")
         case Claim(text, holds):
             return (_text("✓ ", "green") if holds else _text("✗ Does not hold: ", "red")) + _text(
                 text
@@ -52,6 +52,9 @@ def _renderable(block: Block) -> RenderableType:
             return _text(f"{verdict.upper()}: ", f"bold {COLOURS[verdict]}") + _text(text)
         case Figure(file, caption):
             return _text(f"{file}: {caption}", "dim")
+        case Model(title, exposition):
+            lines = exposition.source.splitlines()
+            return rich_text.Text("\n").join([_text(title, "bold"), *map(_text, lines)])
         case Tabular():
             return _table(block)
 
