@@ -1,0 +1,72 @@
+"""``audit``: test each of a model's distributions against itself."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from twinbayes import audits
+from twinbayes.checks.comparison import checked_level
+from twinbayes.density.bambi_models import as_pymc
+from twinbayes.inspection import variable
+from twinbayes.inspection.findings import Finding
+from twinbayes.inspection.parameters import prepare
+from twinbayes.inspection.result import Audit
+from twinbayes.runtime.quiet import quiet
+from twinbayes.runtime.threads import one_thread
+from twinbayes.values import InputError, validate
+
+_POTENTIAL = Finding("density", "untested", "is a Potential, which has no distribution of its own")
+
+
+def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
+    """Test every variable's density, generator, CDF, transform and gradient against one another.
+
+    Each variable, observed ones too, is tested at values of its parents drawn from the prior.
+    Nothing is sampled and nothing is compiled. An integral that was measured is remembered for
+    this model object, and ``tb.log_evidence`` then relies on it.
+
+    Parameters
+    ----------
+    model
+        A PyMC or Bambi model.
+    seed
+        Chosen at random if not given, and recorded in the result.
+    level
+        The chance that a right model gets ``fail``, over all the checks together.
+
+    Returns
+    -------
+    Audit
+        With ``verdict``, ``reason``, ``table`` and ``untested``.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     x = pm.CustomDist("x", logp=lambda x: -x**2 / 2)
+    >>> tb.audit(model, seed=1).reason[:36]
+    '`x` integrates to 2.506628 ± 0.00000'
+    """
+    model, _ = as_pymc(model)
+    level = checked_level(level)
+    seed = secrets.randbits(32) if seed is None else validate.whole("seed", seed)
+    if not model.basic_RVs:
+        raise InputError("The model has no random variables, so there is nothing to audit.")
+    rng = np.random.default_rng(seed)
+    # An open model of the user's would take the variables that are made here for its own.
+    with quiet(), one_thread(), pm.Model(model=None):
+        subjects, settings = prepare(model, rng)
+        found = [
+            variable.inspect(subject, settings, level / len(subjects), stream)
+            for subject, stream in zip(subjects, rng.spawn(len(subjects)), strict=True)
+        ]
+    for inspection in found:
+        density = inspection.findings["density"]
+        if density.value and density.error is not None:
+            audits.record(
+                model, inspection.name, np.log(density.value), density.error / density.value
+            )
+    found += [variable.untested(term.name, False, _POTENTIAL) for term in model.potentials]
+    return Audit(tuple(found), level, seed)

@@ -1,0 +1,83 @@
+"""Unconstrained coordinates for a multivariate variable, in which its density can be integrated."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pytensor.graph import Variable
+
+from twinbayes.inspection.conditional import Conditional
+from twinbayes.runtime.pymc_internals import _default_transform
+from twinbayes.values import Array, Point
+
+_NEAR_ZERO = 6  # sds from 0, within which draws that are all positive suggest a boundary there
+
+
+class Chart(NamedTuple):
+    """Functions of flat rows. ``log_density`` includes the Jacobian."""
+
+    coordinates: Callable[[Array], Array]
+    log_density: Callable[[Array], Array]
+    gradient: Callable[[Array], Array] | None = None
+
+
+def continuous(
+    variable: Conditional, given: Point, own_transform: Any, seen: Array, generated: bool
+) -> Chart:
+    """Through the distribution's transform, or one that suits the values ``seen``."""
+    transform = _default_transform(variable.rv.owner.op, variable.rv) or own_transform
+    if transform is None and seen.min() >= 0 and seen.ndim > 1:
+        if np.allclose(seen.sum(axis=-1), 1):
+            transform = transforms.simplex
+        elif generated and np.all(seen.mean(axis=0) < _NEAR_ZERO * seen.std(axis=0)):
+            transform = transforms.log
+    inputs = variable.rv.owner.inputs
+
+    def coordinates(values: Array) -> Array:
+        if transform is not None:
+            forward = variable.over_rows(
+                ("forward", transform), variable.value, lambda x: transform.forward(x, *inputs)
+            )
+            values = forward(given, values)
+        return values
+
+    shape = coordinates(seen[:1]).shape[1:]
+    point = pt.tensor("point", shape=(int(np.prod(shape)),), dtype="float64")
+
+    def total(flat: Variable) -> Variable:
+        y = flat.reshape(shape)
+        if transform is None:
+            return variable.logp(y).sum()
+        value = pt.specify_shape(transform.backward(y, *inputs), variable.shape)
+        return variable.logp(value).sum() + transform.log_jac_det(y, *inputs).sum()
+
+    def log_density(rows: Array) -> Array:
+        values = variable.over_rows(("chart", transform), point, total)(given, rows)
+        return np.where(values < np.inf, values, -np.inf)
+
+    slopes = variable.over_rows(("slopes", transform), point, lambda y: pytensor.grad(total(y), y))
+    return Chart(lambda x: coordinates(x).reshape(len(x), -1), log_density, partial(slopes, given))
+
+
+def counts(variable: Conditional, given: Point, example: Array, rng: np.random.Generator) -> Chart:
+    """Each state is spread over its unit cube. If the total is fixed, the last count is implied."""
+    state = example.ravel().astype(float)
+    step = np.eye(len(state))[0]
+    moved = variable.log_density(given, np.stack([state + step, state - step])).sum(axis=1)
+    free = len(state) - bool(np.isneginf(moved).all() and len(state) > 1)
+
+    def coordinates(values: Array) -> Array:
+        kept = values.reshape(len(values), -1)[:, :free]
+        return kept + rng.uniform(-0.5, 0.5, kept.shape)
+
+    def log_density(rows: Array) -> Array:
+        states = np.round(np.clip(rows, -1e15, 1e15))
+        if free < len(state):
+            states = np.column_stack([states, state.sum() - states.sum(axis=1)])
+        return variable.log_density(given, states).sum(axis=1)
+
+    return Chart(coordinates, log_density)

@@ -1,0 +1,123 @@
+"""The gradient of a log density is finite, and agrees with central differences.
+
+Each difference is taken along the line from one draw of an input to another. That line stays on a
+simplex, among the positive-definite matrices and within any bounds, so no transform is needed.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pytensor
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
+
+from twinbayes.density import graphs
+from twinbayes.inspection.conditional import Conditional
+from twinbayes.inspection.findings import Finding
+from twinbayes.runtime.pymc_internals import RandomType
+from twinbayes.values import Array, Point
+
+_STEPS = 10.0 ** -np.arange(3, 10)
+_TOLERANCE = 1e-3  # relative; PyTensor's series for incomplete gamma and beta are good to 1e-6
+_LOWEST_TERM = -200  # far out in a tail, overflow is no fault of the gradient's
+_DIFFERENCED_VALUES = 2
+_VALUE = ""  # the key of the value among its parents, which no variable can have as its name
+
+
+def inspect(
+    variable: Conditional, given: Point, other: Point, values: Sequence[Array], *, free: bool
+) -> Finding:
+    """At the ``values``, with respect to the parents and, if it is ``free``, to the value itself.
+
+    ``other`` holds another draw of the parents.
+    """
+    inputs = [x for x in [*variable.parents, *[variable.value] * free] if x.dtype[0] == "f"]
+    if not inputs:
+        return Finding("gradient", "none")
+
+    def build() -> tuple[list[Variable], list[Variable]]:
+        total = graphs.stabilise(variable.terms).sum()
+        slopes = pytensor.grad(total, inputs, disconnected_inputs="ignore")
+        return [variable.value], graphs.stabilise(slopes)
+
+    try:
+        gradient = variable.function("gradient", build)
+    except (NotImplementedError, NullTypeGradError):
+        return Finding("gradient", "none")
+
+    def terms(point: Point) -> Array:
+        return variable.log_density(point, np.asarray(point[_VALUE])[None])[0]
+
+    compared = 0
+    for index, value in enumerate(values):
+        here = {**given, _VALUE: value}
+        there = {**other, _VALUE: values[index - 1]}
+        logs = terms(here)
+        if not (np.isfinite(logs).all() and logs.min() > _LOWEST_TERM * value.size / logs.size):
+            continue
+        slopes = gradient(given, np.asarray(value, variable.value.dtype))
+        agreed = False
+        for x, slope in zip(inputs, slopes, strict=True):
+            key, name = (_VALUE, "its value") if x is variable.value else (x.name, x.name)
+            if not np.isfinite(slope).all():
+                if _saturated(variable, given) or _extreme(value):
+                    continue
+                where = f" where it is {value.item():.4g}" if value.size == 1 else ""
+                return Finding(
+                    "gradient", "fail", f"has a gradient in {name} that is not finite{where}"
+                )
+            if compared < _DIFFERENCED_VALUES:
+                direction = there[key] - here[key]
+                stated, scale = np.sum(slope * direction), np.abs(slope * direction).sum()
+                found, error = _difference(terms, here, key, direction)
+                if not error < 10 * _TOLERANCE * max(scale, abs(found)):
+                    agreed |= bool(found == stated == 0 and direction.any())
+                elif abs(found - stated) <= _TOLERANCE * scale + 10 * error:
+                    agreed = True
+                else:
+                    detail = f"has a gradient in {name} of {stated:.5g} where differences give {found:.5g}"
+                    return Finding("gradient", "fail", detail)
+        compared += agreed
+    if not compared:
+        return Finding("gradient", "untested", "has a gradient that differences cannot resolve")
+    return Finding("gradient", "pass")
+
+
+def _difference(
+    terms: Callable[[Point], Array], point: Point, key: str, direction: Array
+) -> tuple[float, float]:
+    """The derivative along a direction, at the step where it is steadiest, and its error."""
+    best, previous = (np.nan, np.inf), np.nan
+    for step in _STEPS:
+        ahead, behind = (
+            terms({**point, key: np.asarray(point[key] + h * direction, point[key].dtype)})
+            for h in (step, -step)
+        )
+        slope = np.sum(ahead - behind) / (2 * step)
+        precision = np.finfo(point[key].dtype).eps
+        error = abs(slope - previous) + 10 * precision * (1 + np.abs(ahead)).sum() / step
+        best, previous = (slope, error) if error < best[1] else best, slope
+        if best[1] < _TOLERANCE / 100 * abs(best[0]):
+            break
+    return best
+
+
+def _saturated(variable: Conditional, given: Point) -> bool:
+    """Whether a parameter has rounded to 0 or 1 or overflowed, as a probit's does in its tail."""
+
+    def build() -> tuple[list[Variable], list[Variable]]:
+        def computed(x: Variable) -> bool:
+            roots = list(ancestors([x]))
+            random = any(isinstance(root.type, RandomType) for root in roots)
+            return not random and any(parent in roots for parent in variable.parents)
+
+        return [], [x for x in variable.rv.owner.inputs if computed(x) and x.dtype[0] == "f"]
+
+    parameters = variable.function("parameters", build)(given)
+    return any(np.any((p == 1) | (p == 0)) or _extreme(p) for p in parameters)
+
+
+def _extreme(values: Array) -> bool:
+    size = np.abs(values[values != 0])
+    return bool(np.any((size < 1e-30) | (size > 1e30)))
