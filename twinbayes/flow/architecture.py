@@ -6,11 +6,11 @@ The triangle puts the coordinates that set the others' scales first, where the c
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
-from scipy.special import ndtri
 
-from twinbayes.flow.fit import root_covariance, standardise
+from twinbayes.flow.fit import normal_scores, root_covariance, standardise
 from twinbayes.flow.layers import Affine, Coupling, Layer, Placement
 from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.radial import Radial
@@ -23,7 +23,7 @@ _KNOTS = (0.0, -1.5, 1.5, -0.7, 0.7)
 
 def deepen(proposal: Proposal, draws: Points) -> Proposal:
     """The same fit, with layers added that start as the identity."""
-    gaussian, *margins, placement = proposal.layers
+    gaussian, *margins, placement = cast("tuple[Layer, ...]", proposal.layers)
     x, labels = draws.x, proposal.states.labels(draws.states)
     for layer in reversed(proposal.layers[1:]):
         x, _ = layer.inverse(x, labels)
@@ -48,8 +48,7 @@ def deepen(proposal: Proposal, draws: Points) -> Proposal:
 
 def scale_setters_first(x: Array) -> Array:
     """Order the rows by how much they tell about the others' spread, as a funnel's neck does."""
-    ranks = x.argsort(axis=1).argsort(axis=1)
-    normal = ndtri((np.arange(x.shape[1]) + 0.5) / x.shape[1])[ranks]
+    normal = normal_scores(x)
     whitener = np.linalg.inv(root_covariance(normal))
     residuals = whitener.T @ whitener @ normal  # each row less what the others predict of it
     spread = standardise(np.log(np.abs(standardise(residuals)) + 0.1))

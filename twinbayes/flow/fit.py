@@ -1,7 +1,9 @@
 """First proposals, in closed form from posterior draws and the gradients there."""
 
 import numpy as np
+from scipy.special import ndtri
 
+from twinbayes.flow.coordinates import pull_back
 from twinbayes.flow.layers import Affine, Layer, Placement
 from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.states import States
@@ -9,7 +11,7 @@ from twinbayes.flow.target import Points
 from twinbayes.flow.warp import Warp
 from twinbayes.values import Array
 
-_STRETCH = 0.65  # over the fourth root of the dimension, it costs a like share of points in any
+_STRETCH = 0.65  # tuned on the zoo
 
 
 def first_proposal(draws: Points, states: States, *, scores: bool, warped: bool) -> Proposal:
@@ -21,20 +23,26 @@ def first_proposal(draws: Points, states: States, *, scores: bool, warped: bool)
     if not len(draws.x):
         return Proposal(states, (), stretch=1.0)
     labels = states.labels(draws.states)
-    layers: list[Layer] = [_placement(draws.x, labels)]
-    x, gradient = _pull_back(layers[0], draws.x, labels, draws.gradient)
+    layers: list[Layer] = [placement(draws.x, labels)]
+    draws = pull_back((layers[0],), draws, labels)
     if warped:
-        layers.insert(0, Warp.onto(x))
-        x, gradient = _pull_back(layers[0], x, labels, gradient)
+        layers.insert(0, Warp.onto(draws.x))
+        draws = pull_back((layers[0],), draws, labels)
+    x, gradient = draws.x, draws.gradient
     usable = np.isfinite(gradient).all(axis=0)
     if scores and usable.mean() > 0.9:
         layers.insert(0, _score_matched(x[:, usable], gradient[:, usable]))
     else:
         layers.insert(0, Affine(np.column_stack([x.mean(axis=1), root_covariance(x)])))
-    return Proposal(states, tuple(layers), stretch=_STRETCH / len(x) ** 0.25)
+    return Proposal(states, tuple(layers), stretch=usual_stretch(len(x)))
 
 
-def _placement(x: Array, labels: Array) -> Placement:
+def usual_stretch(dimension: int) -> float:
+    """How much wider than the fit to draw. This costs a like share of points in any dimension."""
+    return _STRETCH / dimension**0.25
+
+
+def placement(x: Array, labels: Array) -> Placement:
     """Ridge regressions on the labels: of the draws, and of their residuals' log sizes."""
     centre = x.mean(axis=1)
     weights = np.zeros((2, len(x), len(labels)))
@@ -74,11 +82,9 @@ def root_covariance(x: Array) -> Array:
     return np.linalg.qr(np.vstack([centred.T, ridge * np.eye(size)]), mode="r").T
 
 
-def _pull_back(layer: Layer, y: Array, labels: Array, gradient: Array) -> tuple[Array, Array]:
-    """Draws and their gradients as they are on the way into ``layer``."""
-    x, _ = layer.inverse(y, labels)
-    trace = layer.trace(x, labels, np.zeros_like(x))
-    return x, trace.pullback(gradient - trace.score)[0]
+def normal_scores(x: Array) -> Array:
+    """Each row's ranks, as quantiles of a standard normal."""
+    return ndtri((np.arange(x.shape[1]) + 0.5) / x.shape[1])[x.argsort(axis=1).argsort(axis=1)]
 
 
 def standardise(x: Array) -> Array:

@@ -28,15 +28,20 @@ class Trace(NamedTuple):
     pullback: Pullback
 
 
-class Layer(Protocol):
+class Bijection(Protocol):
+    """All that drawing and weighing points need of a layer."""
+
+    def forward(self, x: Array, labels: Array) -> tuple[Array, Array]: ...
+    def inverse(self, y: Array, labels: Array) -> tuple[Array, Array]: ...
+
+
+class Layer(Bijection, Protocol):
     """``pace`` scales each weight's training steps to a like effect on the density."""
 
     @property
     def weights(self) -> Array: ...
     @property
     def pace(self) -> Array | float: ...
-    def forward(self, x: Array, labels: Array) -> tuple[Array, Array]: ...
-    def inverse(self, y: Array, labels: Array) -> tuple[Array, Array]: ...
     def trace(self, x: Array, labels: Array, score: Array) -> Trace: ...
 
 
@@ -106,8 +111,8 @@ class Coupling:
 
     weights: Array
     pace: Array | float
-    given: slice
-    moved: slice
+    given: slice | Array
+    moved: slice | Array
     knots: tuple[float, ...]
 
     @classmethod
@@ -132,8 +137,7 @@ class Coupling:
 
     def trace(self, x: Array, labels: Array, score: Array) -> Trace:
         u, features = x[self.given], self._features(x)
-        arms = features[len(u) : -1].reshape(-1, *u.shape)
-        slopes = (u - np.reshape(self.knots, (-1, 1, 1))) / arms
+        slopes = self._slopes(u, features[len(u) : -1].reshape(-1, *u.shape))
         shift, log_scale = _halves(self._coefficients @ features)
         scale = np.exp(log_scale)
         scaled = scale * x[self.moved]
@@ -165,6 +169,10 @@ class Coupling:
         arms = features[len(u) : -1].reshape(-1, *u.shape)
         np.sqrt(1 + (u - np.reshape(self.knots, (-1, 1, 1))) ** 2, out=arms)
         return features
+
+    def _slopes(self, u: Array, curved: Array) -> Array:
+        """The derivatives in u of the features other than u itself."""
+        return (u - np.reshape(self.knots, (-1, 1, 1))) / curved
 
     @cached_property
     def _coefficients(self) -> Array:

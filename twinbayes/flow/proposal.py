@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from twinbayes.flow.layers import Layer
+from twinbayes.flow.layers import Bijection
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Points, Target
 from twinbayes.numerics import sobol
@@ -32,7 +32,7 @@ class Proposal(NamedTuple):
     """Discrete states first, and then the continuous coordinates given them."""
 
     states: States
-    layers: tuple[Layer, ...]
+    layers: tuple[Bijection, ...]
     stretch: float
 
     def stream(
@@ -44,16 +44,20 @@ class Proposal(NamedTuple):
 
     def draw(self, target: Target, uniforms: Array) -> Weighted:
         """An antithetic pair of weighted points for each column of uniform numbers."""
+        return self.visit(target, uniforms)[1]
+
+    def visit(self, target: Target, uniforms: Array) -> tuple[Points, Weighted]:
+        """``draw``, with the points themselves."""
         z, states, log_control = self.base(uniforms)
         x, log_q = z, log_normal(z) + self.states.log_mass(states)
         labels = self.states.labels(states)
         for layer in self.layers:
             x, log_det = layer.forward(x, labels)
             log_q = log_q - log_det
-        log_p = target.at(x, states, log_control).log_density
+        points = target.at(x, states, log_control)
         # A point that overflowed on its way through the layers has no weight.
-        log_ratio = np.where(np.isfinite(log_q), log_p - log_q, -np.inf)
-        return Weighted(z, states, log_ratio + log_control, log_control)
+        log_ratio = np.where(np.isfinite(log_q), points.log_density - log_q, -np.inf)
+        return points, Weighted(z, states, log_ratio + log_control, log_control)
 
     def weigh(self, points: Points) -> Weighted:
         """The weights that these points would have had, had they been drawn."""

@@ -25,6 +25,9 @@ class Points(NamedTuple):
     def take(self, columns: Array | slice) -> "Points":
         return Points(*(array[..., columns] for array in self))
 
+    def joined(self, other: "Points") -> "Points":
+        return Points(*(np.hstack(pair) for pair in zip(self, other, strict=True)))
+
 
 @dataclass
 class Target:
@@ -39,12 +42,16 @@ class Target:
         a state counts from its lowest value.
     cost
         Rough microseconds an evaluation, from which the work is budgeted.
+    logits
+        The positions of the coordinates that are the logit of a bounded variable. It is a hint:
+        the density may have a simpler form in the variables themselves.
     """
 
     function: LogDensityAndGradient
     size: int
     ranges: dict[int, tuple[int, int]] = field(default_factory=dict)
     cost: float = 1.0
+    logits: tuple[int, ...] = ()
     evaluations: int = 0
     undefined: int = 0
 
@@ -54,6 +61,7 @@ class Target:
         self._lowest = np.array([low for low, _ in self.ranges.values()], int)[:, None]
         self.state_counts = [high - low + 1 for low, high in self.ranges.values()]
         self.dimension = len(self._continuous)
+        self.logit_rows = np.flatnonzero(np.isin(self._continuous, self.logits))
 
     def at_rows(self, rows: Array) -> Points:
         """Evaluate at points laid out as ``function`` takes them."""

@@ -6,66 +6,117 @@ others 2022), but is noisy. A power between does best. Either way the noise vani
 becomes exact, so a few hundred small batches do what millions of posterior draws could not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from twinbayes.flow.layers import Layer
+from twinbayes.flow.layers import Layer, Pullback
 from twinbayes.flow.proposal import Proposal, log_normal
-from twinbayes.flow.target import Target
+from twinbayes.flow.target import Points, Target
 from twinbayes.values import Array
 
+# These were tuned on the zoo.
 BATCH = 256
 _RATE = 0.06
 _FAR = 0.2  # a mean score residual below this slows the steps in proportion
-_MEMORY_OF_MEAN, _MEMORY_OF_SQUARE = 0.7, 0.9
+_MEMORY_OF_MEAN, _MEMORY_OF_SQUARE = 0.7, 0.9  # Adam's β₁ and β₂
+_WARM_UP = 10  # steps
 _WEIGHT_POWER = 0.35
+
+type Ascent = tuple[list[Array], float]
+"""The direction for each layer's weights, and the mean size of the score residual in z."""
+
+
+class _Path(NamedTuple):
+    """Points that have been through the layers: log q and its gradient there, and the way back."""
+
+    x: Array
+    log_q: Array
+    score: Array
+    pullbacks: list[Pullback]
 
 
 def train(proposal: Proposal, target: Target, steps: int, rng: np.random.Generator) -> Proposal:
-    """Take ``steps`` steps, at a rate that rises briefly and then falls to nothing."""
+    """Take ``steps`` steps, each on ``BATCH`` new points."""
     uniforms = proposal.stream(target, 1, rng)
-    moving = [i for i, layer in enumerate(proposal.layers) if np.any(layer.pace)]
-    layers = list(proposal.layers)
+
+    def ascent(proposal: Proposal) -> Ascent:
+        z, states, log_control = proposal.base(uniforms(BATCH // 2))
+        path = _follow(proposal, z, states)
+        points = target.at(path.x, states, log_control)
+        log_weight = _WEIGHT_POWER * (points.log_density - path.log_q) + log_control
+        return _ascent(path, points.gradient, log_weight)
+
+    return _adam(proposal, ascent, steps)
+
+
+def retrain(
+    proposal: Proposal, points: Points, log_weight: Array, steps: int, rng: np.random.Generator
+) -> Proposal:
+    """Take ``steps`` steps on known points, which costs no evaluation of the density.
+
+    With their weights the points stand for the posterior, so this descends KL(p ‖ q).
+    """
+
+    def ascent(proposal: Proposal) -> Ascent:
+        chosen = rng.choice(len(log_weight), min(BATCH, len(log_weight)), replace=False)
+        batch = points.take(chosen)
+        path = _follow(proposal, proposal.weigh(batch).z, batch.states)
+        return _ascent(path, batch.gradient, log_weight[chosen])
+
+    return _adam(proposal, ascent, steps)
+
+
+def _adam(proposal: Proposal, ascent: Callable[[Proposal], Ascent], steps: int) -> Proposal:
+    """Kingma and Ba's (2015) method, at a rate that rises briefly and then falls to nothing."""
+    layers = list(_layers(proposal))
+    moving = [i for i, layer in enumerate(layers) if np.any(layer.pace)]
     pace = _flatten([np.broadcast_to(layers[i].pace, layers[i].weights.shape) for i in moving])
     ends = np.cumsum([layers[i].weights.size for i in moving])
     mean, square = np.zeros(len(pace)), np.zeros(len(pace))
     for step in range(1, steps + 1):
-        gradients, distance = _ascent(proposal, target, uniforms(BATCH // 2))
+        gradients, distance = ascent(proposal)
         gradient = _flatten([gradients[i] for i in moving])
         if not np.isfinite(gradient @ gradient):
             continue
         mean += (1 - _MEMORY_OF_MEAN) * (gradient - mean)
         square += (1 - _MEMORY_OF_SQUARE) * (gradient**2 - square)
         size = np.sqrt(square / (1 - _MEMORY_OF_SQUARE**step)) + 1e-300
-        rate = _RATE * min(distance / _FAR, 1) * min(step / 10, 1) * (1 - step / (steps + 1))
+        rate = _RATE * min(distance / _FAR, 1) * min(step / _WARM_UP, 1) * (1 - step / (steps + 1))
         for i, change in zip(moving, np.split(rate * pace * mean / size, ends[:-1]), strict=True):
             layers[i] = _moved(layers[i], change)
         proposal = proposal._replace(layers=tuple(layers))
     return proposal
 
 
-def _ascent(proposal: Proposal, target: Target, uniforms: Array) -> tuple[list[Array], float]:
-    """The direction for each layer's weights, and the mean size of the score residual in z."""
-    x, states, log_control = proposal.base(uniforms)
+def _follow(proposal: Proposal, z: Array, states: Array) -> _Path:
     labels = proposal.states.labels(states)
-    log_q, score, pullbacks = log_normal(x) + proposal.states.log_mass(states), -x, []
-    for layer in proposal.layers:
+    x, log_q, score, pullbacks = z, log_normal(z) + proposal.states.log_mass(states), -z, []
+    for layer in _layers(proposal):
         x, log_det, score, pullback = layer.trace(x, labels, score)
         log_q = log_q - log_det
         pullbacks.append(pullback)
-    points = target.at(x, states, log_control)
-    residual, log_ratio = points.gradient - score, points.log_density - log_q
-    usable = np.isfinite(residual.sum(axis=0) + log_ratio)
-    log_weight = np.where(usable, _WEIGHT_POWER * log_ratio + log_control, -np.inf)
+    return _Path(x, log_q, score, pullbacks)
+
+
+def _ascent(path: _Path, target_score: Array, log_weight: Array) -> Ascent:
+    residual = target_score - path.score
+    usable = np.isfinite(residual.sum(axis=0) + log_weight)
+    log_weight = np.where(usable, log_weight, -np.inf)
     # No handful of points may decide a step, as they would while the fit is poor.
-    weights = np.exp(np.minimum(log_weight - np.sort(log_weight)[-BATCH // 16], 1))
+    weights = np.exp(np.minimum(log_weight - np.sort(log_weight)[-len(usable) // 16], 1))
     g, gradients = np.where(usable, residual * (weights / weights.sum()), 0), []
-    for pullback in reversed(pullbacks):
+    for pullback in reversed(path.pullbacks):
         g, gradient = pullback(g)
         gradients.append(gradient)
     return gradients[::-1], np.abs(g).sum() / len(g)
+
+
+def _layers(proposal: Proposal) -> tuple[Layer, ...]:
+    """Only a proposal made of layers with derivatives can be trained."""
+    return cast("tuple[Layer, ...]", proposal.layers)
 
 
 def _moved(layer: Layer, change: Array) -> Layer:
