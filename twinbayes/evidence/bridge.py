@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from twinbayes.evidence.chains import effective_size
 from twinbayes.flow.proposal import Weighted
+from twinbayes.numerics.chains import effective_size
 from twinbayes.values import Array
 
 COPIES = 32

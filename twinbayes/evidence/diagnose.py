@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from arviz_stats.base import array_stats
 
-from twinbayes.evidence.chains import effective_size, r_hat
 from twinbayes.evidence.run import Run
+from twinbayes.numerics.chains import effective_size, r_hat
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 

@@ -1,15 +1,14 @@
 """A model's compiled density as a function to integrate."""
 
-import time
 
 import numpy as np
 from scipy.stats import circmean
 
-from twinbayes.audits.observed import data_sizes
 from twinbayes.density import Density
+from twinbayes.density.cost import microseconds
 from twinbayes.flow.target import Target
 from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.runtime.pymc_internals import Blockwise, CircularTransform
+from twinbayes.runtime.pymc_internals import CircularTransform
 from twinbayes.values import Array, InputError
 
 _MOST_VALUES = 2**20
@@ -40,7 +39,7 @@ def target_of(
     function: LogDensityAndGradient = density.log_density_and_gradient
     if angles := _angles(density):
         function, rows = _cut_circles(function, angles, rows)
-    return Target(function, density.size, ranges, _cost(density, rows[:32])), rows
+    return Target(function, density.size, ranges, microseconds(density)), rows
 
 
 def _angles(density: Density) -> list[int]:
@@ -71,19 +70,3 @@ def _cut_circles(
     unrolled = rows.copy()
     unrolled[:, angles] = np.arctanh(np.angle(np.exp(1j * (rows[:, angles] - centres))) / np.pi)
     return one_turn, unrolled
-
-
-def _cost(density: Density, rows: Array) -> float:
-    """Microseconds an evaluation, judged by the model's size so that a seed fixes the result.
-
-    The clock has a say only where that is far too hopeful, as for a Gaussian process.
-    """
-    n_observed, n_inputs = data_sizes(density)
-    overhead = sum(0.7 if isinstance(op, Blockwise) else 0.005 for op in density.operations)
-    guess = overhead + 0.02 * density.size + 0.01 * n_observed + 0.0003 * n_inputs
-    timings = []
-    for few in np.array_split(rows, 4):
-        start = time.thread_time()
-        density.log_density(few)
-        timings.append((time.thread_time() - start) * 1e6 / len(few))
-    return guess * 4 ** int(np.log(max(min(timings) - 10, guess) / guess) / np.log(4))

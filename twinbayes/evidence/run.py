@@ -4,9 +4,9 @@ import numpy as np
 
 from twinbayes.evidence import bridge
 from twinbayes.evidence.bridge import COPIES, Sums
-from twinbayes.evidence.chains import effective_size
 from twinbayes.flow.proposal import Proposal, Weighted
 from twinbayes.flow.target import Points, Target
+from twinbayes.numerics.chains import effective_size
 from twinbayes.values import Array
 
 FEWEST_POINTS = 2048

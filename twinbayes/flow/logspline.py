@@ -114,7 +114,9 @@ class _Cells:
         least = 1 / (grid[-1] - grid[0])
         self._lower = np.maximum(rises[0] / self._widths[0], least)
         self._upper = np.minimum(rises[-1] / self._widths[-1], -least)
-        self._masses = np.vstack([density[:1] / self._lower, density[:-1], density[-1:] / -self._upper])
+        self._masses = np.vstack(
+            [density[:1] / self._lower, density[:-1], density[-1:] / -self._upper]
+        )
         inner = self._masses[1:-1]
         np.divide(np.diff(density, axis=0), rises, out=inner, where=np.abs(rises) > 1e-8)
         inner *= self._widths[:, None]

@@ -3,10 +3,10 @@
 Two coordinates are independent given the rest if their entry of the log density's Hessian is zero
 everywhere, and the density is Gaussian along them if it is constant (Spantini, Bigoni and Marzouk
 2018). So the Hessian is taken at some draws, and a basis is sought in which few entries vary: it
-minimises the sum of the square roots of their standard deviations, a group bridge penalty (Huang and
-others 2009). This undoes a rotation of independent margins, as independent component analysis does,
-and also one of bananas, funnels and Markov chains. Where such a structure is exact the basis has no
-sampling error.
+minimises the sum of the square roots of their standard deviations, a group bridge penalty (Huang
+and others 2009). This undoes a rotation of independent margins, as independent component analysis
+does, and also one of bananas, funnels and Markov chains. Where such a structure is exact the basis
+has no sampling error.
 """
 
 import numpy as np

@@ -15,8 +15,11 @@ def r_hat(x: Array) -> Array:
     return np.sqrt(np.divide(total, within, out=np.where(total > 0, np.inf, 1), where=within > 0))
 
 
-def effective_size(x: Array) -> Array:
-    """The effective sample size of the mean, by Geyer's initial monotone sequence."""
+def effective_size(x: Array, *, antithetic: bool = False) -> Array:
+    """The effective sample size of the mean, by Geyer's initial monotone sequence.
+
+    Only ``antithetic`` chains may count for more than their draws, up to ArviZ's limit.
+    """
     halves = _split(x)
     _, chains, n = halves.shape
     within, total = _variances(halves)
@@ -27,7 +30,7 @@ def effective_size(x: Array) -> Array:
     correlation = 1 - (within[:, None] - covariance) / np.where(total > 0, total, 1)[:, None]
     pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)
     time = np.where(total > 0, 2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1)
-    return chains * n / np.maximum(time, 1)
+    return chains * n / np.maximum(time, 1 / np.log10(chains * n) if antithetic else 1)
 
 
 def _split(x: Array) -> Array:
