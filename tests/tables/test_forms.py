@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from twinbayes import InputError, tables
-from twinbayes.tables import Settings, text
+from twinbayes.tables import Settings, regular, text
 
 VALUES = np.array([[1234.5, -2.0], [0.25, 3.0], [1e6, 4000.0]])
 CLEAN = "size,price,café\n1234.5,-2,Oui\n0.25,3,Non\n1000000,4000,Oui\n"
@@ -101,13 +101,43 @@ def test_workbook_with_a_title_an_offset_and_numbers_as_text(workbook):
     assert_clean(workbook(Data=[["Houses"], [], *([None, *row] for row in rows)], Empty=[]))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("label", ["café", "Ångström", "µg", "5 €", "it’s", "ß", "½ Ñ"])
+def test_one_accent_in_a_short_file(saved, encoding, label):
+    for content in (f"name\n{label}\n", f"n;name\r\n1;{label}", f"name\n{label}\n\x1a"):
+        with tables.open_table(saved(content.encode(encoding)), Settings()) as table:
+            assert tables.tally(table, table.find("name")) == {label: 1}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_the_first_accent_may_lie_far_down(saved, encoding):
+    path = saved(("name\n" + "plain\n" * 100_000 + "café\n").encode(encoding))
+    with tables.open_table(path, Settings()) as table:
+        assert tables.tally(table, 0) == {"café": 1, "plain": 100_000}
+
+
+def test_a_header_longer_than_a_cell_may_be(saved):
+    names = [f"the column number {j}" for j in range(7000)]
+    path = saved(",".join(names) + "\n" + ",".join(map(str, range(7000))))
+    assert read(path, names[-1:])[0] == 6999
+
+
+def test_a_line_break_in_quotes_at_the_end_of_one_of_arrows_chunks(saved, monkeypatch):
+    monkeypatch.setattr(regular, "_SMALLEST_CHUNK", 16)
+    for pad in range(16):
+        path = saved(f'x,y\n1,a{"a" * pad}\n2,"b\n3,c"\n4,d\n')
+        assert read(path, ["x"])[0].ravel().tolist() == [1, 2, 4]
+
+
 def test_a_stored_number_is_never_in_doubt(workbook):
     assert read(workbook(Data=[["x"], [1.234]]), ["x"], decimal=",")[0] == 1.234
 
 
 def test_a_row_of_formulas_without_values_is_not_an_empty_one(workbook):
     path = workbook(Data=[["x", "y"], [1, 2], [], ["", ""], ["=A2", "=B2"], [3, 4], ["=A6"]])
-    with pytest.raises(InputError, match="row 5, column 'x' holds '#formula without"):
+    with pytest.raises(
+        InputError, match="row 5, column 'x' holds a formula with no computed value"
+    ):
         read(path, ["x"])
     assert "Dropped 2 of 4 rows" in read(path, ["x"], drop_missing=True)[1][-1]
 
@@ -229,6 +259,10 @@ def test_a_file_without_a_header(saved):
         ("x\n1\nx\n2\n", "repeats the header"),
         ("x,y,\n" + "1,2,\n" * 300 + "1,2,3\n", "row 302 has a value in column 3"),
         ("x," * 20_001, "limit is 20,000"),
+        (
+            ",".join(f"x{j}" for j in range(30_000)) + "\n" + "0.25," * 29_999 + "1",
+            "30,000 columns",
+        ),
         (b"PK\x03\x04 broken", "damaged"),
         (b"PAR1 broken", "could not be read"),
         (b"\xd0\xcf\x11\xe0", "old or encrypted"),

@@ -1,9 +1,11 @@
 from .columns import Numbers as Numbers
 from .columns import Tally as Tally
-from .columns import fold_label as fold_label
 from .columns import numbers as numbers
 from .columns import parser_for as parser_for
 from .columns import tally as tally
+from .columns import totals as totals
+from .labels import Labels as Labels
+from .labels import fold_label as fold_label
 from .numerals import Parser as Parser
 from .settings import Settings as Settings
 from .table import Table as Table

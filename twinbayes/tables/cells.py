@@ -16,7 +16,7 @@ type Row = Sequence[str | float]
 
 HEAD_ROWS = 200  # how far the header and the delimiter are looked for
 CELLS_AT_A_TIME = 500_000
-UNCOMPUTED = "#formula without a saved value"
+UNCOMPUTED = "#formula with no computed value"
 MISSING = (
     *("", "na", "n/a", "<na>", "nan", "null", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", UNCOMPUTED),
@@ -76,8 +76,9 @@ class Column:
 class BareNumbers(Column):
     """Text that a reader has parsed straight to numbers. It is split out again only on demand."""
 
-    def __init__(self, values: Array, text: Callable[[], pa.Array]) -> None:
+    def __init__(self, values: Array, first: str, text: Callable[[], pa.Array]) -> None:
         self._values, self._text, self.stored = values, text, None
+        self.first = first
 
     def __len__(self) -> int:
         return len(self._values)
@@ -125,6 +126,8 @@ class Source(NamedTuple):
     comma_separated: bool = False
     names: list[str] | None = None
     """The columns' names, if the format keeps them apart from the rows."""
+    saved_index: Sequence[int] = ()
+    """The columns that the format marks as a data frame's index."""
 
 
 def blocks_of(rows: Iterable[Row], skipped: int, width: int) -> Iterator[Block]:
@@ -151,7 +154,7 @@ def fold(name: str | float) -> str:
 
 def as_floats(text: pa.Array) -> Array:
     """Bare numbers with a decimal point. Anything else raises ``pa.ArrowInvalid``."""
-    return pc.cast(text, pa.float64()).to_numpy()
+    return np.from_dlpack(pc.cast(text, pa.float64()))
 
 
 def as_mask(flags: Any) -> Array:

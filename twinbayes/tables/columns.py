@@ -1,21 +1,18 @@
 """Take a table's columns as numbers or as labels, and account for every row that is dropped."""
 
-import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.tables.cells import MISSING, Block, Column, tidy
+from twinbayes.tables.cells import MISSING, UNCOMPUTED, Block, Column
+from twinbayes.tables.labels import Labels
 from twinbayes.tables.numerals import Parser, is_number
 from twinbayes.tables.table import Table
 from twinbayes.values import Array, InputError
 
-MAX_LABELS = 100_000
 _EXAMINED_CELLS = 1000
-_TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")
 
 
 class Numbers(NamedTuple):
@@ -58,20 +55,46 @@ def parser_for(table: Table, columns: Sequence[int], after: Parser | None = None
 
 
 def numbers(
-    table: Table, columns: Sequence[int], parser: Parser | None = None
+    table: Table,
+    columns: Sequence[int],
+    parser: Parser | None = None,
+    labelled: Sequence[Labels] = (),
+    mends: Mapping[int, str] | None = None,
 ) -> Iterator[Numbers]:
-    """The columns at these positions, block by block."""
+    """The columns at these positions, block by block, followed by the codes of the ``labelled``.
+
+    ``mends`` has, by position, the advice to give if a column turns out to hold text.
+    """
     parser, kept, dropped = parser or parser_for(table, columns), 0, 0
+    positions = [*columns, *(labels.column for labels in labelled)]
+    names = [table.names[j] for j in positions]
     for block in table.blocks():
         values = parser.parse(block.rows, [block.columns[j] for j in columns])
+        if labelled:
+            codes = [labels.encode(block.columns[labels.column]) for labels in labelled]
+            values = np.column_stack([values, *codes])
         bad = ~np.isfinite(values)
-        if not kept and bad.any():
-            _require_numeric(table, block, columns, bad)
-        keep = _complete(table, block, columns, bad)
-        kept, dropped = kept + keep.sum(), dropped + (~keep).sum()
-        if keep.any():
-            yield Numbers(block.rows[keep], values if keep.all() else values[keep], [*parser.names])
-    _account(table, kept, dropped)
+        if bad.any():
+            if not kept:
+                _require_numeric(table, block, columns, bad[:, : len(columns)], mends or {})
+            if not table.settings.drop_missing or not dropped:
+                first_gap = _first_gap(table, block, positions, bad)
+            if not table.settings.drop_missing:
+                raise InputError(f"{first_gap}, or give --drop-missing to leave such rows out.")
+            keep = ~bad.any(1)
+            block, values, dropped = block.take(keep), values[keep], dropped + (~keep).sum()
+        for labels in labelled:
+            labels.record(block.columns[labels.column], values)
+        if len(values):
+            kept += len(values)
+            yield Numbers(block.rows, values, names)
+    if not kept:
+        raise InputError(f"each of its {dropped:,} rows has a missing cell: {first_gap}.")
+    if table.settings.drop_missing:
+        table.notes.append(
+            f"Dropped {dropped:,} of {kept + dropped:,} rows for a missing or non-numeric cell."
+        )
+    table.notes.extend(note for labels in labelled for note in labels.notes())
 
 
 def tally(
@@ -82,50 +105,34 @@ def tally(
     Labels that differ only in case or spaces are one, under the commonest spelling. A label in
     ``known`` is never taken for a missing value, as NA otherwise is.
     """
-    columns = [column] if counts is None else [column, counts]
-    parser, missing = parser_for(table, columns[1:]), set(MISSING) - set(map(fold_label, known))
-    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    kept = dropped = 0
-    for block in table.blocks():
-        labels, codes = block.columns[column].distinct()
-        folded = [fold_label(label) for label in labels]
-        weights = parser.parse(block.rows, [block.columns[j] for j in columns[1:]])
-        absent = np.array([label in missing for label in folded])[codes]
-        keep = _complete(table, block, columns, np.column_stack([absent, ~np.isfinite(weights)]))
-        kept, dropped = kept + keep.sum(), dropped + (~keep).sum()
-        if counts is not None:
-            Numbers(block.rows[keep], weights[keep], [*parser.names]).require_counts(0)
-        sums = np.bincount(codes[keep], None if counts is None else weights[keep, 0])
-        for code in np.unique(codes[keep]):
-            spellings[folded[code]][labels[code]] += int(sums[code])
-        if len(spellings) > MAX_LABELS:
-            name = table.names[column]
-            raise InputError(f"column {name!r} has over {MAX_LABELS:,} labels; pool some of them.")
-    _account(table, kept, dropped)
-    if merged := [" and ".join(map(repr, ways)) for ways in spellings.values() if len(ways) > 1]:
-        table.notes.append(f"Spellings were counted as one label, such as {merged[0]}.")
-    ordered = (spellings[label] for label in sorted(spellings, key=_natural_order))
-    return {max(sorted(ways), key=ways.__getitem__): ways.total() for ways in ordered}
+    labels = Labels(column, table.names[column], known, weighted=counts is not None)
+    return totals(numbers(table, [] if counts is None else [counts], None, [labels]), labels)
 
 
-def fold_label(label: str) -> str:
-    """What two spellings of one label share. pandas writes 1 as 1.0 in a column with gaps."""
-    plain = unicodedata.normalize("NFKC", tidy(label)).casefold().translate(_TYPOGRAPHY)
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", plain)
+def totals(blocks: Iterable[Numbers], labels: Labels) -> Tally:
+    """``tally``, of blocks whose last column holds the codes of ``labels``."""
+    sums: Counter[int] = Counter()
+    for block in blocks:
+        if labels.weighted:
+            block.require_counts(0)
+        weights = block.values[:, 0] if labels.weighted else None
+        sums.update(
+            dict(enumerate(map(int, np.bincount(block.values[:, -1].astype(int), weights))))
+        )
+    return {label: sums[code] for label, code in labels.levels().items()}
 
 
-def _natural_order(label: str) -> list[str]:
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", label)]
-
-
-def _require_numeric(table: Table, block: Block, columns: Sequence[int], bad: Array) -> None:
+def _require_numeric(
+    table: Table, block: Block, columns: Sequence[int], bad: Array, mends: Mapping[int, str]
+) -> None:
     """A column that is mostly words or dates is not one with gaps, to be dropped row by row."""
     for j, unread in zip(columns, bad[:_EXAMINED_CELLS].T, strict=True):
         words = _words(block.columns[j], np.flatnonzero(unread))
         if len(words) > (~unread).sum():
+            name = table.names[j]
             raise InputError(
-                f"column {table.names[j]!r} holds text or dates, such as {words[0]!r}, and not "
-                "numbers; code it as numbers, or leave it out with --drop."
+                f"column {name!r} holds text or dates, such as {words[0]!r}, and not numbers; "
+                f"{mends.get(j, 'code it as numbers')}."
             )
 
 
@@ -134,27 +141,15 @@ def _words(column: Column, indices: Array) -> list[str]:
     return [cell for cell in cells if cell.casefold() not in MISSING and not is_number(cell)]
 
 
-def _complete(table: Table, block: Block, columns: Sequence[int], bad: Array) -> Array:
-    """Which rows to keep. Without ``drop_missing`` that must be all."""
-    keep = ~bad.any(1)
-    if keep.all() or table.settings.drop_missing:
-        return keep
+def _first_gap(table: Table, block: Block, columns: Sequence[int], bad: Array) -> str:
     i, k = np.argwhere(bad)[0]
+    where = f"row {block.rows[i]}, column {table.names[columns[k]]!r}"
     cell = block.columns[columns[k]].shown(i)
+    if cell == UNCOMPUTED:
+        mend = "recalculate and save the workbook in a spreadsheet program"
+        return f"{where} holds a formula with no computed value; {mend}"
     kind = "marks a missing value" if cell.casefold() in MISSING else "is not a finite number"
     if table.settings.decimal and is_number(cell):
         kind += f" with --decimal {table.settings.decimal}"
     found = f"holds {cell[:60]!r}, which {kind}" if cell else "is empty"
-    raise InputError(
-        f"row {block.rows[i]}, column {table.names[columns[k]]!r} {found}; mend it, or give "
-        "--drop-missing to leave such rows out."
-    )
-
-
-def _account(table: Table, kept: int, dropped: int) -> None:
-    if not kept:
-        raise InputError(f"each of its {dropped:,} rows has a missing or non-numeric cell.")
-    if table.settings.drop_missing:
-        table.notes.append(
-            f"Dropped {dropped:,} of {kept + dropped:,} rows for a missing or non-numeric cell."
-        )
+    return f"{where} {found}; mend it"

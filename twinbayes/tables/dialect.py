@@ -1,53 +1,20 @@
-"""Tell a text file's encoding and delimiter from its contents."""
+"""Tell a text file's delimiter from its first lines.
 
-import codecs
+``csv.Sniffer`` will not do: it stumbles over titles, decimal commas and files of one column.
+"""
+
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import IO
 
 from twinbayes.tables.numerals import is_number
 from twinbayes.values import InputError
 
 NO_DELIMITER = "\x1f"  # that of a file with one column
-_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_DELIMITER}
 _CANDIDATES = "\t;|,"  # a tie goes to the first, as a comma is often there for other reasons
 DECLARED = re.compile(r'\ufeff?"?sep=(.)"?\s*', re.IGNORECASE)
-
-
-def encoding_of(file: IO[bytes], given: str | None) -> str:
-    """By the byte-order mark; else UTF-8 if the whole file is that; else Windows-1252."""
-    if given:
-        try:
-            "".encode(given)
-        except LookupError:
-            raise InputError(f"--encoding is {given!r}; give one such as cp1250.") from None
-        return given
-    file.seek(0)
-    start = file.read(4096)
-    if marked := [name for mark, name in _BY_MARK.items() if start.startswith(mark)]:
-        return marked[0]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 > 10 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if even or odd:
-        raise InputError("it is not text; give a CSV, TSV, xlsx or Parquet file.")
-    file.seek(0)
-    try:
-        for _ in codecs.iterdecode(iter(partial(file.read, 2**20), b""), "utf-8"):
-            pass
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
 
 
 def delimiter_of(lines: Sequence[str], given: str | None, header_row: int | None) -> str:
@@ -89,7 +56,10 @@ def _spaced_alike(lines: Sequence[str]) -> bool:
 
 
 def _votes(lines: Sequence[str], delimiter: str, header_row: int | None) -> int:
-    parsed = list(records(lines, delimiter))[max((header_row or 0) - 1, 0) :]
+    try:
+        parsed = list(records(lines, delimiter))[max((header_row or 0) - 1, 0) :]
+    except csv.Error:  # under the wrong delimiter, a wide row is one cell beyond csv's limit
+        return 0
     rows = [row for row in parsed if "".join(row).strip()]
     if not rows:
         return 0

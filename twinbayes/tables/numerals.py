@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from twinbayes.tables.cells import Column, as_floats, as_mask
+from twinbayes.tables.cells import BareNumbers, Column, as_floats, as_mask
 from twinbayes.values import Array, InputError
 
 _OTHER = {".": ",", ",": "."}
@@ -80,6 +80,8 @@ class Parser:
         """The usual case, quickly: stored numbers, or bare ones whose mark is known or absent."""
         if column.stored is not None:
             return None if pc.max(pc.binary_length(column.text)).as_py() else column.stored
+        if isinstance(column, BareNumbers) and not re.match(_GRAMMARS[","], column.first):
+            self.marks.setdefault(j, self.decimal or ".")  # the first cell settles it
         known = (self.decimal or self.marks.get(j)) == "."
         if "%" in self.units.get(j, ()) or not (known or not _has(column.text, ".").any()):
             return None

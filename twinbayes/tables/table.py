@@ -1,6 +1,7 @@
 """An open table: its columns by name, and its rows in blocks."""
 
 import difflib
+import re
 import reprlib
 import shutil
 import sys
@@ -27,6 +28,7 @@ _OTHER_FORMATS = {
     b"\x1f\x8b": "compressed; unpack it, or pipe it in and give - as the file",
     b"%PDF": "a PDF; give a CSV, TSV, xlsx or Parquet file",
 }
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas names one
 _SHORT_LIST = reprlib.Repr(maxlist=20, maxstring=60)
 
 
@@ -45,6 +47,12 @@ class Table:
     def notes(self) -> list[str]:
         """All that was skipped or assumed so far."""
         return self.source.notes
+
+    @property
+    def saved_index(self) -> list[int]:
+        """The columns that are a data frame's index, by the file's own account or by their name."""
+        named = [j for j, name in self.names.items() if _INDEX_NAME.fullmatch(name)]
+        return sorted({*self.source.saved_index, *named})
 
     def has(self, name: str) -> bool:
         """Whether a column is called so."""

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO
 
+import chardet
 import numpy as np
 
 from twinbayes.tables import dialect, quoting, regular
@@ -16,18 +17,23 @@ from twinbayes.tables.cells import HEAD_ROWS, Block, Column, Row, Source, blocks
 from twinbayes.tables.settings import Settings
 from twinbayes.values import InputError
 
-CHARACTERS_AT_A_TIME = 2**21  # for each 100 columns: few enough to stay in the processor's cache
+# The sizes were chosen by timing benchmarks/large_files.py.
+CHARACTERS_AT_A_TIME = 2**23  # for each 400 columns
+_CHARACTERS_AHEAD = 2**27  # enough to keep Arrow's threads busy while the caller imports SciPy
 _QUICKEST_READ = 2**17
-_THREADS = 2  # split rows about as fast as the caller can use them
 _LONGEST_LINE = 2**22
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _FENCE = "```"  # around a table that was copied from Markdown
 
 
 def read(file: IO[bytes], settings: Settings, wanted: Sequence[str]) -> Source:
     """Work out the dialect from the first lines."""
-    encoding = dialect.encoding_of(file, settings.encoding)
+    encoding = settings.encoding or _encoding(file)
     file.seek(0)
-    stream = io.TextIOWrapper(file, encoding)
+    try:
+        stream = io.TextIOWrapper(file, encoding)
+    except LookupError:
+        raise InputError(f"--encoding is {encoding!r}; give one such as cp1250.") from None
     lines = list(islice(_lines(stream), HEAD_ROWS + (settings.header_row or 0)))
     try:
         delimiter = dialect.delimiter_of(lines, settings.delimiter, settings.header_row)
@@ -36,10 +42,23 @@ def read(file: IO[bytes], settings: Settings, wanted: Sequence[str]) -> Source:
     except csv.Error:
         raise InputError("it has a very long cell; look for a quote that is not closed.") from None
     guessed = encoding == "cp1252" and not settings.encoding
-    note = "It is not UTF-8, and was read as Windows-1252; --encoding names another."
-    notes = [note] * guessed
+    notes = ["It is not UTF-8, and was read as Windows-1252; --encoding names another."] * guessed
     body = partial(_body, stream, delimiter, settings, notes)
     return Source(head, body, notes, comma_separated=delimiter == ",")
+
+
+def _encoding(file: IO[bytes]) -> str:
+    """chardet's answer. It gets the block with the first accent, which may lie far down."""
+    file.seek(0)
+    sample = min(iter(partial(file.read, _QUICKEST_READ), b""), key=bytes.isascii, default=b"")
+    found = chardet.detect(
+        sample.removesuffix(b"\x1a"),  # DOS's end-of-file mark is no part of the text
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+    )
+    if found["encoding"] is None:
+        raise InputError("it is not text; give a CSV, TSV, xlsx or Parquet file, or --encoding.")
+    return found["encoding"]
 
 
 def _body(
@@ -53,17 +72,20 @@ def _body(
     def split(piece: bytes) -> list[Column] | None:
         return None if _FENCE.encode() in piece[-20:] else regular.split(piece, delimiter, width)
 
-    with ThreadPoolExecutor(_THREADS) as threads:
-        pieces = _pieces(stream, CHARACTERS_AT_A_TIME * min(1 + width // 100, 20))
-        jobs = ((piece, threads.submit(split, piece)) for piece in pieces)
-        ahead = deque(islice(jobs, 2 * _THREADS))
+    size = CHARACTERS_AT_A_TIME * min(1 + width // 400, 5)
+    background = ThreadPoolExecutor(2)  # one piece is parsed while the last one's chunks are joined
+    try:
+        jobs = ((piece, background.submit(split, piece)) for piece in _pieces(stream, size))
+        ahead = deque(islice(jobs, _CHARACTERS_AHEAD // size))
         while ahead and (columns := ahead[0][1].result()):
             ahead.popleft()
             ahead.extend(islice(jobs, 1))
             yield Block(skipped + 1 + np.arange(len(columns[0])), columns)
             skipped += len(columns[0])
-    taken = io.StringIO(b"".join(piece for piece, _ in ahead).decode())
-    lines = chain(_lines(taken), _lines(stream))
+    finally:
+        background.shutdown(cancel_futures=True)
+    streams = chain((io.StringIO(piece.decode()) for piece, _ in ahead), [stream])
+    lines = chain.from_iterable(map(_lines, streams))
     rows = quoting.rows(lines, delimiter, skipped, settings.last_row, notes)
     yield from blocks_of(_of_width(rows, settings, skipped, width), skipped, width)
 
