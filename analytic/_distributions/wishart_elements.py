@@ -2,27 +2,33 @@
 
 With ρ the correlation in the scale V, W[i, j] / √(V[i, i] V[j, j]) = (1 + ρ) G₁ − (1 − ρ) G₂ for
 independent Gamma(ν/2) variables. On the diagonal ρ = 1, which leaves a chi-square. Elsewhere it is
-a variance-gamma variable: its density is a Bessel function, which is integrated once for the CDF.
+a variance-gamma variable. For a small ν its density, a Bessel function, is integrated element by
+element. A large matrix has a large ν, and then one Fourier series serves all elements at once.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
-from scipy.special import gammainccinv, gammaln, kve, ndtr
+from scipy.optimize.elementwise import find_root
+from scipy.special import gammainccinv, gammaincinv, gammaln, kve, ndtr
 
 from twinbayes.analytic._distributions import beta_gamma, cornish_fisher
 from twinbayes.numerics import panels
 from twinbayes.values import Array
 
 _DEBYE_FROM = 30.0  # ten terms of Debye's series hold 1e-13 from here on, and kve fails beyond
+_FOURIER_FROM = 30.0  # the ν from which about a hundred terms of the series are enough
+_NEGLIGIBLE = 1e-16
 
 
 class _Element(NamedTuple):
+    """One element's functions, or those of several along the last axis."""
+
     pdf: Callable[[Array], Array]
     cdf: Callable[[Array], Array]
     ppf: Callable[[Array], Array]
@@ -55,9 +61,14 @@ class WishartElements:
         return np.select([inside, q == 0, q == 1], [quantiles, lowest, np.inf], np.nan)
 
     def _each(self, method: str, values: Array) -> Array:
-        result = np.empty(values.shape)
-        for (i, j), element in self._elements.items():
-            result[..., [i, j], [j, i]] = getattr(element, method)(values[..., [i, j], [j, i]])
+        result, (i, j) = np.empty(values.shape), np.tril_indices(len(self.scale), -1)
+        k, chi_square = np.arange(len(self.scale)), beta_gamma.gamma(self.nu / 2, scale=2)
+        result[..., k, k] = getattr(chi_square, method)(values[..., k, k])
+        if i.size:
+            sides = np.stack([values[..., i, j], values[..., j, i]])
+            symmetric = np.array_equal(*sides)
+            found = getattr(self._off_diagonal, method)(sides[:1] if symmetric else sides)
+            result[..., i, j], result[..., j, i] = found[0], found[-1]
         return result
 
     @cached_property
@@ -66,22 +77,61 @@ class WishartElements:
         return np.outer(sizes, sizes)
 
     @cached_property
-    def _elements(self) -> dict[tuple[int, int], _Element]:
-        chi_square = beta_gamma.gamma(self.nu / 2, scale=2)
-        diagonal = _Element(chi_square.pdf, chi_square.cdf, chi_square.ppf)
-        rho = np.clip(self.scale / self._units, -1 + 1e-15, 1 - 1e-15)
-        return {
-            (i, j): diagonal if i == j else _variance_gamma(self.nu, rho[i, j])
-            for i in range(len(rho))
-            for j in range(i + 1)
-        }
-
-
-def _variance_gamma(nu: float, rho: Array) -> _Element:
-    mean, variance = nu * rho, nu * (1 + rho**2)
-    if nu / 2 >= cornish_fisher.NEARLY_NORMAL:
+    def _off_diagonal(self) -> _Element:
+        nu, below = self.nu, np.tril_indices(len(self.scale), -1)
+        rho = np.clip((self.scale / self._units)[below], -1 + 1e-15, 1 - 1e-15)
+        if nu < _FOURIER_FROM:
+            return _side_by_side([_by_quadrature(nu, one) for one in rho])
+        if nu / 2 < cornish_fisher.NEARLY_NORMAL:
+            return _by_fourier_series(nu, rho)
         third, fourth = 2 * nu * rho * (3 + rho**2), 6 * nu * (1 + 6 * rho**2 + rho**4)
-        return _nearly_normal((mean, variance, third / variance**1.5, fourth / variance**2))
+        variance = nu * (1 + rho**2)
+        return _nearly_normal((nu * rho, variance, third / variance**1.5, fourth / variance**2))
+
+
+def _side_by_side(elements: list[_Element]) -> _Element:
+    def each(functions: tuple[Callable[[Array], Array], ...], values: Array) -> Array:
+        return np.stack([f(values[..., k]) for k, f in enumerate(functions)], axis=-1)
+
+    return _Element(*(partial(each, functions) for functions in zip(*elements, strict=True)))
+
+
+def _by_fourier_series(nu: float, rho: Array) -> _Element:
+    """Invert the characteristic function by the midpoint rule (Davies 1973).
+
+    The only errors are the mass beyond one period, and the terms left out.
+    """
+    shape, up, down = nu / 2, 1 + rho, 1 - rho
+    low, high = gammaincinv(shape, _NEGLIGIBLE), gammainccinv(shape, _NEGLIGIBLE)
+    lowest, highest, step = up * low - down * high, up * high - down * low, np.pi / (high - low)
+    last = np.sqrt(np.expm1(-2 / shape * np.log(_NEGLIGIBLE)) / 2)  # as up² + down² ≥ 2
+    t = step * np.arange(0.5, last / step + 1)[:, None]
+    log_modulus = -shape / 2 * (np.log1p((up * t) ** 2) + np.log1p((down * t) ** 2))
+    phase = shape * (np.arctan(up * t) - np.arctan(down * t)) - t * lowest
+    terms = step / np.pi * np.exp(log_modulus + 1j * phase)
+    integrated, everywhere = terms / t, np.arange(rho.size)
+
+    def series(coefficients: Array, y: Array, which: Array) -> Array:
+        angle = step * (np.clip(y, lowest[which], highest[which]) - lowest[which])
+        turn, total = np.exp(-1j * angle), np.zeros(angle.shape, complex)
+        for row in coefficients[::-1]:  # Horner's rule
+            total *= turn
+            total += row[which]
+        return total * np.exp(-0.5j * angle)
+
+    def cdf(y: Array, which: Array = everywhere) -> Array:
+        inside = np.clip(0.5 - series(integrated, y, which).imag, 0, 1)
+        return np.select([y <= lowest[which], y >= highest[which]], [0.0, 1.0], inside)
+
+    def ppf(q: Array) -> Array:
+        ends, more = (lowest, highest), (q, everywhere)
+        return find_root(lambda y, q, which: cdf(y, which.astype(int)) - q, ends, args=more).x
+
+    return _Element(lambda y: np.maximum(series(terms, y, everywhere).real, 0), cdf, ppf)
+
+
+def _by_quadrature(nu: float, rho: Array) -> _Element:
+    mean, variance = nu * rho, nu * (1 + rho**2)
 
     def log_kernel(y: Array) -> Array:
         bessel = _log_scaled_bessel((nu - 1) / 2, np.abs(y) / (1 - rho**2))

@@ -25,6 +25,9 @@ def off_diagonal_cdf(x, nu, rho):
         (2.0, 0.0),
         (2.5, -0.8),
         (7.0, 0.9999),
+        (29.9, 0.9),
+        (30.0, -0.999),
+        (30.0, 0.0),
         (58.5, 0.05),
         (154.0, -0.5),
         (1.9e6, 0.7),
@@ -60,8 +63,20 @@ def test_every_element_against_scipys_draws():
     np.testing.assert_allclose(WishartElements(2.5, scale).std() ** 2, wishart.var())
 
 
-def test_the_ends():
-    elements = WishartElements(3.0, np.eye(2))
+@pytest.mark.parametrize("nu", [6.0, 40.0, 1e7])
+def test_each_element_of_a_large_matrix_is_that_of_its_own_pair(nu):
+    root = np.random.default_rng(1).normal(size=(4, 4))
+    scale, q = root @ root.T, np.linspace(0.01, 0.99, 16).reshape(4, 4)
+    whole = WishartElements(nu, scale)
+    for i, j in [(0, 3), (3, 0), (2, 1)]:
+        pair = WishartElements(nu, scale[np.ix_([i, j], [i, j])])
+        assert whole.ppf(q)[i, j] == pytest.approx(pair.ppf(q[i, j])[0, 1], rel=1e-9)
+    np.testing.assert_allclose(whole.cdf(whole.ppf(q)), q, atol=1e-9)
+
+
+@pytest.mark.parametrize("nu", [3.0, 50.0])
+def test_the_ends(nu):
+    elements = WishartElements(nu, np.eye(2))
     np.testing.assert_array_equal(elements.ppf(0), [[0, -np.inf], [-np.inf, 0]])
     assert np.all(elements.ppf(1) == np.inf)
     np.testing.assert_allclose(elements.cdf(-np.inf), 0, atol=1e-15)
