@@ -1,66 +1,22 @@
 """``exact`` and ``check``, run in this process as a user would type them."""
 
-import json
-import shlex
 import subprocess
 import sys
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import houses
 from scipy import stats
 from sklearn import linear_model
 
 import twinbayes as tb
-from twinbayes.cli import main
 from twinbayes.cli.families import FAMILIES
 from twinbayes.tables import text
 from twinbayes.testing import check_case
 
 HOSTILE = ["<script>alert(1)</script>", "a|b [red] $x^$", "a/b, \x1b[31m"]
-
-
-class Run(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.status == 0, self.err
-        return json.loads(self.out)
-
-    def column(self, statistic, variable):
-        return [row[statistic] for row in self.json["posterior"] if row["variable"] == variable]
-
-
-def houses(rows):
-    rng = np.random.default_rng(1)
-    frame = pd.DataFrame(
-        rng.normal([1500, 3, 0], [400, 1, 9], (rows, 3)), columns=["area", "rooms", "age"]
-    )
-    return frame.assign(price=frame @ [0.1, 20, 0] + rng.normal(50, 5, rows))
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    houses(30).to_csv("houses.csv", index=False)
-    houses(30).to_csv("indexed.csv")
-    houses(30).assign(city="Oslo", one=1).to_csv("more.csv", index=False)
-    (tmp_path / "survey.csv").write_text(
-        "result,answer,events,hours,same\nHeads,yes,3,1,a\ntails,No,0,0.5,a\nheads,Yes,4,2,a\n"
-        "HEADS,Yes,1,1,a\n"
-    )
-
-    def command(line):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        return Run(stop.value.code, *capsys.readouterr())
-
-    return command
 
 
 @pytest.mark.parametrize("command", ["exact", "check"])

@@ -24,7 +24,7 @@ class RegressionData:
     columns: int
     names: tuple[str, ...] | None
     arrays: tuple[Array, Array] | None = field(default=None, repr=False)
-    summaries: tuple[rows.Rows, Design] | None = field(default=None, repr=False)
+    summaries: tuple[rows.Rows, Design | None] | None = field(default=None, repr=False)
     pointwise: bool | None = None
 
     @cached_property
@@ -36,6 +36,8 @@ class RegressionData:
         """What the twin works from. ``pointwise`` keeps the rows; by default, if they are few."""
         pointwise = self.pointwise if pointwise is None else pointwise
         if self.summaries and not pointwise:
+            if self.summaries[1] is None:
+                raise InputError("The chunks were read with exact_only=True; the twin needs False.")
             return self.summaries[1]
         keep = 0 < self.n <= MOST_OBSERVED_ROWS if pointwise is None else pointwise
         return compress(*self._held())._replace(rows=self.arrays if keep else None)
@@ -64,8 +66,15 @@ class RegressionData:
         return self.arrays
 
 
-def in_chunks(chunks: Iterable[tuple[Any, Any]]) -> RegressionData:
+def in_chunks(chunks: Iterable[tuple[Any, Any]], *, exact_only: bool = False) -> RegressionData:
     """Read ``(X, y)`` pairs once, in constant memory. The result stands for a regression's X and y.
+
+    Parameters
+    ----------
+    chunks
+        Each pair is some of the rows.
+    exact_only
+        Factor the rows for the exact side alone, which halves the work. The case then has no twin.
 
     Examples
     --------
@@ -81,7 +90,7 @@ def in_chunks(chunks: Iterable[tuple[Any, Any]]) -> RegressionData:
         if not isinstance(chunk, tuple | list) or len(chunk) != 2:
             raise InputError(f"chunks[{index}] is {reprlib.repr(chunk)}; give a pair, (X, y).")
         try:
-            read = _joined(read, table(*chunk))
+            read = _joined(read, table(*chunk), exact_only)
         except InputError as error:
             raise InputError(f"In chunks[{index}], {error}") from None
     if read is None:
@@ -94,7 +103,8 @@ def table(X: Any, y: Any, *, pointwise: bool | None = None) -> RegressionData:
     if isinstance(X, RegressionData):
         if y is not None:
             raise InputError("y is given, but the chunks hold y already; leave it out.")
-        X.design(pointwise)  # refuses now, not when the twin is built
+        if pointwise:
+            X.design(pointwise)  # refuses now, not when the twin is built
         return X
     names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
     matrix, target = validate.finite("X", X), validate.finite("y", y, 1)
@@ -157,6 +167,8 @@ def describe(
         if isinstance(noise, tuple)
         else f"noise sd {noise:g}"
     )
+    if noise == (0.0, 0.0):
+        spread = "a noise variance of density 1/variance (Jeffreys)"
     if isinstance(intercept, tuple):
         unit = " × the noise sd" if isinstance(noise, tuple) else ""
         offset = f"a Normal({intercept[0]:g}, {intercept[1]:g}{unit}) intercept"
@@ -165,14 +177,15 @@ def describe(
     return f"a {data.n:,} × {data.columns:,} table, with {spread} and {offset}"
 
 
-def _joined(read: RegressionData | None, chunk: RegressionData) -> RegressionData:
+def _joined(read: RegressionData | None, chunk: RegressionData, exact_only: bool) -> RegressionData:
     if read and (chunk.columns, chunk.names) != (read.columns, read.names):
         raise InputError(
             f"X has columns {chunk.names or chunk.columns} after {read.names or read.columns}; "
             "give every chunk the same columns, in the same order."
         )
     exact, twin = read.summaries if read and read.summaries else (rows.empty(chunk.columns), None)
-    summaries = rows.extend(exact, *chunk._held()), compress(*chunk._held(), earlier=twin)
+    twin = None if exact_only else compress(*chunk._held(), earlier=twin)
+    summaries = rows.extend(exact, *chunk._held()), twin
     return RegressionData(summaries[0].n, chunk.columns, chunk.names, summaries=summaries)
 
 

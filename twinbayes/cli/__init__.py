@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from twinbayes.cli import calibrate, commands, experiments, status
+from twinbayes.cli import calibrate, commands, experiments, status, user_model
 
 app = typer.Typer(
     help="Is this Bayesian computation right? Exact answers, PyMC twins and a verdict.",
@@ -18,7 +18,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(commands.group("exact", "Print the exact posterior of your data."), name="exact")
-app.add_typer(commands.group("check", "Also sample the PyMC twin, and judge it."), name="check")
+_check = commands.group("check", "Also sample the PyMC twin, and judge it; or judge your model.")
+_check.command("model", epilog="Example: twinbayes check model schools.py --draws fit.nc")(
+    user_model.check
+)
+app.add_typer(_check, name="check")
+app.command("audit", epilog="Example: twinbayes audit schools.py")(user_model.audit)
 app.command("run", epilog="Example: twinbayes run coin ridge --out results")(experiments.run)
 app.command("list", epilog="Example: twinbayes list")(experiments.list_experiments)
 app.command("report", epilog="Example: twinbayes report results/coin")(experiments.report)

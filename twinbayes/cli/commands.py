@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -10,8 +9,9 @@ from typing import Any
 
 import typer
 
+from twinbayes.cli import status
 from twinbayes.cli.families import FAMILIES, Family
-from twinbayes.cli.options import Output, Reading, Sampling
+from twinbayes.cli.options import Output, Reading, Sampling, Splitting, Varying
 
 
 def group(name: str, help: str) -> typer.Typer:
@@ -22,30 +22,41 @@ def group(name: str, help: str) -> typer.Typer:
         no_args_is_help=True,
     )
     for family_name, family in FAMILIES.items():
+        variable = ", ".join(family.variable.replace("_", "-").split())
+        varies = f"--sensitivity can vary: {variable}.\n\n" * bool(variable)
         app.command(
             family_name,
             help=family.options.__doc__,
-            epilog=f"\b\nExample: twinbayes {name} {family_name} {family.example}",
+            epilog=f"{varies}\b\nExample: twinbayes {name} {family_name} {family.example}",
         )(_command(family, sampled=name == "check"))
     return app
 
 
 def _command(family: Family, *, sampled: bool) -> Callable[..., None]:
     reads = "file" in inspect.signature(family.options).parameters
-    groups = [family.options, Output, *[Sampling] * sampled, *[Reading] * reads]
+    groups = [family.options, *[Splitting] * reads, *[Varying] * bool(family.variable), Output]
+    groups += [*[Sampling] * sampled, *[Reading] * reads]
 
     def command(**given: Any) -> None:
-        from twinbayes.cli import answer
+        from twinbayes.cli import answer, json_output, pages, sensitivity
+        from twinbayes.cli.reader import Reader
         from twinbayes.tables import Settings
 
         options, output, sampling = (_filled(x, given) for x in (family.options, Output, Sampling))
-        answer.require_valid(output, sampling)
-        solver = pkgutil.resolve_name(f"twinbayes.cli.{family.solver}")
+        answer.require_valid(sampling, output.interval)
+        grid = sensitivity.parse(given.get("sensitivity") or [], family.variable.split(), options)
+        reader = Reader(_filled(Settings, given), given.get("by"), sampled)
         with redirect_stdout(sys.stderr):  # whatever a library prints, the answer stands alone
-            problem = solver(options, _filled(Settings, given))
-            found = answer.find(problem, output.interval, sampling if sampled else None)
-        answer.show(found, as_json=output.as_json)
-        raise typer.Exit(found.status)
+            answers = answer.find(family, options, reader, grid, output.interval)
+            if sampled:
+                answers = answer.checked(answers, sampling)
+            if sampling.out is not None:
+                pages.save(answers, sampling.out)
+        if output.as_json:
+            json_output.show(json_output.encode(answers))
+        else:
+            pages.show(pages.in_terminal(answers))
+        raise typer.Exit(status.OF_VERDICT[answers.verdict])
 
     parameters = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)

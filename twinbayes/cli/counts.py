@@ -1,64 +1,71 @@
 """The coin, the categories and the Poisson counts, from a file or from numbers typed in."""
 
+from collections.abc import Mapping
+from functools import partial
+
 import numpy as np
 
 from twinbayes import cases, tables
-from twinbayes.cli.families import Categorical, Coin, Poisson
-from twinbayes.cli.problem import (
-    Notes,
-    Problem,
-    one_or_each,
-    parse_numbers,
-    reading,
-    refuse,
-    split,
-)
-from twinbayes.tables import Settings
+from twinbayes.cli import outcomes
+from twinbayes.cli.conjugate_options import Categorical, Coin, Poisson
+from twinbayes.cli.problem import Notes, Problem, one_or_each, parse_numbers, refuse, split
+from twinbayes.cli.reader import Blocks, Groups, Reader, joined
 from twinbayes.values import Array, InputError
 
-_USUAL_PAIRS = {
-    "1": "0", "true": "false", "yes": "no", "y": "n", "heads": "tails", "head": "tail", "h": "t",
-    "success": "failure",
-}  # fmt: skip
-_OPPOSITE = _USUAL_PAIRS | {failure: success for success, failure in _USUAL_PAIRS.items()}
 
-
-def coin(options: Coin, settings: Settings) -> Problem:
-    """From a column with two labels, or from the two counts."""
-    notes = Notes()
-    if options.file is not None:
-        refuse(options, ["heads", "tails"], "the file has the tosses")
-        with reading(options.file, settings, [options.column], notes) as table:
-            named = [label for label in (options.success, options.failure) if label is not None]
-            tally = tables.tally(table, _column(table, options.column), known=named)
-            heads, tails = _heads_and_tails(tally, options, notes)
-    elif options.heads is None or options.tails is None:
-        raise InputError("There are no tosses; give both --heads and --tails, or a file.")
-    else:
+def read_tosses(options: Coin, reader: Reader) -> Groups[tuple[int, int]]:
+    """Heads and tails: from a column with two labels, or as typed."""
+    if options.file is None:
+        if options.heads is None or options.tails is None:
+            raise InputError("There are no tosses; give both --heads and --tails, or a file.")
         refuse(options, ["column", "success", "failure"], "there is no file")
-        heads, tails = options.heads, options.tails
+        return reader.typed((options.heads, options.tails))
+    refuse(options, ["heads", "tails"], "the file has the tosses")
+    with reader.open(options.file, [options.column]) as table:
+        column = _column(table, options.column)
+        named = [label for label in (options.success, options.failure) if label is not None]
+        labels = tables.Labels(column, table.names[column], named)
+
+        def heads_and_tails(blocks: Blocks) -> tuple[int, int]:
+            tally = tables.totals(blocks, labels)
+            success = outcomes.success_code(labels, options, reader.notes, "use categorical")
+            heads = sum(tally[label] for label, code in labels.levels().items() if code == success)
+            return heads, sum(tally.values()) - heads
+
+        return reader.summarise(table, heads_and_tails, [], [labels])
+
+
+def coin(options: Coin, tosses: tuple[int, int], notes: Notes) -> Problem:
+    """A Beta prior."""
     if options.prior is None:
         prior = notes.default("--prior", np.ones(2), "uniform")
     else:
         prior = parse_numbers("--prior", options.prior, 2)
-    return Problem(cases.coin(heads, tails, prior=prior, sequence=options.sequence), notes)
+    return Problem(cases.coin(*tosses, prior=prior, sequence=options.sequence), notes)
 
 
-def categorical(options: Categorical, settings: Settings) -> Problem:
-    """From a column of labels, with or without one of counts, or from the counts."""
-    notes, categories = Notes(), split(options.categories)
-    if options.file is not None:
-        refuse(options, ["counts"], "the file has the observations")
-        wanted = [options.column, options.count_column]
-        with reading(options.file, settings, wanted, notes) as table:
-            weights = None if options.count_column is None else table.find(options.count_column)
-            tally = tables.tally(table, _column(table, options.column), weights, categories)
-        counts: dict[str, float] = {**tally}
-    elif options.counts is None:
-        raise InputError("There are no observations; give --counts, or a file.")
-    else:
+def read_tally(options: Categorical, reader: Reader) -> Groups[Mapping[str, float]]:
+    """From a column of labels, with or without one of counts, or as typed.
+
+    Every group of ``--by`` has all of the file's categories.
+    """
+    categories = split(options.categories)
+    if options.file is None:
+        if options.counts is None:
+            raise InputError("There are no observations; give --counts, or a file.")
         refuse(options, ["column", "count_column"], "there is no file")
-        counts = _labelled("--counts", options.counts, categories)
+        return reader.typed(_labelled("--counts", options.counts, categories))
+    refuse(options, ["counts"], "the file has the observations")
+    with reader.open(options.file, [options.column, options.count_column]) as table:
+        weights = [] if options.count_column is None else [table.find(options.count_column)]
+        column = _column(table, options.column)
+        labels = tables.Labels(column, table.names[column], categories, weighted=bool(weights))
+        return reader.summarise(table, partial(tables.totals, labels=labels), weights, [labels])
+
+
+def categorical(options: Categorical, counts: Mapping[str, float], notes: Notes) -> Problem:
+    """A Dirichlet prior."""
+    categories = split(options.categories)
     if categories:
         counts = _arranged(counts, categories, "--categories", absent=0)
     if len(counts) < 2:
@@ -77,19 +84,26 @@ def categorical(options: Categorical, settings: Settings) -> Problem:
     return Problem(cases.categorical(counts, prior=prior, sequence=options.sequence), notes)
 
 
-def poisson(options: Poisson, settings: Settings) -> Problem:
-    """From a column of counts, with or without one of exposures, or from the numbers."""
-    notes, exposure = Notes(), None
-    if options.file is not None:
-        refuse(options, ["counts"], "the file has the counts")
-        wanted = [options.column, options.exposure_column]
-        with reading(options.file, settings, wanted, notes) as table:
-            counts, exposure = _read_counts(table, options)
-    elif options.counts is None:
-        raise InputError("There are no counts; give --counts, or a file.")
-    else:
+def read_events(options: Poisson, reader: Reader) -> Groups[tuple[Array, Array | None]]:
+    """From a column of counts, with or without one of exposures, or as typed."""
+    if options.file is None:
+        if options.counts is None:
+            raise InputError("There are no counts; give --counts, or a file.")
         refuse(options, ["column", "exposure_column"], "there is no file")
-        counts = parse_numbers("--counts", options.counts)
+        return reader.typed((parse_numbers("--counts", options.counts), None))
+    refuse(options, ["counts"], "the file has the counts")
+    with reader.open(options.file, [options.column, options.exposure_column]) as table:
+        alone = options.column is None and len(table.names) == 1
+        columns = [*table.names] if alone else [_column(table, options.column)]
+        if options.exposure_column is not None:
+            refuse(options, ["exposure"], "so is --exposure-column")
+            columns.append(table.find(options.exposure_column))
+        return reader.summarise(table, _counts_and_exposures, columns)
+
+
+def poisson(options: Poisson, events: tuple[Array, Array | None], notes: Notes) -> Problem:
+    """A gamma prior."""
+    counts, exposure = events
     if exposure is None:
         exposure = one_or_each("--exposure", options.exposure or "1", counts.size, "count")
     if options.prior is None:
@@ -113,33 +127,6 @@ def _column(table: "tables.Table", name: str | None) -> int:
     )
 
 
-def _heads_and_tails(tally: "tables.Tally", options: Coin, notes: Notes) -> tuple[int, int]:
-    counts = {tables.fold_label(label): count for label, count in tally.items()}
-    found = f"the column holds {', '.join(map(repr, [*tally][:8]))}{', …' * (len(tally) > 8)}"
-    if len(counts) > 2:
-        raise InputError(f"{found}, and a coin has two sides; mend them, or use categorical.")
-    if options.success is not None:
-        success = tables.fold_label(options.success)
-    elif options.failure is None and (
-        usual := [x for x, other in _USUAL_PAIRS.items() if counts.keys() <= {x, other}]
-    ):
-        success = usual[0]
-        notes.sentences.append(f"Default --success {success}.")
-        notes.defaults["--success"] = success
-    else:
-        raise InputError(f"{found}; say which counts as heads with --success.")
-    heads, others = counts.pop(success, 0), [*counts]
-    if options.failure is not None:
-        if others not in ([], [tables.fold_label(options.failure)]):
-            raise InputError(f"{found}; give those labels as --success and --failure.")
-    elif not heads and others != [_OPPOSITE.get(success)]:
-        raise InputError(
-            f"{found}, but not {options.success!r}; mend --success, or confirm that no toss "
-            "succeeded by naming the other label in --failure."
-        )
-    return heads, sum(counts.values())
-
-
 def _labelled(option: str, text: str, labels: list[str]) -> dict[str, float]:
     """From ``red=5,blue=2``; or from ``5,2``, with the ``labels`` or else 1, 2, ..."""
     if "=" not in text:
@@ -155,7 +142,7 @@ def _labelled(option: str, text: str, labels: list[str]) -> dict[str, float]:
 
 
 def _arranged(
-    values: dict[str, float], labels: list[str], source: str, absent: float
+    values: Mapping[str, float], labels: list[str], source: str, absent: float
 ) -> dict[str, float]:
     """In the order and the spelling of ``labels``, which must cover them all."""
     spelled = {tables.fold_label(label): label for label in labels}
@@ -167,17 +154,10 @@ def _arranged(
     return arranged
 
 
-def _read_counts(table: "tables.Table", options: Poisson) -> tuple[Array, Array | None]:
-    alone = options.column is None and len(table.names) == 1
-    columns = [*table.names] if alone else [_column(table, options.column)]
-    if options.exposure_column is not None:
-        refuse(options, ["exposure"], "so is --exposure-column")
-        columns.append(table.find(options.exposure_column))
-    blocks = []
-    for block in tables.numbers(table, columns):
-        block.require_counts(0)
-        if len(columns) > 1:
-            block.require(1, block.values[:, 1] > 0, "give an exposure above 0")
-        blocks.append(block.values)
-    values = np.concatenate(blocks)
-    return values[:, 0], values[:, 1] if len(columns) > 1 else None
+def _counts_and_exposures(blocks: Blocks) -> tuple[Array, Array | None]:
+    rows = joined(blocks)
+    rows.require_counts(0)
+    if len(rows.names) == 1:
+        return rows.values[:, 0], None
+    rows.require(1, rows.values[:, 1] > 0, "give an exposure above 0")
+    return rows.values[:, 0], rows.values[:, 1]

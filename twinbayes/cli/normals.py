@@ -7,23 +7,12 @@ import numpy as np
 
 from twinbayes import cases, tables
 from twinbayes.cases.case import Case
-from twinbayes.cli.families import Normal, NormalMean, NormalPrecision, NormalWishart
-from twinbayes.cli.problem import (
-    Notes,
-    Problem,
-    choose_columns,
-    find_columns,
-    one_or_each,
-    parse_numbers,
-    reading,
-    require_at_most,
-    split,
-)
-from twinbayes.tables import Settings
+from twinbayes.cli.conjugate_options import Normal, NormalMean, NormalPrecision, NormalWishart
+from twinbayes.cli.problem import Notes, Problem, one_or_each, parse_numbers, require_at_most, split
+from twinbayes.cli.reader import Groups, Reader, find_columns, joined
 from twinbayes.values import Array, InputError
 
 MAX_COLUMNS = 100
-MAX_CELLS = 10**8
 
 
 class _Data(NamedTuple):
@@ -51,9 +40,7 @@ class _Data(NamedTuple):
         return np.atleast_2d(np.cov(self.rows.T))
 
     def wishart(self, options: NormalPrecision | NormalWishart) -> tuple[float, Array]:
-        nu = options.nu
-        if nu is None:
-            nu = self.notes.default("--nu", len(self.names) + 1, "one more than the columns")
+        nu = self.notes.unless(options.nu, "--nu", len(self.names) + 1, "one more than the columns")
         if options.scale is not None:
             return nu, self.matrix("--scale", options.scale)
         if not 0 < nu < np.inf:
@@ -68,9 +55,21 @@ class _Data(NamedTuple):
         )
 
 
-def normal_mean(options: NormalMean, settings: Settings) -> Problem:
+def read(options: Normal, reader: Reader) -> Groups["tables.Numbers"]:
+    """The chosen columns, whole."""
+    with reader.open(options.file, split(options.columns or options.drop)) as table:
+        left_out = find_columns(table, options.drop)
+        columns = reader.choose_columns(table, "--columns", options.columns, left_out)
+        if not columns:
+            raise InputError(f"no column is left for --columns; there are {table.listed()}.")
+        require_at_most(len(columns), MAX_COLUMNS, "columns", "choose some with --columns")
+        mends = dict.fromkeys(columns, "code it as numbers, or leave it out with --drop")
+        return reader.summarise(table, joined, columns, mends=mends)
+
+
+def normal_mean(options: NormalMean, rows: "tables.Numbers", notes: Notes) -> Problem:
     """The covariance counts as known, also when it is the data's."""
-    data = _read(options, settings)
+    data = _Data(rows.values, rows.names, notes)
     if options.cov is None:
         why = "the data's, taken as known; normal-wishart allows for its error"
         cov = data.notes.default("--cov", data.covariance("--cov"), why)
@@ -85,35 +84,21 @@ def normal_mean(options: NormalMean, settings: Settings) -> Problem:
     return data.problem(case, "mu")
 
 
-def normal_precision(options: NormalPrecision, settings: Settings) -> Problem:
+def normal_precision(options: NormalPrecision, rows: "tables.Numbers", notes: Notes) -> Problem:
     """The mean counts as known, also when it is the data's."""
-    data = _read(options, settings)
+    data = _Data(rows.values, rows.names, notes)
     mean, (nu, scale) = data.mean("--mean", options.mean), data.wishart(options)
     return data.problem(
         cases.normal_precision(data.rows, mean=mean, nu=nu, scale=scale), "precision"
     )
 
 
-def normal_wishart(options: NormalWishart, settings: Settings) -> Problem:
+def normal_wishart(options: NormalWishart, rows: "tables.Numbers", notes: Notes) -> Problem:
     """Neither is known."""
-    data = _read(options, settings)
-    mean, kappa = data.mean("--prior-mean", options.prior_mean), options.kappa
-    if kappa is None:
-        kappa = data.notes.default("--kappa", 0.01, "the prior mean is worth a hundredth of a row")
+    data = _Data(rows.values, rows.names, notes)
+    mean = data.mean("--prior-mean", options.prior_mean)
+    why = "the prior mean is worth a hundredth of a row"
+    kappa = notes.unless(options.kappa, "--kappa", 0.01, why)
     nu, scale = data.wishart(options)
     case = cases.normal_wishart(data.rows, prior_mean=mean, kappa=kappa, nu=nu, scale=scale)
     return data.problem(case, "mu", "precision")
-
-
-def _read(options: Normal, settings: Settings) -> _Data:
-    notes, blocks, cells = Notes(), [], 0
-    with reading(options.file, settings, split(options.columns or options.drop), notes) as table:
-        left_out = find_columns(table, options.drop)
-        columns = choose_columns(table, "--columns", options.columns, left_out)
-        require_at_most(len(columns), MAX_COLUMNS, "columns", "choose some with --columns")
-        for block in tables.numbers(table, columns):
-            block.require_below(1e75)
-            blocks.append(block.values)
-            cells += block.values.size
-            require_at_most(cells, MAX_CELLS, "cells", "update in batches, from Python")
-    return _Data(np.concatenate(blocks), [table.names[j] for j in columns], notes)

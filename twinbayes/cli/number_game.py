@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from twinbayes import cases
-from twinbayes.cli.families import NumberGame
+from twinbayes.cli.conjugate_options import NumberGame
 from twinbayes.cli.problem import Notes, Problem, Records, refuse, require_at_most
-from twinbayes.tables import Settings
+from twinbayes.cli.reader import Groups, Reader
 from twinbayes.values import Array, InputError
 
 MAX_NUMBER = 100_000
@@ -15,7 +15,12 @@ _SPAN = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
 _PREDICTED = 10
 
 
-def number_game(options: NumberGame, settings: Settings) -> Problem:
+def read(options: NumberGame, reader: Reader) -> Groups[list[int]]:
+    """The examples."""
+    return reader.typed(options.examples or [])
+
+
+def number_game(options: NumberGame, examples: list[int], notes: Notes) -> Problem:
     """Its predictions are the other numbers that most probably belong to the set."""
     space: str | dict[str, Array] = options.space or "classic"
     if options.hypothesis:
@@ -23,7 +28,6 @@ def number_game(options: NumberGame, settings: Settings) -> Problem:
         space = dict(map(_hypothesis, options.hypothesis))
         if len(space) < len(options.hypothesis):
             raise InputError("Two of --hypothesis have one name; give each its own.")
-    examples = options.examples or []
     case = cases.number_game(examples, space=space)
 
     def predictions(interval: float) -> Records:
@@ -32,7 +36,7 @@ def number_game(options: NumberGame, settings: Settings) -> Problem:
         others = sorted(chances.keys() - set(examples), key=lambda x: (-chances[x].round(12), x))
         return [{"number": x, "probability": chances[x]} for x in others[:_PREDICTED] if chances[x]]
 
-    return Problem(case, Notes(), predictions, "Other likely members")
+    return Problem(case, notes, predictions, "Other likely members")
 
 
 def _hypothesis(text: str) -> tuple[str, Array]:

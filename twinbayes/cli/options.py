@@ -2,14 +2,41 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
+
+
+def text(metavar: str, help: str) -> Any:
+    """An option that is parsed later."""
+    return Option(metavar=metavar, help=help)
+
 
 _FILE_HELP = "A CSV, TSV, xlsx or Parquet file, or - for standard input."
 File = Annotated[Path, Argument(help=_FILE_HELP, show_default=False)]
 OptionalFile = Annotated[Path | None, Argument(help=_FILE_HELP)]
 Names = list[str] | None
+Drop = Annotated[Names, text("NAMES", "Columns to leave out.")]
+Success = Annotated[str | None, text("LABEL", "The label that counts as a success, or heads.")]
+Failure = Annotated[str | None, text("LABEL", "The label that counts as a failure, or tails.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, for programs.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the report there.")]
+Seed = Annotated[int | None, Option(min=0, max=2**32 - 1, help="Default: at random.")]
+Chains = Annotated[int, Option(min=1, max=64, help="How many.")]
+Sampler = Annotated[str | None, text("NAME", "nutpie, pymc, smc, gibbs, ...")]
+
+
+@dataclass(frozen=True)
+class Splitting:
+    by: Annotated[str | None, text("NAME", "Answer for each label of this column.")] = None
+
+
+@dataclass(frozen=True)
+class Varying:
+    sensitivity: Annotated[
+        Names,
+        text("OPTION=VALUES", "The evidence at other values of a prior's option; see below."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -34,17 +61,15 @@ class Reading:
 @dataclass(frozen=True)
 class Output:
     interval: Annotated[float, Option(help="The probability inside each interval.")] = 0.95
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object, for programs.")] = False
+    as_json: Json = False
 
 
 @dataclass(frozen=True)
 class Sampling:
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write the report there.")] = None
-    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="Default: at random.")] = None
+    out: Out = None
+    seed: Seed = None
     draws: Annotated[int, Option(min=20, max=10**6, help="In each chain.")] = 1000
-    chains: Annotated[int, Option(min=1, max=64, help="How many.")] = 4
-    sampler: Annotated[str | None, Option(metavar="NAME", help="nutpie, pymc, smc, gibbs, ...")] = (
-        None
-    )
+    chains: Chains = 4
+    sampler: Sampler = None
     level: Annotated[float, Option(help="The chance that right twins fail.")] = 0.01
     smc: Annotated[bool, Option("--smc", help="Show PyMC's SMC evidence too.")] = False

@@ -1,20 +1,17 @@
-"""What a family makes of its options, and the steps that the families share."""
+"""What a family makes of its options, and how the options' text is parsed."""
 
 import csv
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from twinbayes import tables
 from twinbayes.cases.case import Case
 from twinbayes.reports.escaping import printable
-from twinbayes.values import Array, InputError
+from twinbayes.values import Array, Estimate, InputError
 
 type Records = list[dict[str, Any]]
 
@@ -25,6 +22,11 @@ class Notes:
 
     sentences: list[str] = field(default_factory=list)
     defaults: dict[str, Any] = field(default_factory=dict)
+    baselines: dict[str, str] = field(default_factory=dict)
+
+    def unless[T](self, given: T | None, option: str, value: T, why: str) -> T:
+        """What was ``given``, or else a default."""
+        return self.default(option, value, why) if given is None else given
 
     def default[T](self, option: str, value: T, why: str) -> T:
         """Record a default, and return it."""
@@ -37,6 +39,13 @@ class Notes:
         return value
 
 
+class BayesFactor(NamedTuple):
+    """The log Bayes factor of a problem's model, and what it is against."""
+
+    log: Estimate
+    against: str
+
+
 @dataclass(frozen=True)
 class Problem:
     """``predictions`` takes the probability inside an interval, and gives a table's rows."""
@@ -45,23 +54,13 @@ class Problem:
     notes: Notes
     predictions: Callable[[float], Records] | None = None
     predicted: str = "Predictions"
+    bayes_factor: BayesFactor | None = None
+    inclusion: Records | None = None
 
 
 def progress(message: str) -> None:
     """Say what is going on, apart from the answer."""
     print(printable(message), file=sys.stderr, flush=True)
-
-
-@contextmanager
-def reading(
-    path: Path, settings: "tables.Settings", wanted: Sequence[str | None], notes: Notes
-) -> Iterator["tables.Table"]:
-    """Open a table, and keep what it has to say when it has been read."""
-    label = "standard input" if str(path) == "-" else path.name
-    progress(f"Reading {label}")
-    with tables.open_table(path, settings, [name for name in wanted if name]) as table:
-        yield table
-    notes.sentences += [f"{label}: {note}" for note in table.notes]
 
 
 def parse_numbers(option: str, text: str, count: int | None = None) -> Array:
@@ -74,6 +73,15 @@ def parse_numbers(option: str, text: str, count: int | None = None) -> Array:
         wanted = f"{count} numbers with a comma between" if count else "numbers with commas between"
         raise InputError(f"{option} is {text!r}; give {wanted}, and . as the decimal mark.")
     return values
+
+
+def parse_intercept(text: str) -> str | Array | None:
+    """``--intercept``, as the regressions in ``tb.cases`` take it."""
+    named = {"flat": "flat", "none": None}
+    try:
+        return named[text.lower()] if text.lower() in named else parse_numbers("", text, 2)
+    except InputError:
+        raise InputError(f"--intercept is {text!r}; give flat, none, or MEAN,SD.") from None
 
 
 def one_or_each(option: str, text: str, size: int, per: str) -> Array:
@@ -91,31 +99,6 @@ def split(texts: Sequence[str] | None) -> list[str]:
     lines = (" ".join(text.split()) for text in texts or ())
     rows = (next(csv.reader([line], skipinitialspace=True)) for line in lines)
     return [item.strip() for row in rows for item in row if item.strip()]
-
-
-def choose_columns(
-    table: "tables.Table", option: str, chosen: Sequence[str] | None, left_out: Sequence[int]
-) -> list[int]:
-    """The columns that ``option`` names, or else all; without those ``left_out``."""
-    positions = find_columns(table, chosen) if chosen else list(table.names)
-    positions = [j for j in positions if j not in left_out]
-    if not positions:
-        raise InputError(f"no column is left for {option}; there are {table.listed()}.")
-    if not chosen and (unnamed := table.unnamed.intersection(positions)):
-        name = table.names[min(unnamed)]
-        raise InputError(
-            f"{name} has no name, as a row index has none; give --drop '{name}', or list the "
-            f"columns to use in {option}."
-        )
-    for j in positions:
-        table.find(table.names[j])  # refuses two of one name
-    return positions
-
-
-def find_columns(table: "tables.Table", texts: Sequence[str] | None) -> list[int]:
-    """The positions of the columns in a repeatable option. A name may itself hold a comma."""
-    names = (name for x in texts or () for name in ([x] if table.has(x) else split([x])))
-    return list(dict.fromkeys(map(table.find, names)))
 
 
 def require_at_most(count: int, limit: int, what: str, mend: str) -> None:

@@ -1,86 +1,71 @@
-"""Read a regression's file once, in constant memory, and put its columns on a common scale."""
+"""Summarise a regression's rows as they are read, and put its features on a common scale."""
 
-from collections.abc import Iterator
+import importlib
 from dataclasses import replace
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes import tables
 from twinbayes.cases import linear
-from twinbayes.cli.families import Regression
-from twinbayes.cli.problem import (
-    Notes,
-    choose_columns,
-    find_columns,
-    progress,
-    reading,
-    require_at_most,
-)
+from twinbayes.cases.case import Case
+from twinbayes.cli import features
+from twinbayes.cli.features import Features, Pairs
+from twinbayes.cli.problem import Notes, Records, progress
+from twinbayes.cli.reader import Groups, Reader
+from twinbayes.cli.regression_options import Predictors
 from twinbayes.runtime.threads import one_thread
-from twinbayes.tables import Settings
 from twinbayes.values import Array, InputError
 
-_LARGEST = 1e75
+type Data = Features[linear.RegressionData]
+
+WEAKNESS = 10  # a default prior's width, in the coefficient that would explain all of the target
 _ROWS_BETWEEN_NEWS = 250_000
 
 
-class Data(NamedTuple):
-    """``table`` holds each feature as (x − centre) / unit. ``parser`` knows how it was written."""
-
-    table: linear.RegressionData
-    names: list[str]
-    centre: Array
-    unit: Array
-    parser: tables.Parser
-
-
-def read(options: Regression, settings: Settings, notes: Notes, most_features: int) -> Data:
-    """A short table keeps its rows, for the report's predictive checks."""
-    with reading(options.file, settings, [options.target], notes) as table:
-        target = table.find(options.target)
-        if target in find_columns(table, options.features):
-            raise InputError(f"{options.target!r} is the target; leave it out of --features.")
-        left_out = [target, *find_columns(table, options.drop)]
-        features = choose_columns(table, "--features", options.features, left_out)
-        require_at_most(len(features), most_features, "features", "choose some with --features")
-        parser = tables.parser_for(table, [*features, target])
-        with one_thread():
-            found = _summarise(tables.numbers(table, [*features, target], parser))
-    names = [table.names[j] for j in features]
-    centre, unit = np.zeros(len(names)), np.ones(len(names))
-    data = Data(replace(found, names=tuple(names)), names, centre, unit, parser)
-    if not options.standardize:
-        return data
-    notes.sentences.append("The features are standardised: a coefficient is the effect of one sd.")
-    return _standardised(data)
+def read(
+    options: Predictors, reader: Reader, *limits: int, keep_rows: bool = False
+) -> Groups[Data]:
+    """``limits`` are as in ``features.read``. A short table keeps its rows, for the report."""
+    summary = _whole if keep_rows else partial(_summarised, exact_only=not reader.sampled)
+    with one_thread():
+        groups = features.read(options, reader, summary, *limits)
+    if options.standardize:
+        reader.notes.sentences.append(
+            "The features are standardised: a coefficient is the effect of one sd."
+        )
+    for group, data in groups.items():
+        data = data._replace(summary=replace(data.summary, names=tuple(data.coding.names)))
+        with reader.within(group):
+            groups[group] = _standardised(data) if options.standardize else data
+    return groups
 
 
-def read_new(
-    options: Regression, settings: Settings, notes: Notes, data: Data, most: int
-) -> tables.Numbers:
-    """The rows to predict at, on the scale of ``data``."""
-    assert options.predict
-    blocks, count = [], 0
-    # Where the table lies in the one file says nothing of the other, unless it has no header.
-    header_row = 0 if settings.header_row == 0 else None
-    settings = replace(settings, header_row=header_row, last_row=None)
-    settings = replace(settings, sheet=options.predict_sheet, sheet_option="--predict-sheet")
-    with reading(options.predict, settings, data.names, notes) as table:
-        columns = [table.find(name) for name in data.names]
-        for block in tables.numbers(table, columns, tables.parser_for(table, columns, data.parser)):
-            block.require_below(_LARGEST)
-            blocks.append(block)
-            count += block.rows.size
-            require_at_most(count, most, "rows to predict", "split the file")
-    values = (np.concatenate([block.values for block in blocks]) - data.centre) / data.unit
-    return tables.Numbers(np.concatenate([block.rows for block in blocks]), values, data.names)
+def note_baselines(data: Data, notes: Notes) -> None:
+    """Say what each indicator's coefficient is measured from."""
+    baselines = {name: next(iter(levels)) for name, levels in data.coding.levels.items()}
+    notes.baselines |= baselines
+    notes.sentences += [
+        f"The baseline of {name!r} is {label!r}: each other level has an indicator, whose "
+        "coefficient is its difference from the baseline. --baseline names another."
+        for name, label in baselines.items()
+    ]
+
+
+def predictions(case: Case, data: Data, interval: float) -> Records:
+    """A row for each row of ``--predict``."""
+    assert case.exact.predictive
+    if data.new is None:
+        return []
+    y, tail = case.exact.predictive(data.new.values), (1 - interval) / 2
+    columns = {"row": data.new.rows, "mean": y.mean(), "sd": y.std()}
+    columns |= {"lower": y.ppf(tail), "upper": y.ppf(1 - tail)}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def spreads(data: Data, *, centred: bool = True) -> Array:
     """Each column's sd, or its root mean square; the target's comes last. 0 if it is constant."""
-    rows = data.table.rows
+    rows = data.summary.rows
     sd = np.linalg.norm(rows.root, axis=0) / np.sqrt(rows.n)
     return np.where(sd > 1e-15 * np.abs(rows.mean), sd, 0) if centred else np.hypot(sd, rows.mean)
 
@@ -91,39 +76,46 @@ def require_varying(names: list[str], spread: Array, mend: str) -> None:
         raise InputError(f"Column {names[spread.argmin()]!r} does not vary; {mend}.")
 
 
-def _summarise(blocks: Iterator[tables.Numbers]) -> linear.RegressionData:
-    def chunks() -> Iterator[Array]:
-        count = 0
-        for block in blocks:
-            block.require_below(_LARGEST)
-            count, before = count + block.rows.size, count
-            if count // _ROWS_BETWEEN_NEWS > before // _ROWS_BETWEEN_NEWS:
-                progress(f"  {count:,} rows")
-            yield block.values
+def _whole(pairs: Pairs) -> linear.RegressionData:
+    X, y = zip(*pairs, strict=True)
+    return linear.table(np.concatenate(X), np.concatenate(y))
 
-    rest, first = chunks(), []
-    for values in rest:
-        first.append(values)
-        if sum(map(len, first)) > linear.MOST_OBSERVED_ROWS:
-            return linear.in_chunks((x[:, :-1], x[:, -1]) for x in chain(first, rest))
-    values = np.concatenate(first)
-    return linear.table(values[:, :-1], values[:, -1])
+
+def _summarised(pairs: Pairs, *, exact_only: bool) -> linear.RegressionData:
+    first = []
+    for pair in pairs:
+        first.append(pair)
+        if sum(len(y) for _, y in first) > linear.MOST_OBSERVED_ROWS:
+            # The answer will need it, and for now the parser's threads have work in hand.
+            importlib.import_module("scipy.stats")
+            return linear.in_chunks(_with_news(chain(first, pairs)), exact_only=exact_only)
+    return _whole(iter(first))
+
+
+def _with_news(pairs: Pairs) -> Pairs:
+    count = 0
+    for X, y in pairs:
+        count, before = count + len(y), count
+        if count // _ROWS_BETWEEN_NEWS > before // _ROWS_BETWEEN_NEWS:
+            progress(f"  {count:,} rows")
+        yield X, y
 
 
 def _standardised(data: Data) -> Data:
     """Shifting and scaling commute with each twin's summary, so no second pass is needed."""
-    table, centre, unit = data.table, data.table.rows.mean[:-1], spreads(data)[:-1]
-    require_varying(data.names, unit, "leave it out with --drop")
-    scaled = data._replace(centre=centre, unit=unit)
-    if table.arrays:
+    table, centre, unit = data.summary, data.summary.rows.mean[:-1], spreads(data)[:-1]
+    require_varying(data.coding.names, unit, "leave it out with --drop")
+    if data.new is not None:
+        data = data._replace(new=data.new._replace(values=(data.new.values - centre) / unit))
+    if table.summaries is None:
+        assert table.arrays
         X, y = table.arrays
-        return scaled._replace(table=replace(table, arrays=((X - centre) / unit, y)))
+        return data._replace(summary=replace(table, arrays=((X - centre) / unit, y)))
     shift, scale = np.append(centre, 0), np.append(unit, 1)
-    rows, design = table.rows, table.design()
-    summaries = (
-        rows._replace(mean=(rows.mean - shift) / scale, root=rows.root / scale),
-        design._replace(
+    rows, design = table.summaries
+    rows = rows._replace(mean=(rows.mean - shift) / scale, root=rows.root / scale)
+    if design is not None:
+        design = design._replace(
             origin=(design.origin - shift) / scale, factor=design.factor / np.append(1, scale)
-        ),
-    )
-    return scaled._replace(table=replace(table, summaries=summaries))
+        )
+    return data._replace(summary=replace(table, summaries=(rows, design)))

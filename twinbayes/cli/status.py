@@ -8,7 +8,12 @@ CRASH = 70
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 
 
+def worst(verdicts: Iterable[str]) -> str:
+    """A failure outweighs a doubt, and a doubt a pass."""
+    found = set(verdicts)
+    return next((verdict for verdict in ("fail", "inconclusive") if verdict in found), "pass")
+
+
 def of_verdicts(verdicts: Iterable[str]) -> int:
     """That of the worst verdict."""
-    found = set(verdicts)
-    return next((OF_VERDICT[worst] for worst in ("fail", "inconclusive") if worst in found), 0)
+    return OF_VERDICT[worst(verdicts)]

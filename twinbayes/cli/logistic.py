@@ -1,0 +1,45 @@
+"""Logistic regression on a file whose target has two labels."""
+
+from dataclasses import replace
+from functools import partial
+
+from scipy import stats
+
+from twinbayes import cases
+from twinbayes.cases import linear
+from twinbayes.cli import regression_data
+from twinbayes.cli.problem import Notes, Problem, one_or_each, parse_intercept
+from twinbayes.cli.reader import Groups, Reader
+from twinbayes.cli.regression_data import WEAKNESS, Data
+from twinbayes.cli.regression_options import Logistic
+
+_MOST_FEATURES, _MOST_PREDICTIONS = 100, 2000
+
+
+def read(options: Logistic, reader: Reader) -> Groups[Data]:
+    """The likelihood has no summary, so the rows are kept."""
+    parse_intercept(options.intercept)
+    return regression_data.read(options, reader, _MOST_FEATURES, _MOST_PREDICTIONS, keep_rows=True)
+
+
+def logistic(options: Logistic, data: Data, notes: Notes) -> Problem:
+    """A normal prior on each coefficient."""
+    names, intercept = data.coding.names, parse_intercept(options.intercept)
+    if options.prior_sd is None:
+        spreads = regression_data.spreads(data, centred=intercept is not None)[:-1]
+        mend = "leave it out with --drop, or give --prior-sd"
+        regression_data.require_varying(names, spreads, mend)
+        why = f"{WEAKNESS} in the log odds, over the feature's spread"
+        sd = notes.default("--prior-sd", WEAKNESS / spreads, why)
+    else:
+        sd = one_or_each("--prior-sd", options.prior_sd, len(names), "feature")
+    regression_data.note_baselines(data, notes)
+    assert data.summary.arrays
+    X, y = data.summary.arrays
+    prior = stats.norm(0, linear.scale("--prior-sd", sd))
+    case = cases.logistic(X, y.astype(int), prior=prior, intercept=intercept)
+    case = replace(case, labels={**case.labels, "w": names, "y": [options.target]})
+    if options.predict is None:
+        return Problem(case, notes)
+    title = f"The chance of success in {options.target} for {options.predict.name}"
+    return Problem(case, notes, partial(regression_data.predictions, case, data), title)
