@@ -22,7 +22,8 @@ def plain(
         shift = normal_sd**2 / laplace_scale
         negative = pm.TruncatedNormal.dist(mu=shift, sigma=normal_sd, upper=0)
         positive = pm.TruncatedNormal.dist(mu=-shift, sigma=normal_sd, lower=0)
-        w = pm.Mixture("w", [0.5, 0.5], [negative, positive], default_transform=None, dims="column")
+        halves = [negative, positive]  # they cover the line, so w needs no transform
+        w = pm.Mixture("w", [0.5, 0.5], halves, default_transform=None, dims="column")
         pm.Normal("y", mu=intercept + X @ w, sigma=noise_sd, observed=y, dims="row")
     return model
 

@@ -16,7 +16,9 @@ def plain(examples: np.ndarray, members: np.ndarray, prior: np.ndarray) -> pm.Mo
     with pm.Model(coords=coords) as model:
         sizes = members.sum(axis=1, keepdims=True)
         chances = pm.Data("chances", members / sizes, dims=("hypothesis", "number"))
-        h = pm.Categorical("h", p=prior)
+        # A chain that starts on an impossible hypothesis can stay there.
+        possible = members[:, examples].all(axis=1)
+        h = pm.Categorical("h", p=prior, initval=np.argmax(prior * possible))
         pm.Categorical("examples", p=chances[h], observed=examples, dims="example")
     return model
 

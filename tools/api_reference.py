@@ -86,19 +86,19 @@ def _module(module: str, shown: dict[Definition, str], depth: int = 2) -> Iterat
     yield markdown(ast.get_docstring(_tree(module)))
     names = public(module)
     if depth == 2:
-        yield " · ".join(f"[`{name}`]({_link(f'{module}.{name}', module)})" for name in names)
+        yield " · ".join(f"[`{name}`]({_link(f'{module}.{name}')})" for name in names)
     for name, found in names.items():
         full = f"{module}.{name}"
         yield f"{'#' * depth} `{full}`"
         if found.node is None and module == "twinbayes":
-            link = _page(full) if found.module == full else _link(found.module, found.module)
+            link = _page(full) if found.module == full else _link(found.module)
             yield f"{_summary(_tree(found.module))} See [`{found.module}`]({link})."
         elif found.node is None:
             yield from _module(found.module, shown, depth + 1)
         elif found in shown:
             yield f"The same as {shown[found]}."
         else:
-            shown[found] = f"[`{full}`]({_link(full, module)})"
+            shown[found] = f"[`{full}`]({_link(full)})"
             yield from _entry(found, full, depth)
 
 
@@ -206,8 +206,11 @@ def _page(module: str) -> str:
     return f"{module.split('.')[:2][-1]}.md"
 
 
-def _link(full: str, module: str) -> str:
-    return f"{_page(module)}#{full.replace('.', '').lower()}"
+def _link(full: str) -> str:
+    """GitHub's anchors ignore case, and number a repeat, as of ``Reference`` and ``reference``."""
+    module, _, name = full.rpartition(".")
+    repeat = [x for x in public(module) if x.lower() == name.lower()].index(name)
+    return f"{_page(module)}#{full.replace('.', '').lower()}{f'-{repeat}' if repeat else ''}"
 
 
 if __name__ == "__main__":

@@ -101,6 +101,7 @@ def global_names(scope):
 
 def log_joint(model, points):
     """By PyMC's own route, without the Jacobians of its transforms."""
+    model.rvs_to_initial_values = dict.fromkeys(model.free_RVs)  # the next line refuses any
     logp = remove_value_transforms(model).compile_logp(mode="FAST_COMPILE")
     rows = [dict(zip(points, row, strict=True)) for row in zip(*points.values(), strict=True)]
     if "z" not in model:
@@ -147,6 +148,11 @@ def test_the_identity_finds_a_rate_taken_for_a_scale():
     points = case.exact.draw(8, seed=1)
     gap = log_joint(pasted("lasso")(X, Y, 1 / 0.5, 0.7), points) - case.exact.log_density(points)
     assert np.ptp(gap) > 0.1
+
+
+def test_the_number_game_starts_on_a_possible_hypothesis():
+    model = pasted("number_game")([25], *TWINS["number_game"][0][1:])  # not the likeliest a priori
+    assert 25 in np.flatnonzero(GAME.data["prior"].members[model.initial_point()["h"]])
 
 
 @pytest.mark.parametrize("name", ["normal_precision", "normal_wishart"])

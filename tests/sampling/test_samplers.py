@@ -65,6 +65,7 @@ def test_a_callable_gets_the_keywords_that_it_takes():
     assert fixed.posterior.sizes["draw"] == 30
 
 
+@pytest.mark.slow
 def test_smc_gives_its_estimate_and_has_no_say():
     result = tb.check(COIN, seed=1, level=LEVEL, smc=True)
     assert result.verdict == "pass"
