@@ -1,9 +1,9 @@
 """Categories that have not been seen yet.
 
-The ages of the first 20 patients in the diabetes study (Efron, Hastie, Johnstone and Tibshirani
-2004), in bands of five years, leave some bands empty. Maximum likelihood calls those ages
-impossible, and the later patients prove it wrong. A Dirichlet prior keeps some probability for
-every band.
+What probability should go to something that has not happened yet? The ages of the first 20 patients
+in the diabetes study (Efron, Hastie, Johnstone and Tibshirani 2004), in bands of five years, leave
+some bands empty. Maximum likelihood calls those ages impossible, and the later patients prove it
+wrong. A Dirichlet prior keeps some probability for every band.
 """
 
 import numpy as np
@@ -57,10 +57,17 @@ def empty_bands(study: Study, seen: pd.Series, later: pd.Series, result: tb.Resu
     axis.plot(later.to_numpy() / later.sum(), "x", c="black", label="share of the later patients")
     axis.set(xlabel="age", ylabel="probability")
     canvas.legend(loc="outside upper right", ncols=4)
-    study.figure("posterior", canvas, f"Each band after {SEEN} patients, under the uniform prior.")
+    study.figure(
+        "posterior",
+        canvas,
+        f"The probability of each band of ages after {SEEN} patients, under the uniform prior. The "
+        "maximum likelihood estimate (MLE) is the share of those patients in the band.",
+    )
     columns = {"seen": seen, "MLE": mle, "predictive": predicted, "from PyMC's draws": sampled}
     table = pd.DataFrame(columns | {"later patients": later}).rename_axis("age").reset_index()
-    study.table(table, "The probability that the next patient is in each band")
+    errors = {"from PyMC's draws": [row.se for row in result.rows if row.statistic == "mean"]}
+    caption = "The probability that the next patient is in each band"
+    study.table(table, caption, errors=errors, formats=".4f")
 
     empty = (seen == 0).to_numpy()
     study.claim(

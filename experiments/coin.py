@@ -1,7 +1,8 @@
 """A coin with a Beta prior.
 
-A coin lands heads 65 times in 100. The Beta prior is conjugate, so the posterior, the predictions
-and the evidence all have closed forms, and PyMC has to find each of them by sampling.
+A coin lands heads 65 times in 100. Is it fair, and what will it do next? The Beta prior is
+conjugate, so the posterior, the predictions and the evidence all have closed forms, and PyMC has to
+find each of them by sampling.
 """
 
 import numpy as np
@@ -56,19 +57,24 @@ def estimates(study: Study, results: dict[coin.Beta, tb.Result]) -> None:
                 "MAP": float(exact.map["theta"]),
                 "mean": float(exact.mean["theta"]),
                 "PyMC's mean": draws.mean(),
-                "its se": float(f"{result.rows[0].se:.2g}"),
+                "its se": result.rows[0].se,
                 "weight of the prior": sum(prior) / (sum(prior) + TOSSES),
             }
         )
     canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
     table = pd.DataFrame(rows)
-    study.figure("priors", canvas, "A stronger prior pulls the posterior from the MLE toward 1/2.")
-    study.table(table, "Point estimates of θ")
+    study.figure(
+        "priors",
+        canvas,
+        "The chance of heads, θ, under four priors. A stronger prior pulls the posterior from the "
+        "maximum likelihood estimate (MLE) toward 1/2.",
+    )
+    study.table(table, "Point estimates of θ", errors={"PyMC's mean": "its se"}, formats=".4f")
 
     uniform, weight = table.iloc[0], table["weight of the prior"]
     study.claim(
-        f"Under the uniform prior the MAP estimate is the MLE, {uniform['MLE']:.2f}; the mean, "
-        f"{uniform['mean']:.4f}, lies nearer to 1/2.",
+        f"Under the uniform prior the posterior's mode (the MAP estimate) is the MLE, "
+        f"{uniform['MLE']:.2f}; the mean, {uniform['mean']:.4f}, lies nearer to 1/2.",
         holds=np.isclose(uniform["MAP"], uniform["MLE"]) and 0.5 < uniform["mean"] < uniform["MLE"],
     )
     study.claim(

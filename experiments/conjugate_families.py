@@ -1,8 +1,9 @@
 """Conjugate families.
 
-A prior is conjugate when the posterior has its form, so that learning only adds to a few numbers.
-Here are the gamma prior for counts, the three priors for a multivariate normal, and the recipe
-behind them all: the prior of an exponential family, whose evidence is a ratio of normalisers.
+When does learning only add to a few numbers? When the prior is conjugate, so that the posterior has
+its form. Here are the gamma prior for counts, the three priors for a multivariate normal, and the
+recipe behind them all: the prior of an exponential family, whose evidence is a ratio of
+normalisers.
 """
 
 from typing import Any
@@ -59,7 +60,12 @@ def counts(study: Study) -> None:
     right.plot(deaths, years * predictive.pmf(deaths), "o", c=EXACT, label="predictive")
     right.set(xlabel="deaths in a corps in a year", ylabel="corps-years")
     right.legend()
-    study.figure("poisson", canvas, "Deaths by horse kick in Prussian cavalry (Bortkiewicz 1898).")
+    study.figure(
+        "poisson",
+        canvas,
+        "Deaths by horse kick in Prussian cavalry (Bortkiewicz 1898): the posterior of their "
+        "yearly rate in a corps, and the counts that it predicts.",
+    )
     study.claim(
         "The counts add to the prior's shape and the exposure to its rate: "
         f"{data.HORSE_KICKS.sum()} deaths in {years} corps-years turn Gamma(1, 1) into "
@@ -197,7 +203,7 @@ def any_exponential_family(study: Study) -> None:
     }
     values = np.array([[case.exact.log_evidence.value for case in both] for both in pairs.values()])
     table = pd.DataFrame(values, pd.Index(pairs, name="data"), ["general recipe", "closed form"])
-    study.table(table.map("{:.10f}".format).reset_index(), "The log evidence, both ways")
+    study.table(table, "The log evidence, both ways", formats=".10f")
     gap = np.abs(np.diff(values)).max()
     study.claim(
         f"The recipe reproduces the coin and the Poisson, to {gap:.0e} nats.", holds=gap < 1e-9

@@ -1,8 +1,9 @@
 """Why early stopping works, and where it stops being ridge.
 
-Gradient descent from zero learns the directions in which the data are strong first, and those in
-which they are mostly noise last. Stopping after t steps of size η is therefore much like ridge with
-the penalty 1/(ηt). It is exactly the posterior mean under another Gaussian prior.
+Why does a fit predict better if it is stopped before it converges? Gradient descent from zero
+learns the directions in which the data are strong first, and those in which they are mostly noise
+last. Stopping after t steps of size η is therefore much like ridge with the penalty 1/(ηt). It is
+exactly the posterior mean under another Gaussian prior.
 """
 
 from typing import NamedTuple
@@ -41,7 +42,7 @@ def run(study: Study) -> None:
     study.text(
         f"The model is a polynomial of degree {curve.DEGREE} on {curve.ROWS} noisy points of a "
         f"parabola. A step is w ← w + η Xᵀ(y − X w) on the centred data, with η = {STEP:.3g}. "
-        "Ridge minimises RSS + alpha ‖w‖²."
+        "Ridge minimises the residual sum of squares plus alpha ‖w‖²."
     )
     y = curve.observe(study.rng())
     why(study, y)
@@ -86,7 +87,12 @@ def why(study: Study, y: Array) -> None:
     right.semilogx(TIMES, penalised.total, c=RIDGE, label="ridge, alpha = 1/(ηt)")
     right.set(xlabel="steps t", ylabel="expected test error", ylim=(0, None))
     right.legend(loc="upper center")
-    study.figure("why", canvas, "The signal is in the strong directions; the noise is in them all.")
+    study.figure(
+        "why",
+        canvas,
+        "Left: the signal is in the strong directions of X, and the noise is in them all. "
+        "Right: so the error on new data falls at first, and then rises.",
+    )
 
     loud, needed = signal > curve.NOISE_SD, 1 / (STEP * SINGULAR**2)
     study.claim(

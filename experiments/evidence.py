@@ -1,8 +1,8 @@
 """Estimating the evidence from posterior draws.
 
-The evidence is an integral over all parameters, and MCMC draws do not contain it. Here five
-estimators are held to exact answers, on a coin, on sparse counts, and on regressions with ever more
-correlated columns and unknown noise.
+How well can the evidence be had from posterior draws? It is an integral over all parameters, and
+MCMC draws do not contain it. Here five estimators are held to exact answers, on a coin, on sparse
+counts, and on regressions with ever more correlated columns and unknown noise.
 """
 
 from typing import Any
@@ -105,11 +105,14 @@ def accuracy(study: Study, errors: pd.DataFrame) -> None:
     axis.set_yticks(range(len(titles)), titles)
     axis.hlines(np.arange(1, len(titles)) - 0.5, *axis.get_xlim(), colors="0.9", lw=0.8)
     canvas.legend(loc="outside upper right", ncols=3)
-    study.figure("errors", canvas, "Each mark is one run. Further left is better.")
+    study.figure(
+        "errors",
+        canvas,
+        "Each estimator's error in nats, a mark for each run. Further left is better.",
+    )
 
     table = root_mean_square(errors, "case")
-    shown = table.map(lambda error: "" if np.isnan(error) else f"{error:.1e}")
-    study.table(shown, "Root mean square error, in nats")
+    study.table(table, "Root mean square error, in nats", formats=".0e")
     gains = table[BRIDGE] / table[OURS]
     study.claim(
         f"From the same draws, `tb.log_evidence` is at least {gains.min():,.0f} times as accurate "
@@ -156,10 +159,15 @@ def model_probabilities(study: Study) -> None:
         name: tb.log_evidence(case.model, tb.sampling.sample(case.model, seed=study.seed), seed=rng)
         for name, case in cases.items()
     }
-    table = tb.rank_models(estimates)[["log_evidence", "probability"]]
+    table = tb.rank_models(estimates)[["log_evidence", "se", "probability"]]
     exact = tb.rank_models({name: case.exact.log_evidence for name, case in cases.items()})
     table["exact probability"] = exact["probability"]
-    study.table(table, "Four priors for 65 heads in 100, by `tb.rank_models`")
+    study.table(
+        table,
+        "Four priors for 65 heads in 100, by `tb.rank_models`",
+        errors={"log_evidence": "se"},
+        formats=".6f",
+    )
     gap = (table["probability"] - table["exact probability"]).abs().max()
     study.claim(
         f"Posterior probabilities of four priors for the coin, from PyMC's draws, are within "

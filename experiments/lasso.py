@@ -1,8 +1,9 @@
 """The Bayesian lasso on the diabetes data.
 
-A Laplace prior on each coefficient makes the lasso the MAP estimate, with its exact zeros. The rest
-of the posterior is not sparse at all. It has no closed form either, so the reference is an integral
-by quasi-Monte Carlo, with no Markov chain in it and with an error of its own.
+Does a Laplace prior make the posterior sparse? It makes the lasso the MAP estimate, with its exact
+zeros, but the rest of the posterior is not sparse at all. It has no closed form either, so the
+reference is an integral by quasi-Monte Carlo, with no Markov chain in it and with an error of its
+own.
 """
 
 from typing import Any
@@ -51,14 +52,20 @@ def mode_and_mean(study: Study, case: tb.Case, result: tb.Result) -> None:
             "P(w > 0)": 1 - w.cdf(0),
         }
     )
-    study.table(table.round(3), f"Under a Laplace prior of scale {SCALE:g}")
+    errors = w.mean_error  # type: ignore[attr-defined]
+    sampling_errors = [row.se for row in result.rows if row.statistic == "mean"]
+    study.table(
+        table,
+        f"Under a Laplace prior of scale {SCALE:g}",
+        errors={"PyMC's mean": sampling_errors},
+        formats=".2f",
+    )
     zeros, gap = table[table["MAP"] == 0], np.abs(table["MAP"] - penalised).max()
     study.claim(
         f"The MAP estimate is scikit-learn's `Lasso(alpha={alpha:.3f})`, to {gap:.0e}. Both set "
         f"{' and '.join(zeros.coefficient)} to exactly 0.",
         holds=gap < 1e-6 and len(zeros) and np.array_equal(table["MAP"] == 0, penalised == 0),
     )
-    errors = w.mean_error  # type: ignore[attr-defined]
     study.claim(
         f"The posterior mean has no zeros: the least is ±{table['mean'].abs().min():.2f}, "
         f"with an error of about {errors.max():.0e}. None of PyMC's draws is 0 either.",
@@ -81,7 +88,12 @@ def marginals(study: Study, case: tb.Case, result: tb.Result) -> None:
         axis.axvline(w.mean()[j], c="black", lw=0.8, ls="--", label="mean")
         axis.set(xlabel=name, yticks=[])
     canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
-    study.figure("marginals", canvas, "The prior leaves a corner at 0, but no probability on it.")
+    study.figure(
+        "marginals",
+        canvas,
+        "Four coefficients' posteriors. The prior leaves a corner at 0, where the mode (the MAP "
+        "estimate) can sit, but no probability on it.",
+    )
 
 
 def shrinkage(study: Study) -> None:

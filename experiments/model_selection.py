@@ -1,8 +1,8 @@
 """Which polynomial? Model selection by evidence and by cross-validation.
 
-21 noisy points come from a parabola. Of the polynomials of degree 0 to 14, maximum likelihood
-always takes the largest. The evidence and cross-validation do not, because they score a model on
-what it predicts and not on what it can fit.
+21 noisy points come from a parabola. Which of the polynomials of degree 0 to 14 should we choose?
+Maximum likelihood always takes the largest. The evidence and cross-validation do not, because they
+score a model on what it predicts and not on what it can fit.
 """
 
 import arviz as az
@@ -83,7 +83,7 @@ def psis(y: Array, degree: int, result: tb.Result) -> tuple[float, float, bool]:
 
 
 def fits(study: Study, y: Array, cases: list[tb.Case], results: list[tb.Result]) -> None:
-    study.section("Too stiff, right, too supple")
+    study.section("Too simple, right and too flexible")
     canvas, axes = figure(columns=len(SHOWN), height=2.9, sharey=True)
     for axis, degree in zip(axes, SHOWN, strict=True):
         curve.draw_fit(axis, y, cases[degree], results[degree], features(curve.GRID, degree))
@@ -91,7 +91,11 @@ def fits(study: Study, y: Array, cases: list[tb.Case], results: list[tb.Result])
         axis.plot(curve.GRID, fitted, "--", c=PALETTE[2], lw=1, label="maximum likelihood")
         axis.set_title(f"degree {degree}")
     canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
-    study.figure("fits", canvas, "The largest model fits the points best, and the curve badly.")
+    study.figure(
+        "fits",
+        canvas,
+        "Three of the polynomials. The largest fits the points best, and the true curve badly.",
+    )
 
 
 def criteria(study: Study, y: Array, results: list[tb.Result]) -> None:
@@ -117,7 +121,12 @@ def criteria(study: Study, y: Array, results: list[tb.Result]) -> None:
     canvas.legend(*axes[3].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     study.figure("criteria", canvas, "Each criterion by degree, with its choice. Higher is better.")
     shown = table.assign(**{"PSIS-LOO": loo, "its Monte Carlo se": error, "trusted": trusted})
-    study.table(shown.round(2).reset_index(), "The criteria, and ArviZ's estimate of the last")
+    study.table(
+        shown,
+        "The criteria, and ArviZ's estimate of the last from the draws (PSIS-LOO)",
+        errors={"PSIS-LOO": "its Monte Carlo se"},
+        formats=".2f",
+    )
 
     study.claim(
         "The maximised likelihood rises with every degree, since each model contains the last.",

@@ -1,8 +1,8 @@
 """Priors that are not conjugate, and how far the conclusion depends on them.
 
-A coin under five priors, and the diabetes regression under five more. Each still has a reference
-with no Markov chain in it (a closed form, quadrature, enumeration or quasi-Monte Carlo), and PyMC
-is held to every one.
+Would another prior change the answer? Here is a coin under five priors, and the diabetes regression
+under five more. Each still has a reference with no Markov chain in it (a closed form, quadrature,
+enumeration or quasi-Monte Carlo), and PyMC is held to every one.
 """
 
 from functools import partial
@@ -80,10 +80,10 @@ def ranking(study: Study, runs: Runs, caption: str) -> pd.DataFrame:
                 "reference": exact.with_error() if exact.se > 1e-7 else f"{exact.value:.6f}",
                 "by": exact.method.split(",")[0],
                 "from PyMC's draws": result.log_evidence.with_error(),
-                "probability": round(probability, 3),
+                "probability": probability,
             }
         )
-    study.table(pd.DataFrame(rows), caption)
+    study.table(pd.DataFrame(rows), caption, formats=".3f")
     return ranked
 
 
@@ -145,9 +145,10 @@ def coefficient_posteriors(study: Study, runs: Runs) -> None:
             axis.set_xlabel(shown)
     canvas.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     caption = (
-        "A clear effect (bmi), one of several alike columns (s1), and one that is absent (age)."
+        "Three coefficients of the diabetes regression under five priors: a clear effect (bmi), "
+        "one of several correlated columns (s1), and one that is absent (age)."
     )
-    study.figure("coefficients", canvas, caption)
+    study.figure("coefficients", canvas, caption, opening=True)
 
 
 def diabetes_ranking(study: Study, runs: Runs) -> None:
@@ -200,7 +201,11 @@ def inclusion(study: Study, case: tb.Case, result: tb.Result) -> None:
     exact = pd.Series(case.exact.posterior.inclusion, case.labels["w"])
     sampled = result.draws["included"].mean(axis=(0, 1))
     table = pd.DataFrame({"column": exact.index, "exact": exact.to_numpy(), "PyMC": sampled})
-    study.table(table.round(3), "The probability that a column is in, under spike and slab")
+    study.table(
+        table,
+        "The probability that a column is in, under spike and slab",
+        formats={"exact": ".3f", "PyMC": ".2f"},
+    )
     sure, unsure = exact[exact > 0.99], exact[exact.between(0.2, 0.8)]
     study.claim(
         f"Spike and slab is over 99% sure of {', '.join(sure.index)}, and undecided about "

@@ -97,7 +97,7 @@ def mle_against_map(study: Study, four: Play) -> None:
         mle, best = (four.prior.names[each["h"]] for each in (exact.mle, exact.map))
         rows.append((4 * repeats, mle, best, exact.posterior.probabilities[exact.mle["h"]]))
     table = pd.DataFrame(rows, columns=["examples", "MLE", "MAP", "posterior of the MLE"])
-    study.table(table, f"{four} again and again, and never 32")
+    study.table(table, f"{four} again and again, and never 32", formats=".3f")
     start, agree = table.iloc[0], table[table["MLE"] == table["MAP"]]
     study.claim(
         f"Maximum likelihood overfits: it takes the smallest set that will do, “{start['MLE']}”. "
@@ -123,12 +123,15 @@ def draw_predictives(study: Study, name: str, plays: list[Play], caption: str) -
         axis.set(title=str(each), ylim=(0, 1.18), xlim=(0, 101), ylabel="probability")
     axes[-1].set(xlabel="number", xticks=range(0, 101, 10))
     canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
-    study.figure(name, canvas, caption)
+    study.figure(name, canvas, caption, opening=name == "predictive")
 
 
 def averaging(study: Study, one: Play, four: Play) -> None:
     study.section("Averaging against plugging in")
-    caption = "The probability that each number belongs to the concept, in the classic space."
+    caption = (
+        "The probability that each number belongs to the concept, after one example and after "
+        "four. The triangles mark the single most probable (MAP) set, of the classic 32."
+    )
     draw_predictives(study, "predictive", [one, four], caption)
     before, after = (game.predictive(each.posterior).sum() for each in (one, four))
     first, then = (game.predictive(each.posterior, plug_in=True).sum() for each in (one, four))
@@ -142,7 +145,7 @@ def averaging(study: Study, one: Play, four: Play) -> None:
 
 def rules_and_intervals(study: Study, plays: list[Play]) -> None:
     study.section("Rules and intervals")
-    caption = f"The same in the full space of {len(plays[0].prior.names):,} hypotheses."
+    caption = f"Which numbers belong, in the full space of {len(plays[0].prior.names):,} sets."
     draw_predictives(study, "full-space", plays, caption)
     intervals = np.array([" to " in name for name in plays[0].prior.names])
     one, ruled, near = (each.posterior.probabilities[intervals].sum() for each in plays)

@@ -1,7 +1,8 @@
 """Online updating.
 
-Today's posterior is tomorrow's prior. In a conjugate family the data can be thrown away once they
-are counted: batch by batch, in any order, they give the posterior and the evidence of one update.
+Can today's posterior be tomorrow's prior, with nothing lost? In a conjugate family the data can be
+thrown away once they are counted: batch by batch, in any order, they give the posterior and the
+evidence of one update.
 """
 
 from collections.abc import Callable
@@ -109,7 +110,11 @@ def coin_in_batches(study: Study, stream: Stream) -> None:
         axis.plot(theta, prior, ":", c=MUTED, label="prior")
         axis.set(title="{heads} heads, {tails} tails".format(**case.data), xlabel="θ")
     canvas.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
-    study.figure("coin", canvas, "Each panel's prior is the posterior of the one before.")
+    study.figure(
+        "coin",
+        canvas,
+        "A coin's tosses in four batches. Each panel's prior is the posterior of the one before.",
+    )
 
     last = cases[-1].exact.posterior
     study.claim(
@@ -138,12 +143,13 @@ def every_family(study: Study, every: dict[str, Stream]) -> None:
         total, at_once = log_evidences(cases).sum(), whole.log_evidence.value
         sizes = " + ".join(map(str, np.diff([0, *cuts, len(shuffled)])))
         gaps = abs(total - at_once), density_gap(cases[-1].exact, whole, rng)
-        rows.append((name, sizes, f"{total:.6f}", f"{at_once:.6f}", *gaps))
+        rows.append((name, sizes, total, at_once, *gaps))
     columns = ["family", "batches", "summed", "at once", "gap in evidence", "gap in posterior"]
     table = pd.DataFrame(rows, columns=columns)
     worst = table[columns[-2:]].max()
-    table[columns[-2:]] = table[columns[-2:]].map("{:.0e}".format)
-    study.table(table, "Log evidences, and the largest gap between the log posterior densities")
+    formats = dict(zip(columns[2:], [".6f", ".6f", ".0e", ".0e"], strict=True))
+    caption = "Log evidences, and the largest gap between the log posterior densities"
+    study.table(table, caption, formats=formats)
     study.claim(
         f"In all {len(table)} models the online posterior is the batch posterior, to "
         f"{worst.iloc[1]:.0e} in log density, and the evidences add up, to {worst.iloc[0]:.0e}.",

@@ -1,8 +1,9 @@
 """Regularisation: how much, and of which kind.
 
-A penalty on the coefficients is a prior on them. On a polynomial of degree 14, too little of it
-fits the noise and too much flattens the curve; cross-validation and the evidence both find the
-middle. An L2 penalty shrinks every coefficient, and an L1 penalty sets some to zero.
+How strong should a penalty on the coefficients be, and of which kind? A penalty is a prior. On a
+polynomial of degree 14, too little of it fits the noise and too much flattens the curve; cross-
+validation and the evidence both find the middle. An L2 penalty shrinks every coefficient, and an L1
+penalty sets some to zero.
 """
 
 from typing import Any
@@ -45,8 +46,10 @@ def fitted(case: tb.Case, x: Array) -> Array:
 
 
 def fits(study: Study, y: Array) -> None:
-    study.section("Degree 14 under three penalties")
-    study.text("The fit minimises RSS + alpha ‖w‖², which is the prior sd = noise sd / √alpha.")
+    study.text(
+        "Each fit minimises the residual sum of squares (RSS) plus alpha ‖w‖². That is the "
+        "posterior mean under a normal prior whose sd is the noise sd / √alpha."
+    )
     canvas, axes = figure(columns=len(SHOWN), height=2.9, sharey=True)
     sizes = []
     for axis, alpha in zip(axes, SHOWN, strict=True):
@@ -91,7 +94,11 @@ def errors(study: Study, y: Array) -> None:
     study.figure("errors", canvas, "The dotted lines mark the best alpha of each curve's colour.")
     reached = [curve.error_on_new_data(fitted(model(y, a), curve.GRID)) for a in chosen.values()]
     columns = {"chosen by": list(chosen), "alpha": list(chosen.values()), "test error": reached}
-    study.table(pd.DataFrame(columns), f"The noise alone gives an error of {curve.NOISE_SD**2:g}")
+    study.table(
+        pd.DataFrame(columns),
+        f"The three choices; the noise alone gives an error of {curve.NOISE_SD**2:g}",
+        formats={"alpha": ".2g", "test error": ".2f"},
+    )
 
     study.claim(
         f"The training error only rises with the penalty. The test error falls from {test[0]:.1f} "

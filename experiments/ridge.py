@@ -1,8 +1,8 @@
 """Bayesian ridge regression on the diabetes data.
 
-Ten measurements of 442 patients predict how their disease progresses. With a Gaussian prior on the
-coefficients the posterior is Gaussian too, or Student-t if the noise is unknown, and its mean is
-the familiar ridge estimate. PyMC has to find all of it by sampling.
+How well do ten measurements of 442 patients predict the progress of their disease? With a Gaussian
+prior on the coefficients the posterior is Gaussian too, or Student-t if the noise is unknown, and
+its mean is the familiar ridge estimate. PyMC has to find all of it by sampling.
 """
 
 from typing import Any
@@ -59,7 +59,11 @@ def coefficients(study: Study, case: tb.Case, result: tb.Result) -> None:
     axis.axvline(0, c=MUTED, lw=0.8)
     axis.set(yticks=rows, yticklabels=names, xlabel="coefficient", ylim=(len(names) - 0.5, -0.5))
     axis.legend(loc="upper left")
-    study.figure("coefficients", canvas, "Posterior means and 95% intervals, with known noise.")
+    study.figure(
+        "coefficients",
+        canvas,
+        "The coefficients' posterior means and 95% intervals, with known noise.",
+    )
     columns = {
         "w": names,
         "least squares": exact.mle["w"],
@@ -69,7 +73,9 @@ def coefficients(study: Study, case: tb.Case, result: tb.Result) -> None:
         "PyMC's mean": draws.mean(axis=0),
         "its se": [row.se for row in result.rows if row.statistic == "mean"],
     }
-    study.table(pd.DataFrame(columns).round(2), "Point estimates")
+    study.table(
+        pd.DataFrame(columns), "Point estimates", errors={"PyMC's mean": "its se"}, formats=".2f"
+    )
 
     gap = np.abs([exact.mean["w"] - penalised, exact.map["w"] - penalised]).max()
     study.claim(

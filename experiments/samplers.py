@@ -1,8 +1,8 @@
 """Samplers, ranked by their true error.
 
-R-hat, effective sample size and divergences say whether chains agree with each other. Here each
-sampler is held to the exact posterior, on easy cases and on hard ones. The regressions are
-written as most people write them, without the twins' whitening.
+Can a sampler look healthy and be wrong? The usual diagnostics say only whether chains agree with
+each other. Here each sampler is held to the exact posterior, on easy cases and on hard ones. The
+regressions are written as most people write them, without the twins' whitening.
 """
 
 import time
@@ -55,8 +55,15 @@ def run(study: Study, extra: Mapping[str, Sampler] | None = None) -> None:
         "compiling included, so they depend on the machine and on its compile cache. ADVI "
         "takes 15,000 steps of Adam at a falling rate."
     )
-    study.figure("error-against-time", plot(runs), "Ringed runs look healthy and are wrong.")
-    study.table(formatted(runs), "Every run, the most accurate of each case first")
+    study.figure(
+        "error-against-time",
+        plot(runs),
+        "Each sampler's true error against its time, on each case; lower left is better. The "
+        "ringed runs look healthy and are wrong.",
+    )
+    ranked = pd.concat(group.sort_values("error") for _, group in runs.groupby("case", sort=False))
+    formats = {"error": ".3f", "seconds": ".2f", "ESS": ".0f", "R-hat": ".3f"}
+    study.table(ranked, "Every run, the most accurate of each case first", formats=formats)
     if refusals:
         study.table(pd.DataFrame(refusals), "Cases that a sampler cannot take")
 
@@ -175,14 +182,6 @@ def plot(runs: pd.DataFrame) -> Any:
     canvas.supxlabel("seconds", fontsize=9)
     canvas.supylabel("largest error of a CDF", fontsize=9)
     return canvas
-
-
-def formatted(runs: pd.DataFrame) -> pd.DataFrame:
-    ranked = pd.concat(group.sort_values("error") for _, group in runs.groupby("case", sort=False))
-    forms = {"error": "{:.3f}", "seconds": "{:.2f}", "ESS": "{:.0f}", "R-hat": "{:.3f}"}
-    return ranked.assign(
-        **{column: ranked[column].map(form.format) for column, form in forms.items()}
-    )
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def compare(study: Study, ratings: pd.DataFrame) -> None:
         "those. The standard errors come from resampling whole sets."
     )
     table = pd.DataFrame(rows, columns=["space", "prediction", "correlation", "se"])
-    study.table(table.round(3), "Pearson's correlation with the share of people who said yes")
+    study.table(table, "Pearson's correlation with the share of people who said yes", formats=".3f")
     _draw(study, predicted["full"])
 
 
