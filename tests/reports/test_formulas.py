@@ -14,7 +14,7 @@ from twinbayes.reports.typeset import mathml
 def read(latex):
     """What a reader sees, without the spaces."""
     page = ElementTree.fromstring(f"<p>{mathml(latex)}</p>")
-    return "".join("".join(page.itertext()).split())
+    return "".join("".join(page.itertext()).split()).replace("∼", "~")
 
 
 def test_a_hierarchical_model_is_written_out():

@@ -51,7 +51,7 @@ class Report:
         result, parts = illustrated(with_own_formulas(result), stem="")
         title = f"Check of {result.name}"
         blocks = [
-            Text(f"{findings.question(result)} {result.description}".strip()),
+            parts.question,
             parts.banner,
             *parts.pictures,
             *_models({title: result}),
@@ -104,14 +104,15 @@ class Report:
 class Parts(NamedTuple):
     """What a page shows of one result."""
 
+    question: Text
     banner: Banner
     pictures: list[Figure]  # the reference over the draws
     tables: list[Block]
     plots: list[Figure]  # of the chains, and of the predictions
 
-    def in_brief(self) -> list[Block]:
+    def in_order(self) -> list[Block]:
         """As one section of a longer report."""
-        return [self.banner, *self.pictures, *self.tables, *self.plots]
+        return [self.question, self.banner, *self.pictures, *self.tables, *self.plots]
 
 
 def illustrated(result: Result, stem: str) -> tuple[Result, Parts]:
@@ -122,8 +123,11 @@ def illustrated(result: Result, stem: str) -> tuple[Result, Parts]:
 
     tree = with_overlays(result)
     pictures, plots = result_figures(result, tree, stem)
+    question = Text(f"{findings.question(result)} {result.description}".strip())
     _, *tables = findings.findings(replace(result, description=""), _MOST_ROWS)
-    return replace(result, idata=tree), Parts(findings.banner(result), pictures, tables, plots)
+    return replace(result, idata=tree), Parts(
+        question, findings.banner(result), pictures, tables, plots
+    )
 
 
 def with_own_formulas(result: Result) -> Result:
@@ -148,7 +152,7 @@ def _models(results: dict[str, Result]) -> list[Block]:
     blocks = []
     for model, (first, *others) in kinds.values():
         if len(results) > 1:
-            also = f"The same model serves for: {'; '.join(others)}." if others else ""
+            also = f"These checks differ only in their numbers: {'; '.join(others)}." * bool(others)
             title = f"{first}: {model.title.lower()}" if model.title else first
             lead = f"{model.lead} {also}".strip()
             model = replace(model, title=title, lead=lead, folded=bool(blocks))

@@ -94,7 +94,7 @@ class Study:
             result = with_own_formulas(result)
         if detailed:
             result, page = illustrated(result, stem=f"check-{len(self._results) + 1}-")
-            self._details += [blocks.Heading(f"Check in full: {title}"), *page.in_brief()]
+            self._details += [blocks.Heading(f"Check in full: {title}"), *page.in_order()]
         self._results[title] = result
         return result
 

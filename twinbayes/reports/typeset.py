@@ -56,7 +56,9 @@ def _space_as_tex(row: ElementTree.Element) -> None:
     children = list(row)
     for before, child in zip([None, *children], children, strict=False):
         text = child.text or ""
-        if child.tag == "mo" and text.isalpha():  # the name of a function or a distribution
+        if text == "~":  # "is distributed as", which is a relation
+            child.tag, child.text = "mo", "∼"
+        elif child.tag == "mo" and text.isalpha():  # the name of a function or a distribution
             child.tag = "mi"
             child.set("mathvariant", "normal")
         elif child.tag == "mi" and "Α" <= text <= "Ω":
