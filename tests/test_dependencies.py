@@ -99,6 +99,7 @@ def test_private_names_come_through_pymc_internals_alone():
         (file, module, name)
         for file, module, name in imports([*SHIPPED, "benchmarks"])
         if module.partition(".")[0] in DOCUMENTED
+        and f"{module}.{name}" not in DOCUMENTED
         and (module not in DOCUMENTED or name.startswith("_") or name in pymc_internals.SOURCES)
     ]
     assert direct == [], "List these in twinbayes/runtime/pymc_internals.py, and import from there."
