@@ -12,8 +12,8 @@ from twinbayes.values.exposition import Exposition, Step
 class Setting:
     """All of a regression but the prior of its coefficients.
 
-    ``noise`` is the known sd, the (shape, scale) of its variance's prior, or ``"jeffreys"``. Unless
-    it is known, it is the unit of the other priors. ``intercept`` is "flat", (mean, sd) or None.
+    ``noise`` is the known sd, or the (shape, scale) of its variance's prior: (0, 0) for Jeffreys'.
+    An unknown sd is the unit of the other priors. ``intercept`` is "flat", (mean, sd) or None.
     """
 
     noise: Any
@@ -27,7 +27,12 @@ class Setting:
     @property
     def known(self) -> bool:
         """Whether the noise is."""
-        return not isinstance(self.noise, tuple | str)
+        return not isinstance(self.noise, tuple)
+
+    @property
+    def inverse_gamma(self) -> bool:
+        """Whether the noise has a proper prior."""
+        return not self.known and any(self.noise)
 
     @property
     def flat(self) -> bool:
@@ -104,7 +109,7 @@ class Setting:
             below = rf"(2 \pi \sigma^2)^{{{count}/2}} {root}"
             formula = rf"p(y) = {ratio} \, \frac{{e^{{-R / (2 \sigma^2)}}}}{{{below}}}"
             return [Step(formula, "The Gaussian integral over w is the evidence.")]
-        proper = isinstance(self.noise, tuple)
+        proper = self.inverse_gamma
         a, b = ("a + ", "b + ") if proper else ("", "")
         prior = r"\frac{b^a}{\Gamma(a)} \," if proper else ""
         return [
@@ -122,7 +127,7 @@ class Setting:
 
     def _priors(self) -> list[Step]:
         steps = []
-        if isinstance(self.noise, tuple):
+        if self.inverse_gamma:
             variance = law("InverseGamma", *self.noise)
             steps.append(Step(rf"\sigma^2 \sim {variance}", "the noise: shape a, scale b"))
         elif not self.known:
@@ -151,7 +156,7 @@ class Setting:
         """The lines of PyMC that make ``noise_sd``."""
         if self.known:
             return []
-        if isinstance(self.noise, tuple):
+        if self.inverse_gamma:
             return [
                 'variance = pm.InverseGamma("noise_variance", alpha=a, beta=b)',
                 'noise_sd = pm.Deterministic("noise_sd", variance**0.5)',
