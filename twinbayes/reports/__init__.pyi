@@ -1,6 +1,3 @@
-from twinbayes.values.exposition import Exposition as Exposition
-from twinbayes.values.exposition import Step as Step
-
 from .study import Study as Study
 from .style import EXACT as EXACT
 from .style import MUTED as MUTED

@@ -83,8 +83,10 @@ class Tabular:
             if name in errors:
                 error = frame[errors[name]] if isinstance(errors[name], str) else errors[name]
                 columns.append(list(map(to_error, values, np.broadcast_to(error, len(frame)))))
+            elif name in named:
+                columns.append(list(map(to_error, values, values)))
             else:
-                form = ".2g" if name in named else formats.get(name)
+                form = formats.get(name)
                 columns.append([optional(x, form) if form else cell(x) for x in values])
         rows = [list(row) for row in zip(*columns, strict=True)]
         whole = [list(map(_plain, row)) for row in frame.itertuples(index=False)]

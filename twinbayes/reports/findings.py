@@ -10,6 +10,7 @@ from twinbayes.verdict.outcome import SCOPE, Check, Verdict
 from twinbayes.verdict.result import Result
 from twinbayes.verdict.table import Row
 
+_NEGLIGIBLE = 100  # times smaller than another error, which then sets the digits of both
 _SMALLEST_P = 1e-12  # far beyond any level, and beyond where the tests' approximations hold
 
 
@@ -121,7 +122,7 @@ def _cells(row: Row) -> list[str]:
         row.statistic,
         to_error(row.exact, row.se),
         to_error(row.sampled, row.se),
-        optional(row.se, "#.2g").rstrip("."),
+        to_error(row.se, row.se),
         optional(row.z, "+z.1f"),
         optional(row.ess, ".0f"),
         optional(row.r_hat, ".3f"),
@@ -161,12 +162,15 @@ def _second_estimate(result: Result) -> Estimate | None:
 
 
 def _beside(estimate: Estimate | None, other: Estimate | None) -> str:
-    """With its own error; or, if it is far the more precise of the two, to the other's digits."""
+    """With its error as the verdict counts it; or, if that is negligible, to the other's digits."""
     if estimate is None or not math.isfinite(estimate.value):
         return ""
-    if other is not None and estimate.se < other.se / 100 < math.inf:
-        return to_error(estimate.value, other.se)
-    return estimate.with_error() if estimate.se else f"{estimate.value:.6f}"
+    if other is not None and estimate.se < other.se / _NEGLIGIBLE:
+        return to_error(estimate.value, joint_error(estimate, other))
+    if not estimate.se:
+        return f"{estimate.value:.6f}"
+    se = joint_error(Estimate(estimate.value), estimate)
+    return f"{to_error(estimate.value, se)} ± {se:.2g}"
 
 
 def _difference(exact: Estimate | None, estimate: Estimate | None) -> tuple[str, str]:

@@ -66,7 +66,7 @@ def _chosen(ranked: Iterable[Element], most: int, result: Result) -> tuple[list[
     """Up to ``most`` of the elements, and a sentence on the choice."""
     found = list(islice(ranked, most + 1))
     if len(found) > most:
-        return found[:most], f" Shown: the {most} that are furthest off, worst first."
+        return found[:most], f" These are the {most} furthest off, worst first."
     if result.source == "density" and len(found) > 1:
         return found, " The worst come first."
     return sorted(found, key=lambda element: element.place), ""

@@ -62,7 +62,7 @@ class Setting:
         noise = squared(number(self.noise)) if self.known else r"\sigma^2"
         likelihood = Step(
             rf"y \sim {law('Normal', mean, rf'{noise} I')}",
-            "the data; the noise sd is σ" if self.known else "the data",
+            "noise sd σ" if self.known else "the data",
         )
         model = (*self._priors(), *prior, likelihood, Step(f"n = {self.rows}", "rows"))
         changes = self._changes() | ({"w": w} if w else {})
@@ -91,12 +91,12 @@ class Setting:
                 f"Write the prior with its precision in units of the noise.{column}",
             ),
             Step(
-                r"w \mid \sigma, y \sim \operatorname{Normal}(m', \sigma^2 P'^{-1}), \qquad "
-                r"P' = P + X^\top X, \qquad m' = P'^{-1} (P m + X^\top y)",
+                r"w \mid \sigma, y \sim \operatorname{Normal}(m_n, \sigma^2 P_n^{-1}), \qquad "
+                r"P_n = P + X^\top X, \qquad m_n = P_n^{-1} (P m + X^\top y)",
                 "Complete the square in w: the precisions add.",
             ),
             Step(
-                r"R = \lVert y - X m' \rVert^2 \qquad {} + (m' - m)^\top P \, (m' - m)",
+                r"R = \lVert y - X m_n \rVert^2 \qquad {} + (m_n - m)^\top P \, (m_n - m)",
                 "What is left over is the penalised sum of squares.",
             ),
             *self._evidence(),
@@ -104,7 +104,7 @@ class Setting:
 
     def _evidence(self) -> list[Step]:
         count, root = ("(n - 1)", r"\sqrt{n}") if self.flat else ("n", "")
-        ratio = r"\sqrt{\frac{|P|}{|P'|}}"
+        ratio = r"\sqrt{\frac{|P|}{|P_n|}}"
         if self.known:
             below = rf"(2 \pi \sigma^2)^{{{count}/2}} {root}"
             formula = rf"p(y) = {ratio} \, \frac{{e^{{-R / (2 \sigma^2)}}}}{{{below}}}"
@@ -114,12 +114,12 @@ class Setting:
         prior = r"\frac{b^a}{\Gamma(a)} \," if proper else ""
         return [
             Step(
-                r"\sigma^2 \mid y \sim \operatorname{InverseGamma}(a', b'), \qquad "
-                rf"a' = {a}{count}/2, \qquad b' = {b}R/2",
+                r"\sigma^2 \mid y \sim \operatorname{InverseGamma}(a_n, b_n), \qquad "
+                rf"a_n = {a}{count}/2, \qquad b_n = {b}R/2",
                 "Integrating over w leaves an inverse gamma, so each coefficient is a Student-t.",
             ),
             Step(
-                rf"p(y) = {ratio} \, {prior} \frac{{\Gamma(a')}}{{b'^{{a'}}}} \qquad "
+                rf"p(y) = {ratio} \, {prior} \frac{{\Gamma(a_n)}}{{b_n^{{a_n}}}} \qquad "
                 rf"{{}} \times \frac{{1}}{{(2 \pi)^{{{count}/2}} {root}}}",
                 "Integrating over the variance too gives the evidence.",
             ),

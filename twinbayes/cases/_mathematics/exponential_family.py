@@ -8,7 +8,7 @@ from twinbayes.values.exposition import Exposition, Step, as_latex
 
 _DERIVATION = (
     Step(
-        r"\chi' = \chi + \sum_i T(x_i), \qquad \nu' = \nu + n",
+        r"\chi_n = \chi + \sum_i T(x_i), \qquad \nu_n = \nu + n",
         "Prior times likelihood has the prior's form, with the data added to its two numbers.",
     ),
     Step(
@@ -16,7 +16,7 @@ _DERIVATION = (
         "Adaptive quadrature finds the normalising constant of each.",
     ),
     Step(
-        r"p(x) = \frac{Z(\chi', \nu')}{Z(\chi, \nu)} \prod_i h(x_i)",
+        r"p(x) = \frac{Z(\chi_n, \nu_n)}{Z(\chi, \nu)} \prod_i h(x_i)",
         "The evidence is their ratio, times the base measure.",
     ),
 )

@@ -9,12 +9,12 @@ from twinbayes.values.exposition import Exposition, Step
 
 _DERIVATION = (
     Step(
-        r"V'^{-1} = V^{-1} + n \Sigma^{-1}",
+        r"V_n^{-1} = V^{-1} + n \Sigma^{-1}",
         "Prior times likelihood is the exponential of a quadratic in μ, so the precisions add.",
     ),
     Step(
-        r"\mu \mid x \sim \operatorname{Normal}(m', V'), \qquad "
-        r"m' = V' (V^{-1} m + n \Sigma^{-1} \bar{x})",
+        r"\mu \mid x \sim \operatorname{Normal}(m_n, V_n), \qquad "
+        r"m_n = V_n (V^{-1} m + n \Sigma^{-1} \bar{x})",
         "The mean is the average of the prior's and the data's, weighted by precision.",
     ),
     Step(

@@ -9,7 +9,7 @@ from twinbayes.values.exposition import Exposition, Step
 
 WISHART = Step(r"\Lambda \sim \operatorname{Wishart}(\nu, V)", "the prior, with mean νV")
 ROW = r"x_i \sim \operatorname{Normal}(\mu, \Lambda^{-1})"
-RATIO = r"\frac{\Gamma_d(\nu'/2) \, |V'|^{\nu'/2}}{\Gamma_d(\nu/2) \, |V|^{\nu/2}}"
+RATIO = r"\frac{\Gamma_d(\nu_n/2) \, |V_n|^{\nu_n/2}}{\Gamma_d(\nu/2) \, |V|^{\nu/2}}"
 
 _DERIVATION = (
     Step(
@@ -17,8 +17,8 @@ _DERIVATION = (
         "The likelihood depends on the rows only through their scatter about the mean.",
     ),
     Step(
-        r"\Lambda \mid x \sim \operatorname{Wishart}(\nu', V'), \qquad \nu' = \nu + n, \qquad "
-        r"V'^{-1} = V^{-1} + S",
+        r"\Lambda \mid x \sim \operatorname{Wishart}(\nu_n, V_n), \qquad \nu_n = \nu + n, \qquad "
+        r"V_n^{-1} = V^{-1} + S",
         "Times the prior it is a Wishart density again.",
     ),
     Step(

@@ -10,17 +10,17 @@ from twinbayes.values.exposition import Exposition, Step
 
 _DERIVATION = (
     Step(
-        r"\kappa' = \kappa + n, \qquad \nu' = \nu + n, \qquad "
-        r"m' = \frac{\kappa m + n \bar{x}}{\kappa'}",
+        r"\kappa_n = \kappa + n, \qquad \nu_n = \nu + n, \qquad "
+        r"m_n = \frac{\kappa m + n \bar{x}}{\kappa_n}",
         "Completing the square in μ leaves the prior's form, with n more rows behind it.",
     ),
     Step(
-        r"V'^{-1} = V^{-1} + \sum_i (x_i - \bar{x})(x_i - \bar{x})^\top \qquad "
-        r"{} + \frac{\kappa n}{\kappa'} (\bar{x} - m)(\bar{x} - m)^\top",
+        r"V_n^{-1} = V^{-1} + \sum_i (x_i - \bar{x})(x_i - \bar{x})^\top \qquad "
+        r"{} + \frac{\kappa n}{\kappa_n} (\bar{x} - m)(\bar{x} - m)^\top",
         "The scale takes in the rows' scatter, and how far their mean is from the prior's.",
     ),
     Step(
-        rf"p(x) = \pi^{{-nd/2}} (\kappa / \kappa')^{{d/2}} \qquad {{}} \times {RATIO}",
+        rf"p(x) = \pi^{{-nd/2}} (\kappa / \kappa_n)^{{d/2}} \qquad {{}} \times {RATIO}",
         "The evidence is the ratio of the two normalising constants.",
     ),
 )

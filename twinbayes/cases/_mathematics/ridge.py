@@ -25,9 +25,7 @@ def explain(data: Mapping[str, Any]) -> Exposition:
         setting = replace(setting, intercept="flat" if prior.flat else (prior.mean[0], sds[0]))
     first = int(prior.has_intercept)
     mean, sd = numbers(prior.mean[first:], "m_j"), numbers(sds[first:], r"\tau_j")
-    belief = Step(
-        rf"w_j \sim {law('Normal', mean, setting.variance(sd))}", "a coefficient: mean m, sd τ"
-    )
+    belief = Step(rf"w_j \sim {law('Normal', mean, setting.variance(sd))}", "mean m, sd τ")
     unit = r"\sigma^2" if setting.known else "1"
     derivation = setting.gaussian(rf"P = \operatorname{{diag}}({unit} / \tau_j^2)")
     centre = "prior_mean" if prior.mean[first:].any() else "0"
