@@ -15,6 +15,7 @@ type Intercept = Literal["flat"] | tuple[float, float] | None
 """A flat prior of density 1, the (mean, sd) of a normal prior, or no intercept."""
 
 _BLOCK = 2048  # rows factored at a time: few enough to stay in the processor's cache
+_PANEL = 16  # LAPACK's block size; from 8 to 32 the time is about the same
 
 
 class Rows(NamedTuple):
@@ -74,12 +75,18 @@ def summarise(X: Array, y: Array) -> Rows:
 def extend(rows: Rows, X: Array, y: Array) -> Rows:
     """The statistics after further rows."""
     n, mean, root, fingerprint = rows
+    width = mean.size
     for start in range(0, len(y), _BLOCK):
-        block = np.column_stack([X[start : start + _BLOCK], y[start : start + _BLOCK]])
-        block = block - mean  # sums of small differences lose fewer digits
+        some = slice(start, start + _BLOCK)
+        stacked = np.empty((width + len(y[some]) + 1, width), order="F")  # filled where it lies
+        block = stacked[width:-1]
+        np.subtract(X[some], mean[:-1], out=block[:, :-1])  # small differences sum more exactly
+        np.subtract(y[some], mean[-1], out=block[:, -1])
         shift, share = block.mean(axis=0), len(block) / (n + len(block))
+        block -= shift
         between = np.sqrt(n * share) * shift  # the scatter of the two means about the new one
-        root = triangle(root, block - shift, between)
+        stacked[:width], stacked[-1] = root, between
+        root = _factor(stacked)
         n, mean = n + len(block), mean + share * shift
     return Rows(n, mean, root, fingerprint.followed_by(y))
 
@@ -115,5 +122,11 @@ def triangle(*blocks: Array) -> Array:
     height, width = sum(map(len, parts)), parts[0].shape[1]
     stacked = np.zeros((max(height, width), width), order="F")  # as LAPACK wants it: no more copies
     np.concatenate(parts, out=stacked[:height])
-    root = np.triu(dgeqrt(min(16, width), stacked, overwrite_a=True)[0][:width])
+    return _factor(stacked)
+
+
+def _factor(stacked: Array) -> Array:
+    """``triangle`` of one tall array in Fortran order, which is overwritten."""
+    width = stacked.shape[1]
+    root = np.triu(dgeqrt(min(_PANEL, width), stacked, overwrite_a=True)[0][:width])
     return np.where(np.diag(root) < 0, -1, 1)[:, None] * root

@@ -32,11 +32,12 @@ def _elements(case: Case, name: str, interval: float) -> Iterator[dict[str, Any]
     exact, tail = case.exact, (1 - interval) / 2
     marginal = exact.marginals[name]
     shape = np.shape(marginal.mean())
+    lower, upper = marginal.ppf(np.reshape([tail, 1 - tail], (2, *[1] * len(shape))))
     statistics = {
         "mean": marginal.mean(),
         "sd": marginal.std(),
-        "lower": marginal.ppf(tail),
-        "upper": marginal.ppf(1 - tail),
+        "lower": lower,
+        "upper": upper,
         "map": (exact.map or {}).get(name, np.nan),
         "mle": (exact.mle or {}).get(name, np.nan),
     }

@@ -58,8 +58,9 @@ def predictions(case: Case, data: Data, interval: float) -> Records:
     if data.new is None:
         return []
     y, tail = case.exact.predictive(data.new.values), (1 - interval) / 2
+    lower, upper = y.ppf([[tail], [1 - tail]])
     columns = {"row": data.new.rows, "mean": y.mean(), "sd": y.std()}
-    columns |= {"lower": y.ppf(tail), "upper": y.ppf(1 - tail)}
+    columns |= {"lower": lower, "upper": upper}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

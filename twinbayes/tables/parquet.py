@@ -27,16 +27,29 @@ def read(file: IO[bytes], settings: Settings, wanted: Sequence[str]) -> Source:
     )
     schema = parquet.schema_arrow
     names = ["" if name.startswith("__index_level_") else name for name in schema.names]
+    # Lists and structs are of no use here, and Arrow fails on some that DuckDB writes.
+    flat = [*{field.name: None for field in schema if not pa.types.is_nested(field.type)}]
     index = (schema.pandas_metadata or {}).get("index_columns", [])
 
     def body(skipped: int, width: int) -> Iterator[Block]:
-        for batch in parquet.iter_batches(max(1, CELLS_AT_A_TIME // width), use_threads=False):
-            columns: list[Column] = list(map(_Typed, schema, batch.columns))
+        size = max(1, CELLS_AT_A_TIME // width)
+        for batch in parquet.iter_batches(size, columns=flat, use_threads=False):
+            columns: list[Column] = [
+                _Typed(x, _cells(batch, schema, j)) for j, x in enumerate(schema)
+            ]
             yield Block(skipped + 1 + np.arange(len(batch)), columns)
             skipped += len(batch)
 
     saved_index = [j for j, name in enumerate(schema.names) if name in index]
     return Source([], body, [], names=names, saved_index=saved_index)
+
+
+def _cells(batch: pa.RecordBatch, schema: pa.Schema, j: int) -> pa.Array:
+    """The file's column ``j``, whose name may not be its alone; or a stand-in, if unread."""
+    name = schema.field(j).name
+    if not (found := batch.schema.get_all_field_indices(name)):
+        return pa.repeat(True, len(batch))
+    return batch.column(found[schema.get_all_field_indices(name).index(j)])
 
 
 class _Typed(Column):
@@ -95,7 +108,7 @@ class _Typed(Column):
 
     def _written(self) -> pa.Array:
         cause = self._extension.decode() or self._field.type
-        if self._extension in _PLAIN_EXTENSIONS and not pa.types.is_nested(self._cells.type):
+        if self._extension in _PLAIN_EXTENSIONS and not pa.types.is_nested(self._field.type):
             try:
                 return _as_text(self._cells).fill_null("")
             except (OverflowError, ValueError, pa.ArrowException) as error:

@@ -11,7 +11,7 @@ import pyarrow.csv
 from twinbayes.tables.cells import BareNumbers, Column
 
 _DECIMAL = re.compile(rb"-?\d*\.\d+([eE][+-]?\d+)?")
-_CHUNKS = 16  # of a piece, which Arrow's threads share
+_CHUNKS = 8  # of a piece, which Arrow's threads share
 _SMALLEST_CHUNK = 2**19  # bytes; the quickest size in benchmarks/large_files.py
 
 

@@ -18,7 +18,7 @@ from twinbayes.tables.settings import Settings
 from twinbayes.values import InputError
 
 # The sizes were chosen by timing benchmarks/large_files.py.
-CHARACTERS_AT_A_TIME = 2**23  # for each 400 columns
+CHARACTERS_AT_A_TIME = 2**22  # for each 200 columns
 _CHARACTERS_AHEAD = 2**27  # enough to keep Arrow's threads busy while the caller imports SciPy
 _QUICKEST_READ = 2**17
 _LONGEST_LINE = 2**22
@@ -72,7 +72,7 @@ def _body(
     def split(piece: bytes) -> list[Column] | None:
         return None if _FENCE.encode() in piece[-20:] else regular.split(piece, delimiter, width)
 
-    size = CHARACTERS_AT_A_TIME * min(1 + width // 400, 5)
+    size = CHARACTERS_AT_A_TIME * min(1 + width // 200, 10)
     background = ThreadPoolExecutor(2)  # one piece is parsed while the last one's chunks are joined
     try:
         jobs = ((piece, background.submit(split, piece)) for piece in _pieces(stream, size))
