@@ -10,7 +10,7 @@ from twinbayes.evidence import diagnose
 from twinbayes.evidence.bridge import COPIES
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.integrate import integrate
-from twinbayes.evidence.run import Run
+from twinbayes.evidence.run import Chains, Run
 from twinbayes.flow.architecture import scale_setters_first
 from twinbayes.flow.fit import first_proposal
 from twinbayes.flow.states import States
@@ -165,7 +165,7 @@ def test_memory_does_not_grow_with_the_points():
     def peak(points):
         tracemalloc.start()
         with np.errstate(all="ignore"):
-            Run(proposal, target, draws, 4, np.random.default_rng(1)).extend(points)
+            Run(proposal, target, Chains(draws, 4), np.random.default_rng(1)).extend(points)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -191,7 +191,7 @@ def test_the_draws_make_up_for_what_the_proposal_misses():
     near = target.at_rows(rng.normal(size=(N, 16)))
     both = target.at_rows(rng.normal(3 * (rng.random((N, 1)) < 0.3), 1, (N, 16)))
     blind = first_proposal(near, States.fit(near.states, []), scores=True, warped=False)
-    found = Run(blind, target, both, 4, rng).bridge
+    found = Run(blind, target, Chains(both, 4), rng).bridge
     assert abs(found.log_evidence) < LIMIT * found.se < -np.log(0.7) / 2
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from arviz_stats.base import array_stats
 
-from twinbayes.evidence.run import Run
+from twinbayes.evidence.run import Chains, Run, overlap
 from twinbayes.numerics.chains import effective_size, r_hat
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
@@ -18,11 +18,11 @@ _MOST_PARETO_K = 0.7
 
 def measure(run: Run) -> dict[str, float]:
     """The figures that go into ``Estimate.diagnostics``."""
-    sizes = effective_size(run.draw_summaries)
+    traces = _traces(run.chains)
     return {
-        "r_hat": float(r_hat(run.draw_summaries).max()),
-        "effective_draws": float(sizes.min()),
-        "mismatch": _mismatch(run, sizes / 2),  # it is of the chains' second halves
+        "r_hat": float(r_hat(traces).max()),
+        "effective_draws": float(effective_size(traces).min()),
+        "mismatch": _mismatch(run),
         "points": run.sums.count,
         "effective_points": run.bridge.effective_points,
         "pareto_k": _pareto_k(run.sums.largest),
@@ -41,7 +41,7 @@ def judge(figures: dict[str, float]) -> Iterator[Finding]:
             f"The chains have not converged, or lie in separate modes (R-hat {r:.3f}, effective "
             f"sample size {draws:.0f}). Sample for longer, or reparametrise the model."
         )
-    if not (points >= _FEWEST_EFFECTIVE and missed <= 0.5):
+    if not overlap(points, missed):
         yield Finding(
             f"The proposal and the draws hardly overlap ({points:.0f} effective points), so the "
             "bridge has not converged. Give more draws, or reparametrise the model."
@@ -66,9 +66,25 @@ def judge(figures: dict[str, float]) -> Iterator[Finding]:
         )
 
 
-def _mismatch(run: Run, sizes: Array) -> float:
+def _traces(chains: Chains) -> Array:
+    """What convergence is judged by, as (quantity, chain, draw).
+
+    They are the log density, each coordinate and its square, and the states. No proposal enters:
+    in many dimensions one tells the half that it was fitted to from the other.
+    """
+    x, states, log_density, _ = chains.draws
+    x = np.vstack([x, log_density])
+    lower, median, upper = np.quantile(x[:, :: 1 + x.shape[1] // 500], [0.16, 0.5, 0.84], axis=1)
+    # A log density that varies by its rounding alone is constant.
+    spread = np.maximum((upper - lower) / 2, np.append(np.full(len(x) - 1, 1e-300), 1e-3))
+    z = np.clip((x - median[:, None]) / spread[:, None], -3, 3)
+    return np.vstack([z, z[:-1] ** 2, states]).reshape(-1, chains.count, x.shape[1] // chains.count)
+
+
+def _mismatch(run: Run) -> float:
     """The largest gap, in standard errors, between the draws' and the points' means."""
     draws = run.draw_summaries
+    sizes = effective_size(draws)
     mean, variance = run.point_summaries.mean_and_variance()
     gap = np.abs(run.draw_means - mean)
     # A rare state that the draws happened to miss has a variance near its mean: the gap.

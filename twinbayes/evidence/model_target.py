@@ -1,6 +1,5 @@
 """A model's compiled density as a function to integrate."""
 
-
 import numpy as np
 from scipy.stats import circmean
 

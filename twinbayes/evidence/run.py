@@ -1,5 +1,8 @@
 """One proposal put to work: its points so far, and the estimate that they give."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from twinbayes.evidence import bridge
@@ -13,6 +16,20 @@ FEWEST_POINTS = 2048
 _BLOCK_ELEMENTS = 2**15  # so that a block's arrays stay in the processor's cache
 _SUMMARISED_POINTS = 2**14
 _SUMMARY_CAP = 10.0  # times the usual weight
+_FEWEST_EFFECTIVE, _MOST_MISSED = 100, 0.5  # points, and posterior mass, for a bridge to converge
+AGREE = 4.0  # standard errors, within which two estimates are taken to be of the same integral
+
+
+class Chains(NamedTuple):
+    """Draws that come chain after chain, in ``count`` chains of one length."""
+
+    draws: Points
+    count: int
+
+    def half(self, which: int) -> Points:
+        """Each chain's first half (0), to which proposals are fitted, or its second (1)."""
+        columns = np.arange(self.draws.x.shape[1]).reshape(self.count, -1)
+        return self.draws.take(np.array_split(columns, 2, axis=1)[which].ravel())
 
 
 class Run:
@@ -21,9 +38,9 @@ class Run:
     Attributes
     ----------
     draw_summaries
-        ``summaries`` of the posterior draws, as (summary, chain, draw).
+        ``summaries`` of the chains' second halves, as (summary, chain, draw).
     draw_means, point_summaries
-        Their means over the chains' second halves, and over the first points. Both are weighted
+        Their means, and the same over the first points. Both are weighted
         down where the proposal is thin, which spares the points' means a heavy-tailed error.
     discrete_summaries
         Which of the summaries are of discrete states.
@@ -35,28 +52,35 @@ class Run:
         self,
         proposal: Proposal,
         target: Target,
-        draws: Points,
-        chains: int,
+        chains: Chains,
         rng: np.random.Generator,
+        points: int = FEWEST_POINTS,
     ) -> None:
-        self.proposal, self._target = proposal, target
+        self.proposal, self.chains, self._target = proposal, chains, target
+        draws = chains.draws
         self._uniforms = proposal.stream(target, COPIES, rng)
-        weighed = proposal.weigh(draws)
-        self.draw_summaries = summaries(weighed).reshape(-1, chains, draws.x.shape[1] // chains)
+        weighed, length = proposal.weigh(draws), draws.x.shape[1] // chains.count
+        by_chain = summaries(weighed).reshape(-1, chains.count, length)
+        self.draw_summaries = np.array_split(by_chain, 2, axis=2)[1]
         # The proposal was fitted to each chain's first half, which would flatter it.
-        self._held_out = np.array_split(weighed.log_weight.reshape(chains, -1), 2, axis=1)[1]
-        shift = float(np.nanmedian(weighed.log_weight - weighed.log_control))  # about log Z
+        self._held_out = np.array_split(weighed.log_weight.reshape(-1, length), 2, axis=1)[1]
+        log_ratios = np.nan_to_num(weighed.log_weight - weighed.log_control, nan=np.inf)
+        shift = float(np.median(log_ratios))  # about log Z
         closeness = np.tanh(self._held_out - shift)
         self._n_draws = float(effective_size(closeness[None])[0])
         self.sums = Sums(shift, kept=max(self._held_out.size, 2048))
         kept = np.minimum(1, _SUMMARY_CAP / self.sums.scaled(self._held_out))
-        second_halves = np.array_split(self.draw_summaries, 2, axis=2)[1]
-        self.draw_means = np.tensordot(second_halves, kept) / kept.sum()
+        self.draw_means = np.tensordot(self.draw_summaries, kept) / kept.sum()
         self.sums.note_outlier(weighed)
         self.point_summaries = WeightedMeans(len(self.draw_summaries))
         self.discrete_summaries = np.arange(len(self.draw_summaries)) > 2 * target.dimension
         self._jumps = bool(target.ranges) or _steps_along_a_line(draws)
-        self.extend(FEWEST_POINTS)
+        self.extend(points)
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether the points and the draws share enough for the error bar to be believed."""
+        return overlap(self.bridge.effective_points, self.bridge.excess_by_draws)
 
     def extend(self, count: int) -> None:
         """Draw until there are ``count`` points, a power of two, and estimate."""
@@ -72,6 +96,19 @@ class Run:
         # All copies can fall on one side of a jump, and then agree although a point's worth off.
         floor = 1.5 / self.sums.count if self._jumps else 0.0
         self.bridge = found._replace(se=float(np.hypot(found.se, floor)))
+
+
+def overlap(effective_points: float, missed: float) -> bool:
+    return effective_points >= _FEWEST_EFFECTIVE and missed <= _MOST_MISSED
+
+
+def better(earlier: Run, later: Run) -> Run:
+    """The one with the smaller error, unless the later has found mass that the earlier missed."""
+    if earlier.overlaps != later.overlaps:
+        return earlier if earlier.overlaps else later
+    first, second = earlier.bridge, later.bridge
+    found_more = second.log_evidence - first.log_evidence > AGREE * math.hypot(first.se, second.se)
+    return later if second.se < first.se or (found_more and later.overlaps) else earlier
 
 
 def _steps_along_a_line(draws: Points) -> bool:

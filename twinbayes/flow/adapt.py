@@ -1,69 +1,83 @@
-"""A sequence of ever better proposals, each made only if the last did not suffice."""
+"""Choose among proposals and improve them. A change is kept only if it brings a closer fit."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from twinbayes.flow.architecture import deepen
-from twinbayes.flow.fit import first_proposal
+from twinbayes.flow.candidates import Candidate
 from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Points, Target
 from twinbayes.flow.train import train
 
-_COMPARED = 512
+# These were set by judgement.
+PROBES = 256  # new points for each measure of misfit
+_COMPARED = 512  # draws for the same
+_LARGEST_GAP = 1e6  # nats: what a draw that a proposal cannot reach at all counts as
+STATE_POINTS = 2**14  # from which the discrete states' probabilities are estimated again
+_CLIPPED = 20  # of their weights
+_FEWEST_EFFECTIVE = 1000
 
 
-def improvements(
-    gaussian: Proposal,
-    target: Target,
-    draws: Points,
-    rounds: Sequence[int],
-    rng: np.random.Generator,
-) -> Iterator[Proposal]:
-    """The best proposal after each round of that many steps of training; one if there are none."""
+@dataclass(frozen=True)
+class Adapter:
+    """Judges proposals by ``draws`` that they were not fitted to, and by points of their own.
 
-    def closest(*proposals: Proposal) -> Proposal:
-        return min(proposals, key=lambda proposal: _misfit(proposal, target, draws, rng))
+    If it is ``thrifty`` the draws alone decide, which takes no evaluation of the density.
+    """
 
-    others = (
-        first_proposal(draws, gaussian.states, scores=scores, warped=warped)
-        for scores, warped in [(True, True), (False, False), (False, True)]
-    )
-    best = _with_refitted_states(closest(gaussian, *others), target, rng)
-    if not (rounds and target.dimension):
-        yield best
-        return
-    best = deepen(best, draws)
-    for steps in rounds:
-        # Training goes astray where the gradient misleads, as it does beside a wall.
-        best = _with_refitted_states(closest(best, train(best, target, steps, rng)), target, rng)
-        yield best
+    target: Target
+    draws: Points
+    rng: np.random.Generator
+    thrifty: bool = False
 
+    def misfit(self, proposal: Proposal) -> float:
+        """How much log(p/q) varies: a quarter of its variance, while that is small.
 
-def _with_refitted_states(proposal: Proposal, target: Target, rng: np.random.Generator) -> Proposal:
-    """Weighted points know the discrete states' probabilities better than sticky chains do."""
-    if not target.ranges:
-        return proposal
-    uniforms = proposal.stream(target, 1, rng)
-    blocks = [proposal.draw(target, uniforms(512)) for _ in range(16)]
-    log_weight = np.concatenate([block.log_weight for block in blocks])
-    weights = np.exp(np.minimum(log_weight - np.sort(log_weight)[-20], 0))
-    if not weights.sum() ** 2 / (weights @ weights) > 1000:
-        return proposal
-    states = np.hstack([block.states for block in blocks])
-    refitted = States.fit(states, target.state_counts, weights / weights.mean())
-    return proposal._replace(states=replace(refitted, marked=proposal.states.marked))
+        A point's part is bounded, as at worst it is wasted. A draw's grows on, slowly, so that
+        poor fits can be told apart.
+        """
+        some = self.draws.take(slice(None, None, max(1, self.draws.x.shape[1] // _COMPARED)))
+        samples = [proposal.weigh(some)]
+        if not self.thrifty:
+            uniforms = proposal.stream(self.target, 1, self.rng)(PROBES // 2)
+            samples.append(proposal.draw(self.target, uniforms))
+        log_ratios = np.concatenate([sample.log_weight - sample.log_control for sample in samples])
+        # A wild fit, as to a stuck chain, gives ratios so large that rounding makes them all agree.
+        usable = np.spacing(np.abs(log_ratios)) < 1e-3
+        centre = np.median(log_ratios[usable]) if usable.any() else 0.0
+        gaps = np.where(usable, np.minimum(np.abs(log_ratios - centre), _LARGEST_GAP), _LARGEST_GAP)
+        by_draws, by_points = np.split(gaps / 2, [some.x.shape[1]])
+        return float(np.log1p(by_draws**2).sum() + (np.tanh(by_points) ** 2).sum()) / len(gaps)
 
+    def closest(self, *proposals: Proposal) -> Proposal:
+        return min(proposals, key=self.misfit)
 
-def _misfit(proposal: Proposal, target: Target, draws: Points, rng: np.random.Generator) -> float:
-    """How much log(p/q) varies over draws and fresh points: from 0, if not at all, to 1."""
-    some = draws.take(slice(None, None, max(1, draws.x.shape[1] // _COMPARED)))
-    uniforms = proposal.stream(target, 1, rng)(_COMPARED // 2)
-    samples = proposal.weigh(some), proposal.draw(target, uniforms)
-    log_ratios = np.concatenate([sample.log_weight - sample.log_control for sample in samples])
-    # A wild fit, as to a stuck chain, gives ratios so large that rounding makes them all agree.
-    log_ratios[np.spacing(np.abs(log_ratios)) > 1] = np.nan
-    gaps = np.tanh((log_ratios - np.nanmedian(log_ratios)) / 2)
-    return float(np.mean(np.nan_to_num(gaps, nan=1) ** 2))
+    def ranked(self, candidates: Iterable[Candidate], enough: float = 0.0) -> list[Candidate]:
+        """The closest first. No more are fitted once one's misfit is below ``enough``."""
+        scored = []
+        for candidate in candidates:
+            scored.append((self.misfit(candidate.proposal), candidate))
+            if scored[-1][0] < enough:
+                break
+        return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0])]
+
+    def trained(self, proposal: Proposal, steps: int) -> Proposal:
+        """Training goes astray where the gradient misleads, as beside a wall; it is then undone."""
+        moved = train(proposal, self.target, steps, self.rng)
+        return self.with_refitted_states(self.closest(proposal, moved))
+
+    def with_refitted_states(self, proposal: Proposal) -> Proposal:
+        """Weighted points know the discrete states' probabilities better than sticky chains do."""
+        if not self.target.ranges:
+            return proposal
+        uniforms = proposal.stream(self.target, 1, self.rng)
+        blocks = [proposal.draw(self.target, uniforms(STATE_POINTS // 32)) for _ in range(16)]
+        log_weight = np.concatenate([block.log_weight for block in blocks])
+        weights = np.exp(np.minimum(log_weight - np.sort(log_weight)[-_CLIPPED], 0))
+        if not weights.sum() ** 2 / (weights @ weights) > _FEWEST_EFFECTIVE:
+            return proposal
+        states = np.hstack([block.states for block in blocks])
+        refitted = States.fit(states, self.target.state_counts, weights / weights.mean())
+        return proposal._replace(states=replace(refitted, marked=proposal.states.marked))

@@ -73,6 +73,8 @@ def _adam(proposal: Proposal, ascent: Callable[[Proposal], Ascent], steps: int) 
     """Kingma and Ba's (2015) method, at a rate that rises briefly and then falls to nothing."""
     layers = list(_layers(proposal))
     moving = [i for i, layer in enumerate(layers) if np.any(layer.pace)]
+    if not moving:
+        return proposal
     pace = _flatten([np.broadcast_to(layers[i].pace, layers[i].weights.shape) for i in moving])
     ends = np.cumsum([layers[i].weights.size for i in moving])
     mean, square = np.zeros(len(pace)), np.zeros(len(pace))
