@@ -19,9 +19,15 @@ def fingerprint(density: Density) -> Fingerprint | None:
     model = density.model
     if model.potentials and not model.observed_RVs:
         return None
-    values, trials = _observations(density)
+    arrays, trials = _observations(density)
     every_trial = np.concatenate([n.ravel() for n in trials]) if trials else None
-    return Fingerprint.of(*values, trials=every_trial)
+    return Fingerprint.of(*arrays, trials=every_trial)
+
+
+def values(density: Density) -> dict[str, Array]:
+    """The data of each observed variable."""
+    names = [rv.name for rv in density.model.observed_RVs]
+    return dict(zip(names, _observations(density)[0], strict=True))
 
 
 def require_same_data(density: Density, idata: Any) -> None:
@@ -29,15 +35,14 @@ def require_same_data(density: Density, idata: Any) -> None:
     if not isinstance(idata, xr.DataTree):
         return
     model = density.model
-    names = [rv.name for rv in model.observed_RVs]
     held = {
-        "observed_data": dict(zip(names, _observations(density)[0], strict=True)),
+        "observed_data": values(density),
         "constant_data": {x.name: _value(x) for x in _leaves(model) if x in model.data_vars},
     }
     for group, arrays in held.items():
         recorded = idata.children.get(group, xr.DataTree()).to_dataset()
-        for name, values in arrays.items():
-            if name in recorded and not _same(recorded[name].values, values):
+        for name, array in arrays.items():
+            if name in recorded and not _same(recorded[name].values, array):
                 raise InputError(
                     f"{name} in the model differs from idata.{group}, so the draws are of another "
                     "model or from before pm.set_data; sample again, or set the data back."

@@ -12,10 +12,9 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Variable, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
-from twinbayes.density import graphs, kernel, products, supports
+from twinbayes.density import graphs, kernel, precision, products, start, supports
 from twinbayes.density.graphs import Slot
 from twinbayes.density.structure import digest, structure_of
-from twinbayes.runtime.pymc_internals import make_initial_point_expression
 from twinbayes.values import Array, InputError, Point, Seed
 
 _KEPT_STRUCTURES = 128
@@ -40,13 +39,14 @@ class Density:
         self._structure = structure_of(model)
         self._data = [shared.get_value() for shared in self._structure.data]
         self._memo = _memo_for(self._structure.key)
-        start = self.cached("start", self._build_start)(*self._data)
-        ends = np.cumsum([value.size for value in start], dtype=int).tolist()
+        values = self.cached("start", self._build_start)(*self._data)
+        ends = np.cumsum([value.size for value in values], dtype=int).tolist()
         self.slots = tuple(
             Slot(rv.name, value.shape, slice(end - value.size, end), value.dtype.kind != "f")
-            for rv, value, end in zip(model.free_RVs, start, ends, strict=True)
+            for rv, value, end in zip(model.free_RVs, values, ends, strict=True)
         )
-        self._start = _flatten(start)
+        # PyMC can start on a bound, as for a Cauchy truncated at its centre.
+        self._start = np.nan_to_num(_flatten(values), posinf=0, neginf=0)
         self.size = self._start.size
         # Data can set a variable's length, so only now is the structure fully known.
         self._memo = self.cached(tuple(slot.shape for slot in self.slots), dict)
@@ -145,6 +145,12 @@ class Density:
             return graphs.interpret_batches([point], *self._open(natural))
 
         results = self.cached(("constrain", deterministics), build)([points], self._data)
+        for x, result in zip(variables, results, strict=True):
+            if result.dtype == object:
+                raise InputError(
+                    f"The shape of {x.name} changes from draw to draw, so its draws make no array; "
+                    "reduce it to a fixed shape, or do not make it a pm.Deterministic."
+                )
         return {x.name: result for x, result in zip(variables, results, strict=True)}
 
     def unconstrain(self, draws: Point) -> Array:
@@ -164,14 +170,18 @@ class Density:
         return np.array(rows, dtype=float)[:, 0]
 
     def log_joint_rounding(self, draws: Point, dtype: str = "float64") -> Array:
-        """A first-order bound on the error of ``log_joint`` from its arithmetic in ``dtype``."""
+        """A first-order bound on the error of the log joint from its arithmetic in ``dtype``.
+
+        For single precision that is PyMC's own arithmetic, as ``log_joint`` works in double.
+        """
 
         def effects(total: Variable) -> list[Variable]:
             # Stabilising folds constants, and with them any trace of single precision.
             stable = graphs.stabilise(total) if dtype == "float64" else total
             return graphs.rounding_effects(stable, dtype)
 
-        terms = np.abs([_flatten(row) for row in self._natural(dtype, effects, draws)])
+        rows = self._natural(dtype, effects, draws, double=dtype == "float64")
+        terms = np.abs([_flatten(row) for row in rows])
         # The branch of a switch that is not taken can hold an infinity or a NaN.
         return terms.sum(axis=1, where=np.isfinite(terms))
 
@@ -179,33 +189,52 @@ class Density:
         """A bound on the rounding error of the log density near one flat point."""
         rows = np.reshape(point, (1, self.size))
         draw = self.constrain(rows, deterministics=False) if self.size else {}
-        return float(self.log_joint_rounding(draw)[0])
+        bound = self.log_joint_rounding(draw)
+        if self.cached("single", lambda: precision.remains_single(self.model)):
+            bound += self.log_joint_rounding(draw, "float32")
+        return float(bound[0])
 
     def _natural(
-        self, name: str, outputs: Callable[[Variable], list[Variable]], draws: Point
+        self,
+        name: str,
+        outputs: Callable[[Variable], list[Variable]],
+        draws: Point,
+        *,
+        double: bool = True,
     ) -> list[list[Array]]:
         """The ``outputs`` of the untransformed log joint, at each draw."""
 
         def build() -> tuple[list[Variable], list[Variable]]:
             points = self._natural_points()
-            return list(points.values()), outputs(graphs.natural_log_joint(self.model, points))
+            return list(points.values()), outputs(
+                graphs.log_joint(self.model, points, double=double)
+            )
 
         function = self.over_data(name, build)
         points = list(zip(*self._free_values(draws), strict=True)) or [()]
         return [function(*point) for point in points]
 
     def _build_start(self) -> Callable[..., Any]:
-        start = make_initial_point_expression(
-            free_rvs=self.model.free_RVs,
-            rvs_to_transforms=self.model.rvs_to_transforms,
-            initval_strategies=self.model.rvs_to_initial_values,
-            return_transformed=True,
-        )
-        return graphs.interpret(*self._open(start))
+        start.require_small(self.model)
+        streams, values = start.expression(self.model)
+        data, values = self._open(values)
+        function = graphs.interpret([*streams, *data], values)
+        # Fixed streams, so that only the caller's seed varies a start.
+        return lambda *arrays: function(*map(np.random.default_rng, range(len(streams))), *arrays)
 
     def _build_graph(self) -> tuple[Variable, list[Any], list[Variable], Callable[..., Any], bool]:
         point, values = self._flat_values()
-        data, (log_density,) = self._open([self.model.logp()])
+        data, (log_density,) = self._open([graphs.log_joint(self.model)])
+        if singles := [x for x in values if precision.is_single(x)]:
+            wide = {x: x.type.clone(dtype="float64")() for x in singles}
+            (log_density,) = precision.doubled([log_density], wide)
+            values = dict(
+                zip(
+                    [wide.get(x, x) for x in values],
+                    precision.doubled([*values.values()]),
+                    strict=True,
+                )
+            )
         log_density = graphs.stabilise(log_density)
         gradient = graphs.gradient(log_density, list(values))
         outputs = [log_density, pt.full(self.size, np.nan) if gradient is None else gradient]

@@ -1,6 +1,8 @@
 """The symbolic functions of a model, with its data as explicit inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +12,20 @@ import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable, graph_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import node_rewriter, out2in
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 
+from twinbayes.density import precision
 from twinbayes.runtime.pymc_internals import (
+    CheckAndRaise,
+    DimShuffle,
+    Elemwise,
+    Shape,
+    Shape_i,
     get_mode,
     replace_rvs_by_values,
     transformed_conditional_logp,
 )
-from twinbayes.values import Array
+from twinbayes.values import Array, InputError
 
 
 class Slot(NamedTuple):
@@ -37,6 +45,7 @@ def _halve_wide_node(_: Any, node: Any) -> list[Variable] | None:
     return [node.op(node.op(*node.inputs[::2]), node.op(*node.inputs[1::2]))]
 
 
+_SHAPE_BLIND = (CheckAndRaise, DimShuffle, Elemwise, pt.elemwise.CAReduce)
 _NUMPY = get_mode("FAST_COMPILE").register((out2in(_halve_wide_node), 99))
 
 
@@ -61,31 +70,54 @@ def interpret(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callab
 def interpret_batches(
     inputs: Sequence[Variable], data: Sequence[Variable], outputs: Sequence[Variable]
 ) -> Callable[[Sequence[Array], Sequence[Array]], list[Array]]:
-    """Like ``interpret``, for ``inputs`` that come with a leading axis of draws."""
+    """Like ``interpret``, for ``inputs`` that come with a leading axis of draws.
+
+    Where an output's shape differs from draw to draw, its result is an array of objects.
+    """
     batches = [pt.tensor(shape=(None, *x.type.shape), dtype=x.dtype) for x in inputs]
-    try:
-        batched = vectorize_graph(list(outputs), dict(zip(inputs, batches, strict=True)))
-    except NotImplementedError:
-        return _draw_by_draw(interpret([*inputs, *data], outputs))
-    function = interpret([*batches, *data], batched)
+    fixed_shapes = not _values_set_shapes(inputs, outputs)
+
+    @cache
+    def function(*, batched: bool) -> Callable[..., Any]:
+        if not batched:
+            return interpret([*inputs, *data], outputs)
+        replacements = dict(zip(inputs, batches, strict=True))
+        return interpret([*batches, *data], vectorize_graph(list(outputs), replacements))
 
     def call(draws: Sequence[Array], values: Sequence[Array]) -> list[Array]:
-        return [
-            np.repeat(result[None], len(draws[0]), 0) if result.ndim == output.ndim else result
-            for result, output in zip(function(*draws, *values), outputs, strict=True)
-        ]
+        if fixed_shapes:
+            with suppress(Exception):  # PyTensor fails in many ways on what it cannot batch
+                pairs = zip(function(batched=True)(*draws, *values), outputs, strict=True)
+                return [
+                    np.repeat(result[None], len(draws[0]), 0) if result.ndim == x.ndim else result
+                    for result, x in pairs
+                ]
+        rows = [function(batched=False)(*draw, *values) for draw in zip(*draws, strict=True)]
+        return [_stacked(column) for column in zip(*rows, strict=True)]
 
     return call
 
 
-def _draw_by_draw(
-    function: Callable[..., Any],
-) -> Callable[[Sequence[Array], Sequence[Array]], list[Array]]:
-    def call(draws: Sequence[Array], values: Sequence[Array]) -> list[Array]:
-        rows = [function(*draw, *values) for draw in zip(*draws, strict=True)]
-        return [np.stack(column) for column in zip(*rows, strict=True)]
+def _values_set_shapes(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> bool:
+    """Whether a mask or a length depends on the inputs. In a batch, a short one is broadcast."""
+    varying = set(inputs)
+    for node in toposort(outputs):
+        moving = varying.intersection(node.inputs)
+        if not moving or isinstance(node.op, Shape | Shape_i):
+            continue
+        varying.update(node.outputs)
+        kinds = {np.dtype(getattr(x.type, "dtype", int)).kind for x in moving}
+        if isinstance(node.op, pt.subtensor.AdvancedSubtensor):
+            kinds -= {"i", "u"}
+        if kinds - {"f"} and not isinstance(node.op, _SHAPE_BLIND):
+            return True
+    return False
 
-    return call
+
+def _stacked(arrays: Sequence[Array]) -> Array:
+    if len({array.shape for array in arrays}) > 1:
+        return np.fromiter(arrays, object)
+    return np.stack(arrays)
 
 
 def substitute(graphs: Sequence[Variable], replacements: dict[Variable, Variable]) -> list[Any]:
@@ -97,6 +129,11 @@ def stabilise(graph: Variable) -> Variable:
     """Rewrite for numerical stability, and turn failed parameter checks into −∞."""
     stages = ("canonicalize", "stabilize", "local_check_parameter_to_ninf_switch")
     return rewrite_graph(graph, include=stages, clone=True)
+
+
+def shape_of(x: Variable) -> Variable:
+    """The shape of ``x``, inferred so that ``x`` itself need not be computed or drawn."""
+    return rewrite_graph(x.shape, ("ShapeOpt", "canonicalize"), clone=True)
 
 
 def unflatten(flat: Variable, part: slice, shape: tuple[int, ...], dtype: str) -> Variable:
@@ -116,15 +153,38 @@ def gradient(log_density: Variable, values: Sequence[Variable]) -> Variable | No
     return pt.concatenate([part.ravel() for part in parts]) if parts else pt.zeros(0)
 
 
-def natural_log_joint(model: pm.Model, points: dict[Variable, Variable]) -> Variable:
-    """The log joint density of the free variables as they are declared: no transforms."""
-    values = {**model.rvs_to_values, **points}
-    terms = replace_rvs_by_values(model.potentials, rvs_to_values=values)
-    if model.basic_RVs:
-        terms += transformed_conditional_logp(
-            model.basic_RVs, rvs_to_values=values, rvs_to_transforms={}
-        )
-    return pt.sum([term.sum() for term in terms])
+@contextmanager
+def deriving() -> Iterator[None]:
+    """Report PyMC's failure to derive a log density as the model's fault."""
+    try:
+        yield
+    except (NotImplementedError, RuntimeError, ValueError) as error:
+        raise InputError(f"PyMC cannot work out the model's log density: {error}") from error
+
+
+def log_joint(
+    model: pm.Model, points: dict[Variable, Variable] | None = None, *, double: bool = True
+) -> Variable:
+    """The log joint density of the model's value variables, Jacobians included.
+
+    Given ``points`` for the free variables, it is that of those as declared: no transforms.
+    """
+    values = {**model.rvs_to_values, **(points or {})}
+    factors = [*model.basic_RVs, *model.potentials]
+    # Before the density is derived, too: PyMC folds the constants in parameters as it does so.
+    new = dict(zip(factors, precision.doubled(factors) if double else factors, strict=True))
+    transforms = model.rvs_to_transforms if points is None else {}
+    maps = {
+        "rvs_to_values": {new[rv]: values[rv] for rv in model.basic_RVs},
+        "rvs_to_transforms": {new[rv]: transforms.get(rv) for rv in model.basic_RVs},
+    }
+    with deriving():
+        terms = replace_rvs_by_values([new[x] for x in model.potentials], **maps)
+        if model.basic_RVs:
+            terms += transformed_conditional_logp([new[rv] for rv in model.basic_RVs], **maps)
+    sums = [term.sum() for term in terms] or [pt.constant(0.0, dtype="float64")]
+    total = pt.add(*sums) if len(sums) > 1 else sums[0]
+    return precision.doubled([total])[0] if double else total
 
 
 def forward_transforms(model: pm.Model, points: dict[Variable, Variable]) -> list[Variable]:

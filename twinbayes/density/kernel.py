@@ -41,7 +41,7 @@ def compile_kernel(
     """Compile ``outputs`` (log density, gradient), reading the ``shapes`` keys from one buffer."""
     ends = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes.values())]).tolist()
     size, n_constants = point.type.shape[0], ends[-1]
-    constants = pt.vector("constants", shape=(n_constants,))
+    constants = pt.vector("constants", shape=(n_constants,), dtype="float64")
     unpacked = {
         x: unflatten(constants, slice(start, end), shape, x.dtype)
         for (x, shape), start, end in zip(shapes.items(), ends, ends[1:], strict=False)

@@ -12,6 +12,7 @@ from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorType
 
+from twinbayes.density.graphs import deriving
 from twinbayes.runtime.pymc_internals import (
     CustomDistRV,
     CustomSymbolicDistRV,
@@ -78,8 +79,11 @@ def _roles(model: pm.Model) -> Iterator[tuple[Any, Any]]:
             yield ("backward", type(transform)), transform.backward(value, *rv.owner.inputs)
             yield "Jacobian", transform.log_jac_det(value, *rv.owner.inputs)
             yield "forward", transform.forward(rv, *rv.owner.inputs)
-    if any(isinstance(rv.owner.op, CustomDistRV | CustomSymbolicDistRV) for rv in model.basic_RVs):
-        yield "log density", model.logp()  # a user's logp function can close over anything
+    nodes = toposort(model.basic_RVs)
+    if any(isinstance(node.op, CustomDistRV | CustomSymbolicDistRV) for node in nodes):
+        with deriving():
+            log_density = model.logp()
+        yield "log density", log_density  # a user's logp function can close over anything
     for potential in model.potentials:
         yield "potential", potential
     for deterministic in model.deterministics:

@@ -15,6 +15,12 @@ from twinbayes.values.findings import Finding
 _FEWEST_DRAWS = 20  # in a chain
 _MOST_DRAWS = 20_000  # in all: more would cost time and add little
 _COMPARED_STEP = 10
+_MOST_ROUNDED = 0.01  # a larger share on the bounds would distort the draws
+_NUDGE = (
+    1e-12  # of the way to a neighbour: enough to leave a bound, too little to mend a wrong draw
+)
+_UNDERFLOW = 800.0  # exp(−800) is 0 in double precision
+_NEGLIGIBLE = 10.0  # nats
 _OTHER_STEPS = {"accepted", "nstep_in"}  # statistics of PyMC's Metropolis and slice steps
 
 
@@ -72,16 +78,44 @@ def evaluate(
         return points, draws, list(_sampler_findings(density, draws, points))
 
     names = [slot.name for slot in density.slots if not valid[:, slot.slice].all()]
-    problem = (
-        f"{len(rows) - len(possible):,} of the {len(rows):,} draws are impossible under this "
-        "model, or so near a bound that they round to it."
-    ) + (f" See {', '.join(names)}." if names else "")
+    count = f"{len(rows) - len(possible):,} of the {len(rows):,} draws"
+    see = f" See {', '.join(names)}." if names else ""
+    problem = f"{count} are impossible under this model, or so near a bound that they round to it."
     if not len(possible):
-        raise InputError(f"{problem} Give draws of this model with its present data.")
+        raise InputError(f"{problem}{see} Give draws of this model with its present data.")
     neighbours = possible[np.searchsorted(kept[possible][:-1], np.arange(len(rows)))]
     values = {name: x[kept[neighbours]] for name, x in draws.values.items()}
-    mended = Draws(values, draws.rows[kept[neighbours]], draws.chains, {})
-    return points.take(neighbours), mended, [Finding(problem)]
+    stats = {name: x[kept[neighbours]] for name, x in draws.stats.items()}
+    mended = Draws(values, draws.rows[kept[neighbours]], draws.chains, stats)
+    points = points.take(neighbours)
+    if not _only_rounded(density, draws, mended, kept[neighbours] != np.arange(len(rows))):
+        return points, mended, [Finding(problem + see)]
+    note = f"{count} were rounded onto a bound, and gave way to their neighbours.{see}"
+    return (
+        points,
+        mended,
+        [Finding(note, harmless=True), *_sampler_findings(density, mended, points)],
+    )
+
+
+def _only_rounded(density: Density, draws: Draws, mended: Draws, replaced: Array) -> bool:
+    """Whether the draws that were replaced are few, on the support's edge, and hide no mass."""
+    if replaced.mean() > _MOST_ROUNDED:
+        return False
+    inside = {}
+    for name, x in draws.values.items():
+        edge, neighbour = x[replaced].astype(float), mended.values[name][replaced]
+        inside[name] = edge + _NUDGE * (neighbour - edge) if x.dtype.kind == "f" else edge
+    with np.errstate(all="ignore"):
+        near = density.unconstrain(inside)
+        at_bound = ~np.isfinite(draws.rows[replaced])
+        beyond = np.where(at_bound, np.sign(near) * _UNDERFLOW, near)
+        at_edge, at_neighbour, further = map(
+            density.log_density, (near, mended.rows[replaced], beyond)
+        )
+    # If the edge does hold mass, the estimator must be able to integrate past it.
+    hides_nothing = (at_edge < at_neighbour - _NEGLIGIBLE) | np.isfinite(further)
+    return bool(np.all(np.isfinite(at_edge) & hides_nothing))
 
 
 def _sampler_findings(density: Density, draws: Draws, points: Points) -> Iterator[Finding]:

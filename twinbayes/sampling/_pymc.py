@@ -8,11 +8,12 @@ import pymc as pm
 import pytensor
 import xarray as xr
 
+from twinbayes import audits
 from twinbayes.density import compile_density
 from twinbayes.runtime.quiet import quiet
 from twinbayes.sampling._gibbs import possible_start
-from twinbayes.values import Estimate, InputError
-from twinbayes.values.draws import as_dataset
+from twinbayes.values import Array, Estimate, InputError
+from twinbayes.values.draws import arrays, as_dataset
 
 # With its default optimiser ADVI stops far short of a posterior that is tens of units from 0.
 _ADVI_RATES = np.geomspace(0.1, 1e-4, 15_000)
@@ -88,9 +89,18 @@ def smc(
 def smc_log_evidence(model: pm.Model, *, seed: int | None = None) -> Estimate:
     """PyMC's SMC estimate from 2 runs of 2,000 particles; NaN, with the reason, if it has none."""
     try:
-        runs = smc(model, seed=seed, draws=2000, chains=2).attrs["log_evidence"]
+        flat = audits.admit(model, ())
+        tree = smc(model, seed=seed, draws=2000, chains=2)
+        density = compile_density(model)
+        rows = density.unconstrain({name: np.concatenate(x) for name, x in arrays(tree).items()})
+        return audits.correct(
+            _of_runs(tree.attrs["log_evidence"]), density, rows, flat, np.random.default_rng(seed)
+        )
     except Exception as error:  # it has no say in the verdict, so it must not end the check
         return Estimate(np.nan, np.nan, "PyMC's SMC", reliable=False, warnings=(str(error),))
+
+
+def _of_runs(runs: list[float]) -> Estimate:
     return Estimate(
         float(np.mean(runs)),
         float(np.std(runs, ddof=1) / np.sqrt(len(runs))),
@@ -112,11 +122,20 @@ def run_pymc(
     }
     if model.discrete_value_vars:
         # PyMC's steps stay, without an error, on an impossible state that they start from.
-        density = compile_density(model)
-        start = density.constrain(possible_start(density, np.random.default_rng(seed))[None])
-        defaults["initvals"] = {s.name: start[s.name][0] for s in density.slots if s.discrete}
+        start = _possible_values(model, seed)
+        defaults["initvals"] = {name: x for name, x in start.items() if x.dtype.kind != "f"}
     with quiet(), model:
-        return pm.sample(random_seed=seed, step=step and step(), **(defaults | settings))
+        try:
+            return pm.sample(random_seed=seed, step=step and step(), **(defaults | settings))
+        except pm.exceptions.SamplingError:  # PyMC's own start is impossible
+            defaults["initvals"] = _possible_values(model, seed)
+            return pm.sample(random_seed=seed, step=step and step(), **(defaults | settings))
+
+
+def _possible_values(model: pm.Model, seed: int | None) -> dict[str, Array]:
+    density = compile_density(model)
+    point = possible_start(density, np.random.default_rng(seed))
+    return {name: x[0] for name, x in density.constrain(point[None], deterministics=False).items()}
 
 
 def _variational(
@@ -125,8 +144,10 @@ def _variational(
     require_continuous(model, "ADVI")
     rate = pytensor.shared(_ADVI_RATES[0])
     with quiet(), model:
+        on_bound = not all(np.isfinite(x).all() for x in model.initial_point(seed).values())
         fit = pm.fit(
             len(_ADVI_RATES),
+            start=_possible_values(model, seed) if on_bound else None,
             method=method,
             obj_optimizer=pm.adam(learning_rate=rate),
             callbacks=[lambda _fit, _losses, step: rate.set_value(_ADVI_RATES[step - 1])],

@@ -1,14 +1,17 @@
 """Run a sampler that is given by name or as a function."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import xarray as xr
 
 from twinbayes.density import compile_density
+from twinbayes.density.start import require_small
 from twinbayes.sampling import _jax, _pymc
 from twinbayes.sampling._gibbs import gibbs
 from twinbayes.sampling._nutpie import nutpie
@@ -45,11 +48,12 @@ def sample(
 
     The default is nutpie, for which Gibbs sampling stands in on a model that NUTS cannot take.
     """
+    require_small(model)
     if sampler is None or sampler == "nutpie":
         sampler = "nutpie" if _suits_nuts(model) else "gibbs"
     function = resolve(sampler)
-    offered = {"seed": seed, "draws": draws, "chains": chains}
-    tree = as_tree(function(model, **_accepted(function, offered)))
+    offered = {"seed": _portable(seed), "draws": draws, "chains": chains}
+    tree = as_tree(_run(function, model, _accepted(function, offered)))
     if isinstance(sampler, str):
         tree.attrs["sampler"] = sampler
     tree.attrs.setdefault("sampler", getattr(function, "__name__", "custom"))
@@ -69,6 +73,25 @@ def resolve(sampler: str | Sampler) -> Sampler:
 
 def _suits_nuts(model: pm.Model) -> bool:
     return not model.discrete_value_vars and compile_density(model).differentiable
+
+
+def _portable(seed: int | None) -> int | None:
+    """Many samplers take only seeds of 32 bits, so a larger one is hashed to that."""
+    if seed is None or seed < 2**32:
+        return seed
+    return int(np.random.SeedSequence(seed).generate_state(1)[0])
+
+
+def _run(function: Sampler, model: pm.Model, settings: dict[str, Any]) -> Any:
+    """A function of ``**kwargs`` may hand them to ``pm.sample``, which says ``random_seed``."""
+    try:
+        return function(model, **settings)
+    except (TypeError, ValueError) as error:
+        unnamed = "seed" in settings and "seed" not in inspect.signature(function).parameters
+        if not (unnamed and re.search(r"\bseed\b", str(error))):
+            raise
+    renamed = {"random_seed" if name == "seed" else name: x for name, x in settings.items()}
+    return function(model, **renamed)
 
 
 def _accepted(function: Sampler, offered: dict[str, Any]) -> dict[str, Any]:

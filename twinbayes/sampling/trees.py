@@ -1,5 +1,7 @@
 """Label the flat draws of our own samplers with the model's variables."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 
@@ -28,10 +30,16 @@ def labelled(density: Density, points: Array, stats: Point, sampler: str) -> xr.
     model = density.model
     natural = density.constrain(points.reshape(-1, density.size))
     shaped = {name: x.reshape(points.shape[:2] + x.shape[1:]) for name, x in natural.items()}
-    posterior = as_dataset(shaped, model.named_vars_to_dims)
+    dims = {name: _distinct(own) for name, own in model.named_vars_to_dims.items()}
+    posterior = as_dataset(shaped, dims)
+    labels_of = {
+        new: model.coords.get(old)
+        for name, own in model.named_vars_to_dims.items()
+        for old, new in zip(own, dims[name], strict=True)
+    }
     coords = {
         dim: [str(label) if isinstance(label, tuple) else label for label in labels]
-        for dim, labels in model.coords.items()
+        for dim, labels in labels_of.items()
         if labels is not None and dim in posterior.dims
     }
     tree = xr.DataTree.from_dict(
@@ -39,3 +47,9 @@ def labelled(density: Density, points: Array, stats: Point, sampler: str) -> xr.
     )
     tree.attrs["sampler"] = sampler
     return tree
+
+
+def _distinct(dims: Sequence[str | None]) -> list[str | None]:
+    """xarray needs a name for each axis, so ("k", "k") becomes ("k", "k_2")."""
+    repeats = [list(dims[:axis]).count(dim) for axis, dim in enumerate(dims)]
+    return [f"{dim}_{n + 1}" if dim and n else dim for dim, n in zip(dims, repeats, strict=True)]

@@ -1,0 +1,131 @@
+"""Take a variable apart into the distributions and operations that its density is made of."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pytensor.graph import Constant, Variable, rewrite_graph
+from pytensor.graph.traversal import walk
+
+from twinbayes.audits.catalogue import Kind, kind_of
+from twinbayes.runtime.pymc_internals import (
+    AutoRegressiveRV,
+    CheckAndRaise,
+    DimShuffle,
+    EulerMaruyamaRV,
+    MinibatchRandomVariable,
+    RandomType,
+    RandomVariable,
+    RandomWalkRV,
+    Scan,
+    Shape,
+    Shape_i,
+    SpecifyShape,
+    TruncatedRV,
+)
+
+DISTRIBUTIONS = (RandomVariable, pm.SymbolicRandomVariable, MinibatchRandomVariable)
+CLIPS = (ps.Clip, ps.Maximum, ps.Minimum)
+ROUNDINGS = (ps.Ceil, ps.Floor, ps.RoundHalfAwayFromZero, ps.RoundHalfToEven, ps.Trunc)
+COPIES = (ps.Cast, ps.Identity, CheckAndRaise, SpecifyShape)
+_CHOICES = (ps.Switch, pt.basic.Join, pt.basic.MakeVector)
+# PyMC's change of variables is right for these whatever the support is. It is not for log or
+# sqrt, which lose the mass below 0, or for arctan, whose density it repeats along the line.
+_CHANGES_OF_VARIABLE = (
+    *(ps.Add, ps.Sub, ps.Neg, ps.Mul, ps.TrueDiv, ps.Reciprocal, ps.Abs, ps.Sqr),
+    *(ps.Exp, ps.Sigmoid, ps.Sinh, ps.ArcSinh, ps.Tanh),
+    *(DimShuffle, Scan, pt.extra_ops.CumOp, pt.subtensor.Subtensor),
+)
+_START_POSITIONS = {AutoRegressiveRV: 2, EulerMaruyamaRV: 0, RandomWalkRV: 0}
+
+
+def kinds_of(model: pm.Model, rv: Variable) -> frozenset[Kind]:
+    """The kinds of all that is inside ``rv``, given the model's other variables."""
+    kinds = frozenset(_kinds(rv, set(model.basic_RVs) - {rv}))
+    return kinds if is_float(rv) else kinds - {Kind.POINT_MASSES}
+
+
+def has_point_masses(x: Variable) -> bool:
+    """Whether a graph whose parents have been fixed gives any value a probability above 0."""
+    return Kind.POINT_MASSES in _kinds(x, ())
+
+
+def is_float(x: Variable) -> bool:
+    return bool(x.dtype.startswith("float"))
+
+
+def is_random(x: Variable, given: Collection[Variable]) -> bool:
+    """Whether its value, and not only its shape, is still random once ``given`` is known."""
+
+    def inputs(y: Variable) -> list[Variable]:
+        known = y in given or not y.owner or isinstance(y.owner.op, Shape | Shape_i)
+        return [] if known else list(y.owner.inputs)
+
+    return any(isinstance(y.type, RandomType) for y in walk([x], inputs))
+
+
+def operation(x: Variable) -> Any:
+    """What made ``x``; for an elementwise operation, what it does to each element."""
+    return getattr(x.owner.op, "scalar_op", x.owner.op)
+
+
+def inlined(x: Variable) -> Variable:
+    """The graph from which PyMC derives the density of ``x``."""
+    return x.owner.op.fgraph.bind(x.owner.inputs)[x.index]
+
+
+def start_of(rv: Variable) -> Variable | None:
+    """The distribution of a time series' first values."""
+    position = _START_POSITIONS.get(type(rv.owner.op))
+    return None if position is None else rv.owner.inputs[position]
+
+
+def has_default_start(rv: Variable) -> bool:
+    """Whether it starts from N(0, 100), which PyMC supplies when there is no ``init_dist``."""
+    start = start_of(rv)
+    if start is None or not isinstance(start.owner.op, pm.Normal | pm.MvNormal):
+        return False
+    parameters = start.owner.op.dist_params(start.owner)
+    mean, spread = rewrite_graph(list(parameters), ("ShapeOpt", "canonicalize"), clone=True)
+    if not isinstance(mean, Constant) or not isinstance(spread, Constant):
+        return False
+    unit = np.eye(spread.data.shape[-1]) if start.owner.op.ndim_supp else 1
+    return bool(np.all(mean.data == 0) and np.all(spread.data == 100 * unit))
+
+
+def _kinds(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
+    if not isinstance(x.type, pt.TensorType) or not is_random(x, given):
+        return
+    if not is_float(x):
+        yield Kind.POINT_MASSES
+    op = operation(x)
+    if not isinstance(op, DISTRIBUTIONS):
+        yield from _kinds_of_operation(x, given)
+    elif (kind := kind_of(op)) is Kind.DERIVED:
+        yield from _kinds(inlined(x), given)
+    elif isinstance(op, TruncatedRV):
+        # A derived distribution is truncated by a logcdf that may be the user's own.
+        base = kind_of(op.base_rv_op)
+        yield Kind.UNKNOWN if base is Kind.DERIVED else base
+    else:
+        yield kind
+        if kind is not Kind.UNKNOWN:
+            for part in x.owner.inputs:
+                yield from _kinds(part, given)
+
+
+def _kinds_of_operation(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
+    op = operation(x)
+    parts = [*x.owner.inputs, *(op.fgraph.outputs if isinstance(op, Scan) else ())]
+    if isinstance(op, ps.Switch):
+        parts = parts[1:]
+    inside = {kind for part in parts for kind in _kinds(part, given)}
+    yield from inside
+    constant_choice = isinstance(op, _CHOICES) and not all(is_random(y, given) for y in parts)
+    if constant_choice or isinstance(op, (*CLIPS, *ROUNDINGS, ps.LogicalComparison)):
+        yield Kind.POINT_MASSES
+    elif Kind.SINGULAR in inside or not isinstance(op, _CHANGES_OF_VARIABLE + COPIES + _CHOICES):
+        yield Kind.UNKNOWN
