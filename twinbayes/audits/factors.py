@@ -60,11 +60,14 @@ def is_float(x: Variable) -> bool:
 def is_random(x: Variable, given: Collection[Variable]) -> bool:
     """Whether its value, and not only its shape, is still random once ``given`` is known."""
 
-    def inputs(y: Variable) -> list[Variable]:
-        known = y in given or not y.owner or isinstance(y.owner.op, Shape | Shape_i)
-        return [] if known else list(y.owner.inputs)
+    def is_known(y: Variable) -> bool:
+        return y in given or not y.owner or isinstance(y.owner.op, Shape | Shape_i)
 
-    return any(isinstance(y.type, RandomType) for y in walk([x], inputs))
+    return any(
+        isinstance(y.type, RandomType)
+        or (not is_known(y) and isinstance(y.owner.op, DISTRIBUTIONS))
+        for y in walk([x], lambda y: [] if is_known(y) else y.owner.inputs)
+    )
 
 
 def operation(x: Variable) -> Any:

@@ -1,7 +1,7 @@
 """Measure whether a density that is not in the catalogue, such as a user's own, integrates to 1.
 
 People seldom write a likelihood's support into its ``logp``, or give a count's an integer dtype.
-So each usual support is tried, and the density passes if it has mass 1 on any that holds its values.
+So each usual support is tried, and the density passes if it has mass 1 on one that holds the data.
 """
 
 import math

@@ -32,8 +32,8 @@ def locate(variable: Conditional) -> tuple[Array | None, list[Finding]]:
         return None, [Finding(message)]
     if mixed := int(np.sum(mass & density)):
         message = (
-            f"At {mixed:,} of the values of {variable.name}, the mixture adds one component's point "
-            "mass to another's density, which depends on the data's units. Use a hurdle "
+            f"At {mixed:,} of the values of {variable.name}, the mixture adds one component's "
+            "point mass to another's density, which depends on the data's units. Use a hurdle "
             "distribution, or censor every component alike."
         )
         return None, [Finding(message)]

@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
@@ -13,7 +12,6 @@ from twinbayes.audits.conditional import Conditional
 from twinbayes.runtime.pymc_internals import (
     ChainedTransform,
     CircularTransform,
-    IntervalTransform,
     Ordered,
     _default_transform,
     equal_computations,
@@ -34,10 +32,8 @@ def default_of(rv: Variable) -> Any:
 
 
 def covers_support(variable: Conditional) -> bool:
-    """Whether the transform is PyMC's default, and one that reaches all of the support."""
+    """Whether the transform is PyMC's default, which reaches all of the support."""
     rv, used, default = variable.rv, variable.transform, default_of(variable.rv)
-    if isinstance(rv.owner.op, pm.Mixture) and isinstance(used, IntervalTransform):
-        return False  # PyMC gives it the bounds of its first component, which may be a batch
     if used is default or type(used) is not type(default):
         return used is default
     return bool(equal_computations(*([t.forward(rv, *rv.owner.inputs)] for t in (used, default))))

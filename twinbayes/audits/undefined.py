@@ -89,8 +89,8 @@ def _search(density: Density, rows: Array, rng: np.random.Generator) -> list[Fin
     if in_prior:
         names, where = describe(in_prior)
         message = (
-            f"The prior of {names} has invalid parameters on part of its parents' support: {where}. "
-            "So the joint prior integrates to less than 1; restrict the parents' priors."
+            f"The prior of {names} has invalid parameters on part of its parents' support: "
+            f"{where}. So the joint prior integrates to less than 1; restrict the parents' priors."
         )
         found.append(Finding(message))
     return found

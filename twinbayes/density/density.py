@@ -216,7 +216,8 @@ class Density:
 
     def _build_start(self) -> Callable[..., Any]:
         start.require_small(self.model)
-        streams, values = start.expression(self.model)
+        with graphs.deriving():
+            streams, values = start.expression(self.model)
         data, values = self._open(values)
         function = graphs.interpret([*streams, *data], values)
         # Fixed streams, so that only the caller's seed varies a start.

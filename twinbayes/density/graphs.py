@@ -158,8 +158,8 @@ def deriving() -> Iterator[None]:
     """Report PyMC's failure to derive a log density as the model's fault."""
     try:
         yield
-    except (NotImplementedError, RuntimeError, ValueError) as error:
-        raise InputError(f"PyMC cannot work out the model's log density: {error}") from error
+    except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"PyMC cannot work out this model's density: {error}") from error
 
 
 def log_joint(

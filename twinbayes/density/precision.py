@@ -49,7 +49,7 @@ def is_single(x: Variable) -> bool:
 
 
 def remains_single(model: pm.Model) -> bool:
-    """Whether a variable is itself in single precision, as are then the constants of its density."""
+    """Whether a variable is itself in single precision, as its constants then are too."""
     return any(map(is_single, model.basic_RVs))
 
 
