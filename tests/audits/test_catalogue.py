@@ -1,5 +1,7 @@
 """Every distribution that PyMC exports is classified, and the classification is true."""
 
+from itertools import pairwise
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -144,7 +146,7 @@ def test_a_univariate_distribution_has_mass_one(name):
         total = np.nansum([np.exp(logp(k)) for k in range(-3, 120)])
     else:
         knots = [-np.inf, -np.pi, -1, 0, 1, np.pi, np.inf]
-        pieces = zip(knots, knots[1:], strict=False)
+        pieces = pairwise(knots)
         total = sum(
             integrate.quad(lambda t: np.nan_to_num(np.exp(logp(t)[0])), *ends)[0] for ends in pieces
         )

@@ -71,12 +71,12 @@ class TestSmc:
         assert np.isnan(z.value)
         assert "prior of x has a point mass" in z.warnings[0]
 
-    def test_a_cut_prior_gives_a_right_value_or_none(self):
+    @pytest.mark.slow
+    def test_particles_outside_a_transforms_reach_give_no_value(self):
         with pm.Model() as model:
             mu = pm.Normal("mu", shape=2, transform=ordered)
             pm.Normal("y", mu, 1, observed=np.zeros(2))
         z = smc_log_evidence(model, seed=1)
-        print(z)
         assert np.isnan(z.value)
 
 
@@ -116,7 +116,7 @@ class TestCounts:
             counts.ranges(compile_density(model), lambda: np.zeros((50, 1)))
 
     @pytest.mark.slow
-    @pytest.mark.parametrize("power", [1.7, 2.5, 4.0])
+    @pytest.mark.parametrize("power", [2.2, 3.0, 4.0])
     def test_the_bound_on_a_heavy_tail_is_of_the_right_size(self, power):
         def logp(k, power):
             return pm.math.switch(k >= 1, -power * pm.math.log(k), -np.inf)

@@ -116,7 +116,7 @@ def test_a_mass_is_never_compared_with_a_density(audit, groups):
 
 def test_closed_forms_know_their_measure(audit):
     poisson = tb.cases.poisson(COUNTS.astype(float), prior=(1, 1)).exact.log_evidence
-    normal = tb.cases.normal_precision(COUNTS, mean=0).exact.log_evidence
+    normal = tb.cases.normal_precision(COUNTS, mean=0, nu=1, scale=1).exact.log_evidence
     assert tb.log_bayes_factor(poisson, audit(seen(pm.Poisson, COUNTS, 1))).warnings == ()
     assert tb.log_bayes_factor(normal, audit(seen(pm.Normal, COUNTS))).warnings == ()
     with pytest.raises(tb.InputError, match="probability mass"):

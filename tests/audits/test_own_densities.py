@@ -1,4 +1,4 @@
-"""A user's own ``logp`` stays usable. It is measured where that is cheap, and else gets a warning."""
+"""A user's own ``logp`` stays usable. It is measured where that is cheap, or gets a warning."""
 
 import numpy as np
 import pymc as pm

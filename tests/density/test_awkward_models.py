@@ -5,7 +5,6 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from pytensor.ifelse import ifelse
 from scipy import sparse, stats
 
 import twinbayes as tb
@@ -64,7 +63,7 @@ POINTS = np.array([[1.0, 2, 3, 3], [4, -5, -6, 1], [-7, -8, 9, 1]])
         (lambda x, k: x[x > 0].sum(), [6, 4, 9]),
         (lambda x, k: x[:k].sum(), [6, 4, -7]),
         (lambda x, k: pt.arange(k).sum(), [3, 0, 0]),
-        (lambda x, k: ifelse(x[0] > 0, x[1], x[2]), [2, -5, 9]),
+        (lambda x, k: pytensor.ifelse(x[0] > 0, x[1], x[2]), [2, -5, 9]),
     ],
 )
 def test_a_deterministic_may_branch_or_have_inner_shapes_that_values_set(summary, expected):

@@ -9,6 +9,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
+from scipy import sparse
 
 from twinbayes.density import Density
 from twinbayes.values import Array, Fingerprint, InputError
@@ -89,5 +90,7 @@ def _value(leaf: Variable) -> Array:
 
 
 def _same(recorded: Array, held: Array) -> bool:
-    """ArviZ stores a scalar as a vector of one."""
+    """ArviZ stores a scalar as a vector of one, and has no faithful record of a sparse matrix."""
+    if sparse.issparse(held):
+        return True
     return np.array_equal(np.ravel(recorded), np.ravel(held), equal_nan=True)

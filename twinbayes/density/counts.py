@@ -88,14 +88,16 @@ def _cut(density: Density, rows: Array, position: int, side: int) -> tuple[int, 
     distances = 1 + np.maximum(side * (rows[:, position] - centre), 0)
     order = np.argsort(distances)
     probes = rows[order[np.linspace(0, len(rows) - 1, _PROBES).astype(int)]]
-    here = density.log_density(probes)
+
+    def log_density(state: int) -> Array:
+        return density.log_density(np.where(np.arange(density.size) == position, state, probes))
+
+    likeliest = np.fmax(density.log_density(probes), log_density(centre))
 
     def relative_mass(state: int) -> float:
-        """The probability of this state over that of a drawn one, all else being equal."""
-        moved = probes.copy()
-        moved[:, position] = state
+        """An upper bound on the probability of this state, given the other coordinates."""
         with np.errstate(over="ignore"):
-            return float(np.nansum(np.exp(density.log_density(moved) - here))) / _PROBES
+            return float(np.nansum(np.exp(log_density(state) - likeliest))) / _PROBES
 
     tail = distances[order[-math.ceil(_TAIL * len(rows)) :]]
     index = 1 / max(np.log(tail / tail[0]).mean(), 1e-3)

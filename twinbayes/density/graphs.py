@@ -17,6 +17,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from twinbayes.density import precision
 from twinbayes.runtime.pymc_internals import (
     CheckAndRaise,
+    DenseTensorType,
     DimShuffle,
     Elemwise,
     Shape,
@@ -203,7 +204,7 @@ def rounding_effects(total: Variable, dtype: str) -> list[Variable]:
     floats = [
         x
         for x in ancestors([total])
-        if isinstance(x.type, pt.TensorType) and x.dtype == dtype and x.owner
+        if isinstance(x.type, DenseTensorType) and x.dtype == dtype and x.owner
     ]
     eps = np.finfo(dtype).eps
     try:

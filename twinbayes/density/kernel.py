@@ -13,6 +13,7 @@ from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 
 from twinbayes.density.graphs import substitute, unflatten
+from twinbayes.runtime.pymc_internals import DenseTensorType
 from twinbayes.values import Array
 
 _DOUBLES = types.CPointer(types.double)
@@ -26,8 +27,8 @@ def invariants(outputs: Sequence[Variable], point: Variable) -> list[Variable]:
     nodes = list(toposort(outputs))
     varying = {point}
     for node in nodes:
-        # Only tensors can be stored, so a slice or an index is rebuilt from its parts each time.
-        storable = all(isinstance(x.type, pt.TensorType) for x in node.outputs)
+        # Only dense arrays can be stored, so a slice or an index is rebuilt from its parts each time.
+        storable = all(isinstance(x.type, DenseTensorType) for x in node.outputs)
         if not storable or varying.intersection(node.inputs):
             varying.update(node.outputs)
     used = [x for node in nodes if node.outputs[0] in varying for x in node.inputs]

@@ -15,6 +15,7 @@ from pytensor.graph.traversal import toposort
 from twinbayes.runtime.pymc_internals import (
     Blockwise,
     CheckAndRaise,
+    DenseTensorType,
     DimShuffle,
     Elemwise,
     RandomVariable,
@@ -45,7 +46,7 @@ _GENERIC = (
 
 def is_single(x: Variable) -> bool:
     """Whether it is an array of floats of less than double precision."""
-    return isinstance(x.type, pt.TensorType) and x.dtype in ("float16", "float32")
+    return isinstance(x.type, DenseTensorType) and x.dtype in ("float16", "float32")
 
 
 def remains_single(model: pm.Model) -> bool:

@@ -16,6 +16,7 @@ from twinbayes.density.graphs import deriving
 from twinbayes.runtime.pymc_internals import (
     CustomDistRV,
     CustomSymbolicDistRV,
+    DenseTensorType,
     MinibatchOp,
     RandomType,
 )
@@ -42,7 +43,7 @@ def structure_of(model: pm.Model) -> Structure:
             return digest(leaf.data)
         if not isinstance(leaf, SharedVariable) or isinstance(leaf.type, RandomType):
             return leaf.name
-        if isinstance(leaf.type, TensorType) and leaf not in lengths:
+        if isinstance(leaf.type, DenseTensorType) and leaf not in lengths:
             data.append(leaf)
             return leaf.get_value(borrow=True).shape
         frozen.append(leaf)

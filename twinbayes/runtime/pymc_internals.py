@@ -74,6 +74,7 @@ _NAMES = {
     "pytensor.tensor.random.type": ["RandomType"],
     "pytensor.tensor.random.utils": ["normalize_size_param"],
     "pytensor.tensor.shape": ["Reshape", "Shape", "Shape_i", "SpecifyShape"],
+    "pytensor.tensor.type": ["DenseTensorType"],
 }
 SOURCES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -20,6 +20,7 @@ from twinbayes.values.draws import as_tree
 
 type Sampler = Callable[..., Any]
 
+_SEED_NAMES = ("random_seed", "seed")
 SAMPLERS: Mapping[str, Sampler] = MappingProxyType(
     {
         "nutpie": nutpie,
@@ -83,15 +84,21 @@ def _portable(seed: int | None) -> int | None:
 
 
 def _run(function: Sampler, model: pm.Model, settings: dict[str, Any]) -> Any:
-    """A function of ``**kwargs`` may hand them to ``pm.sample``, which says ``random_seed``."""
-    try:
+    """A function of ``**kwargs`` gets the seed by both its names, less any that it objects to.
+
+    It may hand them on to ``pm.sample``, which rejects ``seed`` or ignores it, by its sampler.
+    """
+    named = {*inspect.signature(function).parameters, *getattr(function, "keywords", {})}
+    if "seed" not in settings or named.intersection(_SEED_NAMES):
         return function(model, **settings)
-    except (TypeError, ValueError) as error:
-        unnamed = "seed" in settings and "seed" not in inspect.signature(function).parameters
-        if not (unnamed and re.search(r"\bseed\b", str(error))):
+    both = settings | {"random_seed": settings["seed"]}
+    try:
+        return function(model, **both)
+    except Exception as error:
+        unwanted = next((x for x in _SEED_NAMES if re.search(rf"\b{x}\b", str(error))), None)
+        if unwanted is None:
             raise
-    renamed = {"random_seed" if name == "seed" else name: x for name, x in settings.items()}
-    return function(model, **renamed)
+    return function(model, **{name: x for name, x in both.items() if name != unwanted})
 
 
 def _accepted(function: Sampler, offered: dict[str, Any]) -> dict[str, Any]:
