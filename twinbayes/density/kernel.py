@@ -27,7 +27,7 @@ def invariants(outputs: Sequence[Variable], point: Variable) -> list[Variable]:
     nodes = list(toposort(outputs))
     varying = {point}
     for node in nodes:
-        # Only dense arrays can be stored, so a slice or an index is rebuilt from its parts each time.
+        # Only dense arrays can be stored, so anything else is rebuilt from its parts each time.
         storable = all(isinstance(x.type, DenseTensorType) for x in node.outputs)
         if not storable or varying.intersection(node.inputs):
             varying.update(node.outputs)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from twinbayes.values.errors import InputError
-from twinbayes.values.reference import Array
+from twinbayes.values.reference import Array, Seed
 
 MAX_COUNT = 2**53  # float64 skips whole numbers beyond this
 _SHAPES = {0: "a single number", 1: "a list of numbers", 2: "a table of numbers"}
@@ -50,6 +50,14 @@ def whole(name: str, value: Any, least: int = 0) -> int:
     array = finite(name, value, 0)
     require(name, array, (array >= least) & (array % 1 == 0), f"give a whole number from {least}")
     return int(value)
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """The random generator for a user's seed."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed is {seed!r}; give a whole number from 0, or None.") from None
 
 
 def positive_pair(name: str, value: Any, meaning: str) -> tuple[float, float]:
