@@ -64,19 +64,14 @@ class Schedule:
         return better(first, self._work_through(self._further(first.proposal), budget.most_points))
 
     def _first_attempt(self) -> Run:
-        gaussian = candidates.gaussian(self._fitted, self._states)
-        run = Run(gaussian.proposal, self._target, self._chains, self._rng)
+        gaussian = candidates.gaussian(self._fitted, self._states).proposal
+        run = Run(gaussian, self._target, self._chains, self._rng)
         if self._reaches_goal(run, FIRST_STEPS):
             return run
         hopeful = self._shortfall(run, FIRST_STEPS) < _HOPELESS
         sizes = rounds(self._budget.usual_steps, hopeful=hopeful)
-        others = candidates.simple(self._target, self._fitted, self._states)
-        best = self._adapter.ranked([gaussian, *others])[0]
-        if not (sizes and self._target.dimension):
-            stages = iter([(self._adapter.with_refitted_states(best.proposal), 0)])
-        else:
-            stages = self._training(self._adapter.with_refitted_states(best.deepened()), sizes)
-        return self._work_through(stages, self._budget.usual_points)
+        proposals = self._adapter.improvements(gaussian, self._fitted, sizes)
+        return self._work_through(_stages(proposals, sizes[1:]), self._budget.usual_points)
 
     def _further(self, trained: Proposal) -> Iterator[tuple[Proposal, int]]:
         """The stages of the second attempt, which sets out from the first's ``trained`` flow."""
@@ -94,14 +89,7 @@ class Schedule:
         if adapter.closest(flow, ranked[0].proposal) is not flow and not ranked[0].trainable:
             yield ranked[0].proposal, 0
             return
-        yield flow, sizes[0] if sizes else 0
-        yield from self._training(flow, sizes)
-
-    def _training(self, proposal: Proposal, sizes: list[int]) -> Iterator[tuple[Proposal, int]]:
-        """The proposal after each round, with the steps of the next round: 0 after the last."""
-        for steps, following in zip(sizes, [*sizes[1:], 0], strict=False):
-            proposal = self._adapter.trained(proposal, steps)
-            yield proposal, following
+        yield from _stages(chain([flow], adapter.training(flow, sizes)), sizes)
 
     def _work_through(self, stages: Iterator[tuple[Proposal, int]], most_points: int) -> Run:
         """The run of the first proposal to reach the goal more cheaply than by further training."""
@@ -138,6 +126,11 @@ class Schedule:
     @property
     def _left(self) -> float:
         return self._budget.goal.evaluations - self._target.evaluations
+
+
+def _stages(proposals: Iterator[Proposal], sizes: list[int]) -> Iterator[tuple[Proposal, int]]:
+    """Each proposal, with the steps of training that would lead to the next: 0 for the last."""
+    return zip(proposals, [*sizes, 0], strict=False)
 
 
 def spend(run: Run, budget: Budget, limit: float) -> None:

@@ -1,11 +1,12 @@
 """Choose among proposals and improve them. A change is kept only if it brings a closer fit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from twinbayes.flow.candidates import Candidate
+from twinbayes.flow.candidates import Candidate, simple
+from twinbayes.flow.coordinates import Coordinates
 from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Points, Target
@@ -63,6 +64,25 @@ class Adapter:
                 break
         return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0])]
 
+    def improvements(
+        self, gaussian: Proposal, fitted: Points, rounds: Sequence[int]
+    ) -> Iterator[Proposal]:
+        """The best proposal after each round of that many steps of training; one if there are none.
+
+        It sets out from ``gaussian`` or another simple fit to the draws ``fitted``.
+        """
+        others = simple(self.target, fitted, gaussian.states)
+        best = self.ranked([Candidate(gaussian, Coordinates(fitted)), *others])[0]
+        if not (rounds and self.target.dimension):
+            yield self.with_refitted_states(best.proposal)
+            return
+        yield from self.training(self.with_refitted_states(best.deepened()), rounds)
+
+    def training(self, proposal: Proposal, rounds: Sequence[int]) -> Iterator[Proposal]:
+        for steps in rounds:
+            proposal = self.trained(proposal, steps)
+            yield proposal
+
     def trained(self, proposal: Proposal, steps: int) -> Proposal:
         """Training goes astray where the gradient misleads, as beside a wall; it is then undone."""
         moved = train(proposal, self.target, steps, self.rng)
@@ -81,3 +101,14 @@ class Adapter:
         states = np.hstack([block.states for block in blocks])
         refitted = States.fit(states, self.target.state_counts, weights / weights.mean())
         return proposal._replace(states=replace(refitted, marked=proposal.states.marked))
+
+
+def improvements(
+    gaussian: Proposal,
+    target: Target,
+    draws: Points,
+    rounds: Sequence[int],
+    rng: np.random.Generator,
+) -> Iterator[Proposal]:
+    """``Adapter.improvements``, where there are no draws to hold out."""
+    return Adapter(target, draws, rng).improvements(gaussian, draws, rounds)
