@@ -24,7 +24,7 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
     """Test every variable's density, generator, CDF, transform and gradient against one another.
 
     Each variable, observed ones too, is tested at values of its parents drawn from the prior.
-    Nothing is sampled and nothing is compiled. An integral that was measured is remembered for
+    The posterior is never sampled. An integral that was measured is remembered for
     this model object, and ``tb.log_evidence`` then relies on it.
 
     Parameters

@@ -48,19 +48,27 @@ def continuous(
     shape = coordinates(seen[:1]).shape[1:]
     point = pt.tensor("point", shape=(int(np.prod(shape)),), dtype="float64")
 
-    def total(flat: Variable) -> Variable:
+    def value(flat: Variable) -> Variable:
         y = flat.reshape(shape)
-        if transform is None:
-            return variable.logp(y).sum()
-        value = pt.specify_shape(transform.backward(y, *inputs), variable.shape)
-        return variable.logp(value).sum() + transform.log_jac_det(y, *inputs).sum()
+        return y if transform is None else transform.backward(y, *inputs)
+
+    def log_jacobian(flat: Variable) -> Variable:
+        return transform.log_jac_det(flat.reshape(shape), *inputs).sum()
 
     def log_density(rows: Array) -> Array:
-        values = variable.over_rows(("chart", transform), point, total)(given, rows)
-        return np.where(values < np.inf, values, -np.inf)
+        values, total = rows, np.zeros(len(rows))
+        if transform is not None:
+            values = variable.over_rows(("backward", transform), point, value)(given, rows)
+            total = variable.over_rows(("Jacobian", transform), point, log_jacobian)(given, rows)
+        total = total + variable.log_density(given, values).sum(axis=1)
+        return np.where(total < np.inf, total, -np.inf)
 
-    slopes = variable.over_rows(("slopes", transform), point, lambda y: pytensor.grad(total(y), y))
-    return Chart(lambda x: coordinates(x).reshape(len(x), -1), log_density, partial(slopes, given))
+    def slopes(flat: Variable) -> Variable:
+        total = variable.logp(value(flat)).sum()
+        return pytensor.grad(total if transform is None else total + log_jacobian(flat), flat)
+
+    gradient = partial(variable.over_rows(("slopes", transform), point, slopes), given)
+    return Chart(lambda x: coordinates(x).reshape(len(x), -1), log_density, gradient)
 
 
 def counts(variable: Conditional, given: Point, example: Array, rng: np.random.Generator) -> Chart:

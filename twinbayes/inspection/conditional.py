@@ -1,4 +1,4 @@
-"""One variable's distribution given its parents, as NumPy functions. Nothing is compiled."""
+"""One variable's distribution given its parents, as vectorised NumPy functions."""
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -9,17 +9,20 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import Variable, vectorize_graph
+from pytensor.graph import Variable, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import graphs
-from twinbayes.runtime.pymc_internals import RandomType, change_dist_size
+from twinbayes.runtime.pymc_internals import Blockwise, OpFromGraph, RandomType, Scan, change_dist_size
 from twinbayes.values import Array, Point
 
 type Function = Callable[..., list[Array]]
 """Takes the parents' values, and then the arguments of its own."""
 
 _NUMBERS_A_CALL = 2**20  # keeps each intermediate array near 8 MB
+_ROWS_A_BLOCK, _NUMBERS_A_BLOCK = 2**11, 2**16  # of the draws that a generator is asked for at once
+_FEW_ROWS = 64
 _MOST_SINGLE_DRAWS = 8192  # from a generator that cannot be asked for many at once
 
 
@@ -38,6 +41,7 @@ class Conditional:
         self.discrete = not rv.dtype.startswith("float")
         self.value = pt.tensor("value", shape=shape, dtype="int64" if self.discrete else "float64")
         self._functions: dict[Hashable, Any] = {}
+        self._by_row: set[Hashable] = set()
 
     def like(self, rv: Variable, shape: tuple[int, ...], *inputs: Variable) -> "Conditional":
         """Another variable with the same parents, and further named ``inputs``."""
@@ -61,14 +65,22 @@ class Conditional:
         return self._inputs(roots)
 
     def function(
-        self, name: Hashable, build: Callable[[], tuple[Sequence[Variable], Sequence[Variable]]]
+        self,
+        name: Hashable,
+        build: Callable[[], tuple[Sequence[Variable], Sequence[Variable]]],
+        *,
+        often: bool = False,
     ) -> Function:
-        """Interpret the (arguments, outputs) that ``build`` makes, once for each name."""
+        """Interpret the (arguments, outputs) that ``build`` makes, once for each name.
+
+        A graph with a loop that will be called ``often`` is the one kind that repays compiling.
+        """
         if name not in self._functions:
             arguments, outputs = build()
             outputs = self._open(outputs)
             inputs = self._inputs(outputs)
-            self._functions[name] = inputs, graphs.interpret([*inputs, *arguments], outputs)
+            make = _compiled if often and _loops(outputs) else graphs.interpret
+            self._functions[name] = inputs, make([*inputs, *arguments], outputs)
         inputs, function = self._functions[name]
         return lambda given, *own: function(*(given[x.name] for x in inputs), *own)
 
@@ -82,24 +94,27 @@ class Conditional:
 
         def batched() -> tuple[list[Variable], list[Variable]]:
             rows = pt.tensor(shape=(None, *argument.type.shape), dtype=argument.dtype)
-            (one,) = self._open([build(argument)])
-            many = vectorize_graph(graphs.stabilise(one), {argument: rows})
-            many = (
-                pt.broadcast_to(many, (rows.shape[0], *one.shape))
-                if many.ndim == one.ndim
-                else many
-            )
-            return [rows], [graphs.stabilise(many)]
+            one = _rewritten(single()[1][0], _inline)
+            one = rewrite_graph(one, include=("ShapeOpt", "canonicalize"))
+            if _loops([one]):
+                raise NotImplementedError("PyTensor would run the loop anew for each row.")
+            many = vectorize_graph(one, {argument: rows})
+            if many.ndim == one.ndim:
+                many = pt.broadcast_to(many, (rows.shape[0], *one.shape))
+            return [rows], [_rewritten(many, _join_rows)]
 
         def call(given: Point, points: Array) -> Array:
             points = points.astype(argument.dtype)
-            parts = np.array_split(points, -(-points.size // _NUMBERS_A_CALL) or 1)
-            if (name, "by row") not in self._functions:
+            parts = np.array_split(points, min(len(points), 1 + points.size // _NUMBERS_A_CALL))
+            if name not in self._by_row:
                 with suppress(Exception):  # not every operation can be vectorised
                     function = self.function((name, "batched"), batched)
-                    return np.concatenate([function(given, part)[0] for part in parts if len(part)])
-            function = self.function((name, "by row"), single)
-            return np.stack([function(given, np.asarray(row))[0] for row in points])
+                    return np.concatenate([function(given, part)[0] for part in parts])
+            often = len(points) > _FEW_ROWS
+            function = self.function((name, often), single, often=often)
+            results = np.stack([np.array(function(given, np.asarray(row))[0]) for row in points])
+            self._by_row.add(name)
+            return results
 
         return call
 
@@ -111,40 +126,37 @@ class Conditional:
 
     def draw_one(self, given: Point, rng: np.random.Generator) -> Array:
         """One draw. Raises NotImplementedError if there is no generator."""
-        return np.asarray(self._generator("one", lambda: ([], self.rv), rng)(given)[0])
+        return np.asarray(self._generator("one", lambda: self.rv, rng)(given)[0])
 
     def draw(self, given: Point, count: int, rng: np.random.Generator) -> Array:
         """Independent draws, a row each; fewer than ``count`` if each takes a call of its own."""
 
-        def many() -> tuple[list[Variable], Variable]:
-            rows = pt.lscalar("rows")
-            return [rows], change_dist_size(self.rv, (rows,), expand=True)
-
+        block = int(np.clip(_NUMBERS_A_BLOCK // self.size, 2, _ROWS_A_BLOCK))
         with suppress(Exception):  # a user's generator need not honour `size`
-            draws = self._generator("many", many, rng)(given, count)[0]
-            if draws.shape == (count, *self.shape):
-                return draws
-        single = self._generator("one", lambda: ([], self.rv), rng)
+            many = self._generator("many", lambda: change_dist_size(self.rv, block, True), rng)
+            blocks = [np.array(many(given)[0]) for _ in range(-(-count // block))]
+            if blocks[0].shape == (block, *self.shape):
+                return np.concatenate(blocks)[:count]
+        single = self._generator("often", lambda: self.rv, rng)
         draws = [np.array(single(given)[0]) for _ in range(min(count, _MOST_SINGLE_DRAWS))]
         return np.reshape(draws, (-1, *self.shape))
 
     def _generator(
         self,
         name: str,
-        build: Callable[[], tuple[list[Variable], Variable]],
+        build: Callable[[], Variable],
         rng: np.random.Generator,
     ) -> Function:
         """Seeded from ``rng``, through streams of its own: the model's are left as they were."""
         streams = self._functions.setdefault((name, "streams"), [])
 
         def with_own_streams() -> tuple[list[Variable], list[Variable]]:
-            arguments, rv = build()
-            (rv,) = self._open([rv])
+            (rv,) = self._open([build()])
             old = [x for x in ancestors([rv]) if isinstance(x.type, RandomType) and not x.owner]
             streams[:] = [pytensor.shared(np.random.default_rng(0)) for _ in old]
-            return arguments, graphs.substitute([rv], dict(zip(old, streams, strict=True)))
+            return [], graphs.substitute([rv], dict(zip(old, streams, strict=True)))
 
-        function = self.function(name, with_own_streams)
+        function = self.function(name, with_own_streams, often=name == "often")
         for stream in streams:
             stream.set_value(rng.spawn(1)[0], borrow=True)
         return function
@@ -158,3 +170,39 @@ class Conditional:
     def _inputs(self, outputs: Sequence[Variable]) -> list[Variable]:
         present = set(ancestors(outputs))
         return [x for x in self._stand_ins.values() if x in present]
+
+
+@node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
+def _inline(_: Any, node: Any) -> list[Variable] | None:
+    """PyTensor vectorises an operation that is itself a graph by a Python loop."""
+    if isinstance(node.op, pm.SymbolicRandomVariable):
+        return None
+    inner = node.op.fgraph
+    return list(inner.bind(dict(zip(inner.inputs, node.inputs, strict=True))))
+
+
+@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
+def _join_rows(_: Any, node: Any) -> list[Variable] | None:
+    """It also loops to join rows with a constant, as the simplex's transform does."""
+    if not isinstance(node.op.core_op, pt.Join) or node.op.batch_ndim(node) != 1:
+        return None
+    rows = pt.max([x.shape[0] for x in node.inputs])
+    parts = [pt.broadcast_to(x, (rows, *tuple(x.shape)[1:])) for x in node.inputs]
+    joined = pt.join(node.op.core_op.axis + 1, *parts)
+    return [pt.specify_shape(joined, node.outputs[0].type.shape)]
+
+
+def _rewritten(graph: Variable, rewriter: Any) -> Variable:
+    """Known shapes are folded first, or arithmetic on them would be repeated for each row."""
+    stages = ("ShapeOpt", "canonicalize", "stabilize", "batched_vector_b_solve_to_matrix_b_solve")
+    return rewrite_graph(graph, include=stages, custom_rewrite=in2out(rewriter), clone=True)
+
+
+def _loops(outputs: Sequence[Variable]) -> bool:
+    ops = {x.owner.op for x in ancestors(outputs) if x.owner}
+    inner = (op.inner_outputs for op in ops if isinstance(op, OpFromGraph))
+    return any(isinstance(op, Scan) for op in ops) or any(map(_loops, inner))
+
+
+def _compiled(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
+    return pm.compile(list(inputs), list(outputs), mode="NUMBA", on_unused_input="ignore")

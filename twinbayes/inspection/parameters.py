@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
 
-from twinbayes.density import compile_density, interpret
+from twinbayes.density import graphs
 from twinbayes.inspection.conditional import Conditional
 from twinbayes.inspection.transforms import Mapped
-from twinbayes.values import Array, Point
+from twinbayes.runtime.pymc_internals import MinibatchOp, support_point
+from twinbayes.values import Array, InputError, Point
 
 _DRAWS, _NEAR_START = 10, 2
 _ATTEMPTS = 8
@@ -35,25 +38,29 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
     value if it is free, and its data if it is observed.
     """
     observed = model.observed_RVs
-    values = interpret([], [model.rvs_to_values[rv] for rv in observed])() if observed else []
+    values = graphs.interpret([], [model.rvs_to_values[rv] for rv in observed])() if observed else []
     data = {rv.name: np.asarray(x, rv.dtype) for rv, x in zip(observed, values, strict=True)}
-    points = [start | data for start in _starts(model, _DRAWS + _NEAR_START, rng)]
     stand_ins = {rv: rv.type(name=rv.name) for rv in model.basic_RVs}
+    declared = list(model.named_vars)  # a variable depends only on those declared before it
+    points: list[dict[str, Array]] = [dict(data) for _ in range(_DRAWS + _NEAR_START)]
 
     subjects = []
-    for rv in model.basic_RVs:
+    for rv in sorted(model.basic_RVs, key=lambda rv: declared.index(rv.name)):
+        _require_plain(rv)
         others = {x: new for x, new in stand_ins.items() if x is not rv}
-        whole = Conditional(rv, points[0][rv.name].shape, others)
-        transform = model.rvs_to_transforms.get(rv)
-        mapped = None if transform is None else Mapped(whole, transform)
-        subjects.append(Subject(rv.name, whole, mapped, data.get(rv.name)))
-
-    needed = {parent.name for subject in subjects for parent in subject.whole.parents}
-    for subject in _parents_first(model, subjects):
-        for point in points[:_DRAWS] if subject.name in needed else ():
+        if rv.name in data:
+            subject = Subject(rv.name, Conditional(rv, data[rv.name].shape, others), None, data[rv.name])
+        else:
+            start = _start(model, Conditional(rv, (), others), rv, points[-1])
+            whole, transform = Conditional(rv, start.shape, others), model.rvs_to_transforms[rv]
+            subject = Subject(rv.name, whole, transform and Mapped(whole, transform), None)
+            for point in points:
+                point[rv.name] = _jittered(subject, start, point, rng)
+        for point in points[:_DRAWS]:
             with suppress(Exception):  # a failing generator is reported with its own variable
-                point[subject.name] = next(_ordinary_draws(subject, point, rng))
-    return subjects, points
+                point[rv.name] = next(_ordinary_draws(subject, point, rng))
+        subjects.append(subject)
+    return subjects, list(points)
 
 
 def describe(parents: Sequence[Variable], given: Point, most: int = 4) -> str:
@@ -67,22 +74,40 @@ def describe(parents: Sequence[Variable], given: Point, most: int = 4) -> str:
     return ", ".join(shown + ["…"] * (len(parents) > most))
 
 
-def _starts(model: pm.Model, count: int, rng: np.random.Generator) -> list[dict[str, Array]]:
-    if not model.free_RVs:
-        return [{} for _ in range(count)]
-    density = compile_density(model)
-    rows = np.stack([density.initial_point(rng) for _ in range(count)])
-    values = density.constrain(rows, deterministics=False)
-    return [
-        {rv.name: np.asarray(values[rv.name][i], rv.dtype) for rv in model.free_RVs}
-        for i in range(count)
-    ]
+def _require_plain(rv: Variable) -> None:
+    if not isinstance(rv.type, pt.TensorType):
+        raise InputError(f"{rv.name} is from pymc.dims; write it as a plain PyMC variable.")
+    if any(x.owner and isinstance(x.owner.op, MinibatchOp) for x in ancestors([rv])):
+        raise InputError("The model has a pm.Minibatch, so its density is random; use all rows.")
 
 
-def _parents_first(model: pm.Model, subjects: list[Subject]) -> list[Subject]:
-    """A variable can depend only on those that were declared before it."""
-    declared = list(model.named_vars)
-    return sorted(subjects, key=lambda subject: declared.index(subject.name))
+def _start(model: pm.Model, variable: Conditional, rv: Variable, given: Point) -> Array:
+    """PyMC's support point, or the ``initval``. Failing both, zeros of the variable's shape."""
+
+    def build() -> tuple[list[Variable], list[Variable]]:
+        try:
+            return [], [support_point(variable.rv)]
+        except NotImplementedError:
+            return [], [graphs.stabilise(pt.zeros(variable.rv.shape))]
+
+    start = np.array(variable.function("start", build)(given)[0], rv.dtype)
+    if np.asarray(initval := model.rvs_to_initial_values.get(rv)).dtype.kind in "iuf":
+        start[...] = initval
+    return start
+
+
+def _jittered(subject: Subject, start: Array, given: Point, rng: np.random.Generator) -> Array:
+    """A value near the start, of positive density if one is found."""
+    whole, mapped = subject.whole, subject.mapped
+    with suppress(Exception):  # whatever raises is reported with its own variable
+        centre = mapped.forward(given, start[None])[0] if mapped else start
+        centre = np.where(np.isfinite(centre), centre, 0)
+        for spread in np.geomspace(1, 100, _ATTEMPTS)[: 0 if whole.discrete else None]:
+            point = centre + rng.uniform(-spread, spread, centre.shape)
+            value = np.asarray(mapped.backward(given, point)[0] if mapped else point, start.dtype)
+            if np.isfinite(whole.log_density(given, value[None])).all():
+                return value
+    return start
 
 
 def _ordinary_draws(subject: Subject, given: Point, rng: np.random.Generator) -> Iterator[Array]:
