@@ -38,6 +38,9 @@ class Cost(NamedTuple):
     cpu_seconds: float
     megabytes: float = 0
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} CPU s)"
+
 
 def chunks(rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Independent columns; half of the coefficients are 0."""
@@ -104,13 +107,10 @@ def regression(family: str, path: Path) -> Cost:
 def against_pandas(folder: Path, rows: int, *, short: bool) -> None:
     large = write(folder / "large.csv", rows)
     peer, size = read_csv(large), large.stat().st_size / 1e6
-    print(
-        f"{rows:,} rows, {size:.0f} MB; read_csv: {peer.seconds:.1f} s, {peer.cpu_seconds:.1f} CPU s"
-    )
+    print(f"{rows:,} rows, {size:.0f} MB; read_csv takes {peer}")
     for family in ("ridge", "lasso"):
         cost = regression(family, large)
-        detail = f"{cost.seconds:.1f} s, {cost.cpu_seconds:.1f} CPU s"
-        report(f"exact {family} / read_csv", cost.seconds / peer.seconds, 1.5, detail)
+        report(f"exact {family} / read_csv", cost.seconds / peer.seconds, 1.5, str(cost))
         report(f"exact {family}, peak MB", cost.megabytes, 1000)
         if not short:
             tenth = regression(family, write(folder / "small.csv", rows // 10))

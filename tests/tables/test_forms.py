@@ -321,6 +321,14 @@ def test_a_repeated_header_of_numbers_is_not_data(saved):
     assert "repeats of the header: 1" in notes[0]
 
 
+def test_labels_that_are_nearly_alike_get_a_note(saved):
+    with tables.open_table(
+        saved("x\nOslo\nOslo.\nA+\nA-\nA-\0\n" + "B\n" * 99), Settings()
+    ) as table:
+        assert tables.tally(table, 0) == {"A+": 1, "A-": 2, "B": 99, "Oslo": 1, "Oslo.": 1}
+    assert table.notes == ["In column 'x', 'Oslo' and 'Oslo.' were counted as different labels."]
+
+
 def test_labels(saved):
     path = saved("x,n\nDon't,1\ndon’t ,2\n10,1\n9.0,0\n9,4\nNA,1\nNone,1\n")
     with tables.open_table(path, Settings()) as table:

@@ -37,6 +37,7 @@ def parse(texts: Sequence[str], variable: Sequence[str], options: Any) -> Grid:
         else:
             numbers = parse_numbers(f"--sensitivity {option}", values.replace(";", ","))
             grid[name] = list(dict.fromkeys(numbers.tolist()))
+    require_at_most(len(grid), 2, "options for --sensitivity", "vary two at a time")
     count = math.prod(map(len, grid.values()))
     require_at_most(count, MAX_SETTINGS, "settings for --sensitivity", "give fewer values")
     return grid
@@ -59,7 +60,7 @@ def curve(grid: Grid, options: Any, solve: Callable[[Any], Problem], solved: Pro
         evidence = solved.case.exact.log_evidence
         value = evidence.value - solved.bayes_factor.log.value
         null = Estimate(value, improper=evidence.improper, data=evidence.data)
-    return tb.sensitivity(case, grid, against=null)
+    return tb.sensitivity(case, grid, against=null, variables=())
 
 
 def records(found: "Curve | None") -> Records | None:
@@ -72,7 +73,7 @@ def figure(found: "Curve", number: int, group: str | None) -> Figure:
     from twinbayes.reports import style
 
     with style.styled():
-        png = style.as_png(found.plot().figure)
+        png = style.as_png(found.plot())
     if group is None:
         return Figure("sensitivity.png", "How the evidence depends on the prior.", png)
     caption = f"How the evidence depends on the prior, where {group}."

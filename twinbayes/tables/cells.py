@@ -21,7 +21,7 @@ MISSING = (
     *("", "na", "n/a", "<na>", "nan", "null", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", UNCOMPUTED),
 )
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a\0"
 _WITHOUT_INVISIBLE = str.maketrans("", "", _INVISIBLE)
 _SPACES = " \t\r\n\xa0\u2009\u202f\u3000" + _INVISIBLE
 

@@ -12,6 +12,7 @@ from twinbayes.values import Array, InputError
 
 MAX_LABELS = 100_000
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")
+_DECORATION = re.compile(r"[.,;:!]+$|[ *_'\"`]|</?\w+>|\x1b\[[\d;]*m")  # stops, spaces, markup
 _NUMERAL = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
@@ -56,15 +57,25 @@ class Labels:
         return {max(sorted(ways), key=ways.__getitem__): self._codes[x] for x, ways in ordered}
 
     def notes(self) -> list[str]:
-        """What was assumed."""
-        merged = (" and ".join(map(repr, x)) for x in self._spellings.values() if len(x) > 1)
-        return [f"Spellings were counted as one label, such as {x}." for x in merged][:1]
+        """The first spellings to be merged, and the first labels that may be one by mistake."""
+        merged = [_both(ways) for ways in self._spellings.values() if len(ways) > 1]
+        alike: defaultdict[str, list[str]] = defaultdict(list)
+        for label in self.levels():
+            alike[_DECORATION.sub("", fold_label(label))].append(label)
+        apart = [_both(labels) for labels in alike.values() if len(labels) > 1]
+        return [f"Spellings were counted as one label, such as {x}." for x in merged[:1]] + [
+            f"In column {self.name!r}, {x} were counted as different labels." for x in apart[:1]
+        ]
 
 
 def fold_label(label: str) -> str:
     """What two spellings of one label share. pandas writes 1 as 1.0 in a column with gaps."""
     plain = unicodedata.normalize("NFKC", tidy(label)).casefold().translate(_TYPOGRAPHY)
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", plain)
+
+
+def _both(labels: Collection[str]) -> str:
+    return " and ".join(map(repr, labels))
 
 
 def _natural_order(label: str) -> tuple[float, list[str]]:
