@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from twinbayes.analytic import categorical
 from twinbayes.analytic._distributions import orders, special
-from twinbayes.numerics import cloud, importance
+from twinbayes.numerics import population, weighted_points
 from twinbayes.values import Array, InputError, Point, Reference, Seed, validate
 from twinbayes.values.prior import LogisticNormal
 
@@ -30,7 +30,7 @@ def log_joint(prior: LogisticNormal, counts: Array, ratios: Array) -> Array:
     return np.reshape(log_prior, ratios.shape[:-1]) + log_likelihood
 
 
-def peak(prior: LogisticNormal, counts: Array) -> importance.Bump:
+def peak(prior: LogisticNormal, counts: Array) -> population.Component:
     """The mode of the log ratios and the curvature there, by damped Newton steps."""
     mean, cov = _of_ratios(prior)
     precision, total = np.linalg.inv(cov), counts.sum(dtype=float)
@@ -46,12 +46,12 @@ def peak(prior: LogisticNormal, counts: Array) -> importance.Bump:
             break
         trials = ratios + lengths * step
         ratios = trials[log_joint(prior, counts, trials).argmax()]
-    return importance.Bump(ratios, np.linalg.inv(np.linalg.cholesky(curvature)).T)
+    return population.Component(ratios, np.linalg.inv(np.linalg.cholesky(curvature)).T)
 
 
-def integrate(prior: LogisticNormal, counts: Array) -> cloud.Cloud:
+def integrate(prior: LogisticNormal, counts: Array) -> weighted_points.WeightedPoints:
     """Weighted log ratios."""
-    return importance.integrate(
+    return population.integrate(
         partial(log_joint, prior, counts),
         [peak(prior, counts)],
         splits=4 if counts.size <= 12 else 1,
@@ -103,7 +103,7 @@ def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -
     """All of the above in one record. ``map`` is None: the density of θ can have several peaks."""
     ratios = integrate(prior, counts)
     theta, weights = _theta(ratios.points), ratios.weights
-    marginal = cloud.tabulate(theta, weights)
+    marginal = weighted_points.tabulate(theta, ratios)
     estimate = ratios.log_evidence(marginal.cdf_error)
     if not counts.any():
         estimate = replace(estimate, value=0.0, se=0.0)
@@ -120,7 +120,7 @@ def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -
         marginals={"theta": marginal},
         log_evidence=estimate,
         log_density=log_density,
-        sample=partial(cloud.resample, {"theta": theta}, weights),
+        sample=partial(weighted_points.resample, {"theta": theta}, weights),
         cdf_error=marginal.cdf_error,
         mle=categorical.mle(counts),
         predictive=predictive,

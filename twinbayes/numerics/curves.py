@@ -6,6 +6,7 @@ interpolates. Beyond the outermost points the line goes straight on.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.special import ndtr, ndtri
 from twinbayes.numerics.axis import Axis
 from twinbayes.values import Array
 
-_FIRST_KNOTS = 21
+_FIRST_KNOTS = 21  # any few will do: more are added wherever the curve misses
 _FAR = 40.0  # a normal score whose tail float64 rounds to zero
 
 
@@ -74,15 +75,19 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """The marginals of a vector's elements, as one marginal that broadcasts along the last axis."""
+    """The marginals of an array's elements, as one marginal that broadcasts against its ``shape``.
 
-    parts: Sequence[Any]
+    By default the array is a vector.
+    """
+
+    parts: Sequence[Any] = field(repr=False)
+    shape: tuple[int, ...] | None = None
 
     def mean(self) -> Array:
-        return np.array([part.mean() for part in self.parts])
+        return self._shaped([part.mean() for part in self.parts])
 
     def std(self) -> Array:
-        return np.array([part.std() for part in self.parts])
+        return self._shaped([part.std() for part in self.parts])
 
     def var(self) -> Array:
         return self.std() ** 2
@@ -94,7 +99,7 @@ class Stack:
     @property
     def mean_error(self) -> Array:
         """The standard error of each mean."""
-        return np.array([getattr(part, "mean_error", 0.0) for part in self.parts])
+        return self._shaped([getattr(part, "mean_error", 0.0) for part in self.parts])
 
     @property
     def cdf_error(self) -> float:
@@ -109,18 +114,23 @@ class Stack:
     def cdf(self, x: ArrayLike) -> Array:
         return self._each([part.cdf for part in self.parts], x)
 
-    def pdf(self, x: ArrayLike) -> Array:
-        return self._each([part.pdf for part in self.parts], x)
+    @property
+    def pdf(self) -> Callable[[ArrayLike], Array]:
+        """The density. If some element has none, neither has the stack this attribute."""
+        return partial(self._each, [part.pdf for part in self.parts])
 
     def ppf(self, q: ArrayLike) -> Array:
         return self._each([part.ppf for part in self.parts], q)
 
-    @staticmethod
-    def _each(methods: Sequence[Callable[[Array], Array]], x: ArrayLike) -> Array:
-        x = np.asarray(x, dtype=float) + np.zeros(len(methods))
-        for j, method in enumerate(methods):
-            x[..., j] = method(x[..., j])
-        return x
+    def _shaped(self, elements: Sequence[float]) -> Array:
+        return np.reshape(elements, -1 if self.shape is None else self.shape)[()]
+
+    def _each(self, methods: Sequence[Callable[[Array], Array]], x: ArrayLike) -> Array:
+        full = np.asarray(x, dtype=float) + self._shaped([0.0] * len(methods))
+        columns = np.reshape(full, (-1, len(methods))).T.copy()
+        for column, method in zip(columns, methods, strict=True):
+            column[:] = method(column)
+        return columns.T.reshape(np.shape(full))[()]
 
 
 def fit_score(points: Array, z: Array, tolerance: float) -> PchipInterpolator:

@@ -10,10 +10,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from twinbayes.numerics import curves, smoothing, sobol
 from twinbayes.numerics.axis import Axis
-from twinbayes.numerics.tally import REPLICATES, Layout, Tally, count, lay_out
+from twinbayes.numerics.smoothing import Grid
+from twinbayes.numerics.tally import (
+    REPLICATES,
+    Layout,
+    Tally,
+    control_directions,
+    count,
+    standard_error,
+)
 from twinbayes.values import Array
 
 type Integrand = Callable[[Array], tuple[Array, Array]]
@@ -52,22 +61,23 @@ def summarise(
 
     The ``efforts`` are made in turn, each going on from the points of the last.
     """
-    blocks = ((uniforms, *integrand(uniforms)) for uniforms in _uniforms(dimension, seed))
-    first = next(blocks)
-    layout = lay_out(*first[:2], ranges)
-    stage = _Stage(layout, count(layout, *first), blocks=1)
+    blocks = ((*integrand(uniforms), ndtri(uniforms)) for uniforms in _uniforms(dimension, seed))
+    values, _, scores = first = next(blocks)
+    grids = [Grid.over(column, axis) for column, axis in zip(values.T, ranges, strict=True)]
+    layout = _lay_out(grids, values, scores)
+    stage = _Stage(grids, count(layout, *first), blocks=1)
     for effort in efforts:
         while stage.points < effort.points and not stage.meets(effort):
             tally = stage.tally
             for _ in range(stage.blocks):
                 tally = tally.plus(count(layout, *next(blocks)))
-            stage = _Stage(layout, tally, 2 * stage.blocks)
+            stage = _Stage(grids, tally, 2 * stage.blocks)
     return stage.summary()
 
 
 @dataclass(frozen=True, eq=False)
 class _Stage:
-    layout: Layout
+    grids: Sequence[Grid]
     tally: Tally
     blocks: int
 
@@ -77,13 +87,13 @@ class _Stage:
 
     @property
     def se(self) -> float:
-        return float(_standard_error(self.tally.totals / self.tally.totals.mean()))
+        return float(standard_error(self.tally.totals / self.tally.totals.mean()))
 
     @cached_property
     def tables(self) -> list[smoothing.ScoredCdf]:
         return [
-            smoothing.smoothed(grid.coordinates, *self.tally.cdf(j, grid), kink=grid.zero)
-            for j, grid in enumerate(self.layout.grids)
+            smoothing.smoothed(grid.coordinates, *self.tally.cdf(j, grid.edges), kink=grid.zero)
+            for j, grid in enumerate(self.grids)
         ]
 
     def meets(self, effort: Effort) -> bool:
@@ -94,7 +104,7 @@ class _Stage:
     def summary(self) -> Summary:
         (offsets, squares), deviations = self.tally.average(self.tally.moments)
         sds = np.sqrt(np.maximum(squares - offsets**2, 0))
-        moments = zip(offsets, sds, _standard_error(deviations)[0], strict=True)
+        moments = zip(offsets, sds, standard_error(deviations)[0], strict=True)
         marginals = tuple(
             curves.Curve(
                 grid.ruler,
@@ -104,7 +114,7 @@ class _Stage:
                 table.error,
             )
             for grid, table, (offset, sd, mean_error) in zip(
-                self.layout.grids, self.tables, moments, strict=True
+                self.grids, self.tables, moments, strict=True
             )
         )
         log_mean = float(np.log(self.tally.totals.sum() / self.points))
@@ -120,5 +130,11 @@ def _uniforms(dimension: int, seed: int) -> Iterator[Array]:
         yield np.asfortranarray(np.vstack([stream(_BLOCK) for stream in streams]))
 
 
-def _standard_error(replicates: Array) -> Array:
-    return replicates.std(0, ddof=1) / np.sqrt(REPLICATES)
+def _lay_out(grids: Sequence[Grid], values: Array, scores: Array) -> Layout:
+    straightened = [
+        grid.ruler.coordinate(np.clip(x, *grid.edges[[0, -1]]))
+        for grid, x in zip(grids, values.T, strict=True)
+    ]
+    directions = control_directions(scores, np.nan_to_num(straightened, posinf=0, neginf=0).T)
+    medians = np.array([grid.median for grid in grids])
+    return Layout([grid.edges for grid in grids], medians, directions=directions)

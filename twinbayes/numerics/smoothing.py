@@ -11,9 +11,41 @@ import numpy as np
 from scipy.interpolate import BSpline
 from scipy.special import ndtr, ndtri
 
+from twinbayes.numerics.axis import Axis
+from twinbayes.numerics.curves import Ruler
+from twinbayes.numerics.tally import split_lopsided, standard_error
 from twinbayes.values import Array
 
-_INTERVALS = (10, 20, 40)
+_INTERVALS = (10, 20, 40)  # of the splines that are tried; finer ones smooth too little to pay
+_SCORES = np.linspace(-3.5, 3.5, 255)  # of the quantiles at which the CDF is counted
+_EVEN_STEPS = 128
+
+
+class Grid(NamedTuple):
+    """Where one quantity is counted, in the ruler's coordinate and in its own units."""
+
+    ruler: Ruler
+    coordinates: Array
+    edges: Array
+    median: float
+
+    @classmethod
+    def over(cls, values: Array, axis: Axis) -> "Grid":
+        """Quantiles of some ``values`` follow spikes, and even steps the valleys between them."""
+        ordered = np.sort(np.clip(values, *axis.last_floats()))
+        quantiles = ordered[(ndtr(_SCORES) * ordered.size).astype(int)]
+        low, median, high = np.interp([-2, 0, 2], _SCORES, quantiles)
+        width = high - low or np.spacing(abs(median) + 1e-100)
+        ruler = Ruler(axis, median, width) if np.isinf(axis).all() else Ruler(axis)
+        u = ruler.coordinate(quantiles)
+        u = np.union1d(u, np.linspace(u[0] - 1e-9, u[-1] + 1e-9, _EVEN_STEPS))
+        u = split_lopsided(u, ruler.coordinate(ordered))
+        return cls(ruler, u, ruler.centre + ruler.width * axis.place(u).x, median)
+
+    @property
+    def zero(self) -> float:
+        """The coordinate of 0, where sparse priors have their corner."""
+        return float(self.ruler.coordinate(np.zeros(())))
 
 
 class ScoredCdf(NamedTuple):
@@ -69,4 +101,4 @@ def _gap(one: ScoredCdf, other: ScoredCdf) -> float:
 
 
 def _largest_error(deviations: Array) -> float:
-    return float(deviations.std(0, ddof=1).max() / np.sqrt(len(deviations)))
+    return float(standard_error(deviations).max())

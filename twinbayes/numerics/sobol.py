@@ -31,3 +31,24 @@ def stream(dimension: int, rng: np.random.Generator, copies: int = 1) -> Stream:
         return ((digits[:, None] ^ shifts).reshape(dimension, copies * n).T + 0.5) / 2.0**_BITS
 
     return next_points
+
+
+def padded(leading: int, others: int, rng: np.random.Generator, copies: int = 1) -> Stream:
+    """Sobol points in the ``leading`` dimensions, and Latin hypercubes in the others (Owen 1994).
+
+    A few thousand Sobol points in many dimensions leave some pairs of them almost dependent, which
+    can make one marginal far noisier than plain Monte Carlo would. A Latin hypercube never does.
+    """
+    first = stream(leading, rng, copies)
+
+    def next_points(n: int) -> Array:
+        return np.hstack([first(n), latin_hypercubes(n, others, rng, copies)])
+
+    return next_points
+
+
+def latin_hypercubes(n: int, dimension: int, rng: np.random.Generator, copies: int = 1) -> Array:
+    """Independent ones of n points each, laid out as a ``Stream`` gives them."""
+    strata = rng.permuted(np.tile(np.arange(n), (dimension, copies, 1)), axis=2)
+    inside = (rng.integers(2**_BITS, size=strata.shape) + 0.5) / 2.0**_BITS
+    return ((strata + inside) / n).reshape(dimension, copies * n).T

@@ -2,25 +2,35 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pymc as pm
+from scipy.special import softmax
 
 from twinbayes import audits
 from twinbayes.density import Density, compile_density
-from twinbayes.numerics import cloud, importance, panels, peaks
-from twinbayes.numerics.importance import Bump
+from twinbayes.density.bambi_models import as_pymc
+from twinbayes.density.circles import Turn
+from twinbayes.density.prior_draws import starting_points
+from twinbayes.numerics import modes, panels, population
 from twinbayes.numerics.line import normalise
 from twinbayes.numerics.log_density import LogDensity
-from twinbayes.values import Array, Estimate, InputError, Point, Reference
+from twinbayes.numerics.weighted_points import WeightedPoints, resample, tabulate
+from twinbayes.references import joint
+from twinbayes.references.integrand import Integrand
+from twinbayes.runtime.quiet import quiet
+from twinbayes.values import Array, Estimate, InputError, Reference
 from twinbayes.values.findings import Finding, annotate
 
 MAX_PARAMETERS = 3
-_MOST_PEAKS = 12
-_BUMPS = 16
+_STARTS = 256
+_MOST_MODES = 12  # each needs components of its own
+_COMPONENTS = 16
+_AUDITED_DRAWS = 4096
 
 
-def quadrature(model: pm.Model, *, improper: str | Iterable[str] = ()) -> Reference:
+def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
     """The posterior and evidence of a small model, without MCMC, for ``tb.compare``.
 
     One parameter is integrated by adaptive quadrature, two or three by quasi-Monte Carlo. The
@@ -30,7 +40,8 @@ def quadrature(model: pm.Model, *, improper: str | Iterable[str] = ()) -> Refere
     Parameters
     ----------
     model
-        With at most three continuous parameters. A simplex of K elements counts as K − 1.
+        A PyMC or Bambi model with at most three continuous parameters. A simplex of K elements
+        counts as K − 1.
     improper
         The variables with a flat prior, which the evidence is to count as density 1.
 
@@ -40,47 +51,41 @@ def quadrature(model: pm.Model, *, improper: str | Iterable[str] = ()) -> Refere
     >>> round(reference.log_evidence.value, 6)
     -2.397895
     """
+    model, _ = as_pymc(model)
+    flat = audits.admit(model, improper)
     density = compile_density(model)
     _require_small(density)
-    flat = audits.admit(model, improper)
-
-    def log_density(points: Array) -> Array:
-        values = density.log_density(points)
-        return np.where(values < np.inf, values, -np.inf)
-
-    with np.errstate(all="ignore"):
-        tops = peaks.find(log_density, density.initial_point(jitter=0))
-        if not tops:
-            raise InputError(
-                "The model's density is 0 or NaN wherever it was tried; check that its priors "
-                "allow the data, with model.debug()."
-            )
+    rng = np.random.default_rng(0)
+    with quiet():
+        integrand, found = _modes(density, rng)
         integrate = _on_line if density.size == 1 else _in_space
-        points, estimate = integrate(log_density, tops[:_MOST_PEAKS])
-        values, weights = _constrain(density, points), points.weights
-        marginals = {name: cloud.tabulate(x, weights) for name, x in values.items()}
-    cdf_error = max(marginal.cdf_error for marginal in marginals.values())
-    estimate = estimate or points.log_evidence(cdf_error)
-    log_integral = estimate.value
-    estimate = _audit(estimate, density, points, flat)
-    if len(tops) > _MOST_PEAKS:
-        crowded = f"The posterior has over {_MOST_PEAKS} peaks, too many to be sure of them all."
-        estimate = annotate(estimate, [Finding(crowded)])
-
-    def log_posterior(point: Point) -> Array:
-        shapes = {name: x.shape[2:] for name, x in values.items()}
-        first, shape = next(iter(shapes.items()))
-        batch = np.shape(point[first])[: np.ndim(point[first]) - len(shape)]
-        draws = {name: np.reshape(point[name], (-1, *shape)) for name, shape in shapes.items()}
-        return density.log_joint(draws).reshape(batch) - log_integral
-
-    return Reference(
-        marginals=marginals,
-        log_evidence=estimate,
-        log_density=log_posterior,
-        sample=lambda size, rng: cloud.resample(values, weights, size, rng),
-        cdf_error=cdf_error,
-    )
+        points, estimate = integrate(integrand.log_density, found[:_MOST_MODES])
+        values = _constrain(integrand, points)
+        marginals = {name: tabulate(x, points) for name, x in values.items()}
+        cdf_error = max(marginal.cdf_error for marginal in marginals.values())
+        estimate = estimate or points.log_evidence(cdf_error)
+        if len(found) > _MOST_MODES:
+            crowded = (
+                f"The posterior has over {_MOST_MODES} modes, too many to be sure of them all."
+            )
+            estimate = annotate(estimate, [Finding(crowded)])
+        drawn = resample({"x": points.points}, points.weights, _AUDITED_DRAWS, rng)["x"]
+        nearby = integrand(drawn + (drawn - rng.permutation(drawn)) / 2)[0]
+        counts = {"undefined": int(np.isnan(nearby).sum()), "evaluations": len(drawn)}
+        rows = integrand.rows(drawn)
+        return Reference(
+            marginals=marginals,
+            log_evidence=audits.correct(
+                replace(estimate, diagnostics=counts), density, rows, flat, rng
+            ),
+            log_density=partial(joint.log_posterior, density, estimate.value),
+            sample=partial(resample, values, points.weights),
+            cdf_error=cdf_error,
+            source="density",
+            doubts=estimate.warnings,
+            effective_draws=np.inf if density.size == 1 else 1 / np.sum(points.weights**2),
+            landmarks=joint.landmarks(density, rows),
+        )
 
 
 def _require_small(density: Density) -> None:
@@ -93,40 +98,49 @@ def _require_small(density: Density) -> None:
         names = ", ".join(slot.name for slot in density.slots) or "none"
         raise InputError(
             f"The model has {density.size} free parameters ({names}), and quadrature takes 1 to "
-            f"{MAX_PARAMETERS}. tb.log_evidence takes any number."
+            f"{MAX_PARAMETERS}. tb.reference takes more."
         )
 
 
-def _on_line(log_density: LogDensity, tops: Sequence[Bump]) -> tuple[cloud.Cloud, Estimate | None]:
-    knots = np.concatenate([top.centre + top.root[0] * [-3, 0, 3] for top in tops])
+def _modes(density: Density, rng: np.random.Generator) -> tuple[Integrand, list[modes.Mode]]:
+    starts = starting_points(density, _STARTS, rng)
+    if len(starts):
+        best = starts[[density.log_density(starts).argmax()]]
+        integrand = Integrand(density, Turn.about(density, best))
+        if found := modes.find(integrand, integrand.points(starts, rng), rng):
+            return integrand, found
+    raise InputError(
+        "The model's density is 0 or NaN wherever it was tried; check that its priors allow the "
+        "data, with model.debug()."
+    )
+
+
+def _on_line(
+    log_density: LogDensity, found: Sequence[modes.Mode]
+) -> tuple[WeightedPoints, Estimate | None]:
+    knots = np.concatenate([mode.centre + mode.root[0] * [-3, 0, 3] for mode in found])
     line = normalise(lambda x: log_density(x[:, None]), (-np.inf, np.inf), knots)
     # Many more nodes than the integral needs, since they are to be the draws and the CDF too.
     edges = np.append(line.integral.edges, line.integral.ppf(np.linspace(0, 1, 2**13)))
     fine = panels.integrate(line.log_integrand, edges)
     points = line.axis.place(fine.nodes).x.reshape(1, -1, 1)
-    return cloud.Cloud(points, np.log(fine.weights).reshape(1, -1)), line.log_evidence()
+    return WeightedPoints(points, np.log(fine.weights).reshape(1, -1)), line.log_evidence()
 
 
-def _in_space(log_density: LogDensity, tops: Sequence[Bump]) -> tuple[cloud.Cloud, Estimate | None]:
-    splits = max(2, _BUMPS // len(tops))
-    return importance.integrate(log_density, tops, splits=splits, points=2**19), None
+def _in_space(
+    log_density: LogDensity, found: Sequence[modes.Mode]
+) -> tuple[WeightedPoints, Estimate | None]:
+    shares = softmax([mode.log_mass for mode in found])
+    starts = [
+        population.Component(*mode[:2], share) for mode, share in zip(found, shares, strict=True)
+    ]
+    splits = max(2, _COMPONENTS // len(found))
+    return population.integrate(log_density, starts, splits=splits, points=2**19), None
 
 
-def _constrain(density: Density, points: cloud.Cloud) -> dict[str, Array]:
+def _constrain(integrand: Integrand, points: WeightedPoints) -> dict[str, Array]:
     """The free variables as declared. Far points without weight could break a transform."""
-    rows = points.points.reshape(-1, density.size)
-    weights = points.weights.ravel()
-    rows = np.where(weights[:, None] > 0, rows, rows[weights.argmax()])
-    values = density.constrain(rows, deterministics=False)
+    flat, weights = np.concatenate(points.points), points.weights.ravel()
+    rows = integrand.rows(np.where(weights[:, None] > 0, flat, flat[weights.argmax()]))
+    values = integrand.density.constrain(rows, deterministics=False)
     return {name: x.reshape(points.log_weights.shape + x.shape[1:]) for name, x in values.items()}
-
-
-def _audit(
-    estimate: Estimate, density: Density, points: cloud.Cloud, flat: tuple[str, ...]
-) -> Estimate:
-    """Treat cut priors and undefined likelihoods as ``tb.log_evidence`` does, so the two agree."""
-    rng = np.random.default_rng(0)
-    rows = cloud.resample({"rows": points.points}, points.weights, 4096, rng)["rows"]
-    nearby = density.log_density(rows + (rows - rng.permutation(rows)) / 2)
-    counts = {"undefined": int(np.isnan(nearby).sum()), "evaluations": len(rows)}
-    return audits.correct(replace(estimate, diagnostics=counts), density, rows, flat, rng)

@@ -63,6 +63,11 @@ class Reference:
     log_weight
         At a batch of points, the log of the posterior density over that of the importance
         proposal. A large value marks a region that the reference seldom or never visited.
+    derived
+        The marginals that are functions of the others; ``log_density`` is a density of the rest.
+    landmarks
+        A few points, and the model's log joint density at them. They tell whether another model
+        is the one that a reference from a density was made from.
     """
 
     marginals: Mapping[str, Marginal]
@@ -78,6 +83,8 @@ class Reference:
     doubts: tuple[str, ...] | None = None
     effective_draws: float = field(default=np.inf, repr=False)
     log_weight: Callable[[Point], Array] | None = field(default=None, repr=False)
+    derived: tuple[str, ...] = ()
+    landmarks: tuple[Point, Array] | None = field(default=None, repr=False)
 
     @property
     def reliable(self) -> bool:

@@ -1,0 +1,72 @@
+"""Choose the latent block, by trying the Laplace approximation at some rough draws."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from twinbayes.flow.conditional import Block
+from twinbayes.numerics.log_density import LogDensityAndGradient
+from twinbayes.values import Array
+
+# A variable may add this much, for each coordinate, to the variance of the log weights. Logistic
+# random effects add about 0.03, and a horseshoe's local scales over 0.2.
+_TOLERATED, _TOLERATED_IF_SMALL = 0.1, 0.02
+_SMALL = 3  # coordinates; so few cost little among the outer ones
+_TOLERATED_GROWTH = 1.25
+_EXACT = 1e-8
+_NORMAL_80 = 1.2816  # the 80% quantile of |z|
+
+
+def choose_block(
+    function: LogDensityAndGradient,
+    candidates: Sequence[Array],
+    groups: Sequence[Array],
+    probes: int,
+) -> Block:
+    """Take in each candidate's coordinates, in turn, if the block stays nearly Gaussian.
+
+    ``groups`` hold draws of each mode, and the trial is at about ``probes`` of them. A variable
+    that tells two modes apart fails it, because Newton's method can find only one.
+    """
+    pilot = np.vstack(groups)
+    each = max(probes // len(groups), 4)
+    tried = [group[:: max(1, len(group) // each)][:each] for group in groups]
+    pattern = _hessian_pattern(function, pilot[[0, -1]], pilot.std(axis=0))
+    best, misfit = Block.of(function, np.empty(0, int), pattern, pilot), 0.0
+    for coordinates in candidates:
+        block = Block.of(function, np.union1d(best.latent, coordinates), pattern, pilot)
+        tolerated = _TOLERATED if len(coordinates) > _SMALL else _TOLERATED_IF_SMALL
+        # A few coordinates are not worth a Newton solve, unless it is exact.
+        allowed = _EXACT if len(block.latent) <= _SMALL else tolerated * len(coordinates)
+        if (found := _misfit(block, tried)) < _TOLERATED_GROWTH * misfit + allowed:
+            best, misfit = block, found
+    if not best.outer.size:  # the outer proposal needs a coordinate, and the last is a hub's
+        best = Block.of(function, best.latent[:-1], pattern, pilot)
+    return replace(best, quadratic=misfit < _EXACT)
+
+
+def no_block(function: LogDensityAndGradient, groups: Sequence[Array]) -> Block:
+    """The split that leaves every coordinate to the outer proposal."""
+    pilot = np.vstack(groups)
+    pattern = np.eye(pilot.shape[1], dtype=bool)
+    return replace(Block.of(function, np.empty(0, int), pattern, pilot), quadratic=True)
+
+
+def _hessian_pattern(function: LogDensityAndGradient, points: Array, steps: Array) -> Array:
+    """Which elements of the gradient change at all when each coordinate moves."""
+    moves = np.vstack([np.zeros_like(steps), np.diag(steps / 100)])
+    gradients = np.array([function(point + moves)[1] for point in points])
+    return np.any(gradients[:, 1:] != gradients[:, :1], axis=0)
+
+
+def _misfit(block: Block, groups: Sequence[Array]) -> float:
+    """A robust variance, in the worst group, of log(true conditional / Gaussian)."""
+    points = np.vstack(groups)
+    gaussians = block.given(points[:, block.outer])
+    z = gaussians.whiten(points[:, block.latent])
+    ratios = block.function(points)[0] - gaussians.heights + (z**2).sum(axis=1) / 2
+    ratios = np.nan_to_num(ratios, nan=1e6, posinf=1e6, neginf=-1e6)
+    gaps = np.abs(ratios - np.median(ratios))
+    by_group = np.split(gaps, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
+    return float(max(np.quantile(x, 0.8) for x in by_group) / _NORMAL_80) ** 2

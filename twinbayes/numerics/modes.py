@@ -1,0 +1,129 @@
+"""The search for a density's modes: from many starts, both directly and after tempering.
+
+A mode with a small basin of attraction can be missed, as by any search. Starts drawn from the
+prior make that least likely.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from twinbayes.numerics.ascent import climb, finite
+from twinbayes.numerics.log_density import LogDensityAndGradient
+from twinbayes.numerics.tempering import anneal
+from twinbayes.values import Array
+
+_PATH = np.linspace(0, 1, 17)[1:-1, None]  # where to look for a valley between two points
+_VALLEY = 0.5  # nats; a shallower dip does not part two modes
+_LOG_NEGLIGIBLE = np.log(1e-12)
+_WIDEST_POWER = 64  # widths are sought between 2⁻⁶⁴ and 2⁶⁴
+
+
+class Mode(NamedTuple):
+    """The Laplace approximation at a mode: ``centre + root @ z`` for a standard normal z."""
+
+    centre: Array
+    root: Array
+    log_mass: float
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """One point a row."""
+        return self.centre + rng.standard_normal((size, self.centre.size)) @ self.root.T
+
+
+def find(
+    function: LogDensityAndGradient, starts: Array, rng: np.random.Generator, most: int = 64
+) -> list[Mode]:
+    """The modes that hold any mass, the heaviest first, from the ``most`` highest summits."""
+    summits, heights = search(function, starts, rng)
+    rough = [laplace(function, x) for x in distinct(function, summits, heights, most)]
+    if not rough:
+        return []
+    # Ascents that stopped short on one curved ridge meet once they are polished.
+    centres = np.array([mode.centre for mode in rough])
+    kept = distinct(function, centres, finite(function, centres)[0], most)
+    found = [rough[int(np.argmax((centres == x).all(axis=1)))] for x in kept]
+    total = logsumexp([mode.log_mass for mode in found])
+    heavy = (mode for mode in found if mode.log_mass - total > _LOG_NEGLIGIBLE)
+    return sorted(heavy, key=lambda mode: -mode.log_mass)
+
+
+def search(
+    function: LogDensityAndGradient, starts: Array, rng: np.random.Generator, steps: int = 150
+) -> tuple[Array, Array]:
+    """The summit that each start reaches, and its height. Every second one is tempered first.
+
+    A start costs at most 1.5 · ``steps`` evaluations. Those that find no density are left out.
+    """
+    if not len(starts):
+        return starts, np.empty(0)
+    tempered = anneal(function, starts[1::2], steps, rng) if len(starts) > 4 else starts[1::2]
+    summits, heights = climb(function, np.vstack([starts[::2], tempered]), steps)
+    return summits[heights > -np.inf], heights[heights > -np.inf]
+
+
+def distinct(function: LogDensityAndGradient, points: Array, heights: Array, most: int) -> Array:
+    """The highest point of each hill, up to ``most`` hills and the highest first."""
+    order = np.argsort(-heights)
+    left, tops = points[order], []
+    while len(left) and len(tops) < most:
+        tops.append(left[0])
+        left = left[1:][parted(function, left[1:], left[0])]
+    return np.reshape(tops, (-1, points.shape[1]))
+
+
+def parted(function: LogDensityAndGradient, points: Array, other: Array) -> Array:
+    """Whether a valley lies on the straight line from each of the points to ``other``."""
+    other = np.broadcast_to(other, points.shape)
+    with np.errstate(all="ignore"):
+        floor = np.minimum(finite(function, points)[0], finite(function, other.copy())[0]) - _VALLEY
+        paths = points[:, None] + _PATH * (other - points)[:, None]
+        along = finite(function, paths.reshape(-1, points.shape[1]))[0]
+    return along.reshape(len(points), len(_PATH)).min(axis=1) < floor
+
+
+def laplace(function: LogDensityAndGradient, centre: Array, rounds: int = 3) -> Mode:
+    """Polish a summit and find its shape. A round costs about 20 evaluations a dimension.
+
+    The curvature is taken over a standard deviation, and the widths from where the density has
+    fallen by half a nat, so a kink or a flat top gets a sensible shape too.
+    """
+    with np.errstate(all="ignore"):
+        root = _rescaled(function, centre, np.eye(centre.size))
+        for _ in range(rounds):
+            root = _rescaled(function, centre, _rotated(function, centre, root))
+            centre, height = _polished(function, centre, root)
+    log_volume = np.linalg.slogdet(root).logabsdet + centre.size * np.log(2 * np.pi) / 2
+    return Mode(centre, root, float(height + log_volume))
+
+
+def _rescaled(function: LogDensityAndGradient, centre: Array, root: Array) -> Array:
+    """Stretch each column, by bisection, to where a normal would be one sd from its mode."""
+    level = finite(function, centre[None])[0] - 0.5
+    power = np.zeros(centre.size)
+    for step in _WIDEST_POWER / 2.0 ** np.arange(1, 10):
+        offsets = (root * 2**power).T
+        ahead, behind = (finite(function, centre + sign * offsets)[0] for sign in (1, -1))
+        power += np.where(np.maximum(ahead, behind) > level, step, -step)
+    return root * 2**power
+
+
+def _rotated(function: LogDensityAndGradient, centre: Array, root: Array) -> Array:
+    """Turn the columns to the principal axes of the curvature."""
+    ahead, behind = (finite(function, centre + sign * root.T / 2)[1] for sign in (1, -1))
+    curvature = (behind - ahead) @ root
+    if not np.isfinite(curvature).all():
+        return root
+    return root @ np.linalg.eigh(curvature + curvature.T).eigenvectors
+
+
+def _polished(function: LogDensityAndGradient, centre: Array, root: Array) -> tuple[Array, float]:
+    """Climb on in the coordinates z, in which the mode is round."""
+
+    def whitened(z: Array) -> tuple[Array, Array]:
+        values, gradients = function(centre + z @ root.T)
+        return values, gradients @ root
+
+    (z,), (height,) = climb(whitened, np.zeros((1, centre.size)), steps=40)
+    return centre + root @ z, height

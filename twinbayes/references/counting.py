@@ -1,0 +1,149 @@
+"""The weighted points that make the answer: drawn block by block, tallied, and let go."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from twinbayes.flow.conditional_proposal import Nested
+from twinbayes.numerics import histograms, tally
+from twinbayes.numerics.curves import Stack
+from twinbayes.numerics.tally import REPLICATES, Layout, Tally
+from twinbayes.numerics.weights import Pool
+from twinbayes.references.adaptation import repeats
+from twinbayes.references.integrand import Integrand
+from twinbayes.values import Array
+
+_COLUMNS = 256  # elements tallied at a time
+_MANY_ELEMENTS = 512  # beyond these, bins are wider and there are no control variates
+_BLOCK_ELEMENTS = 2**23
+_MOST_POOLED, _POOL_ELEMENTS = 2**15, 2**23
+_REACH = 4.25  # the normal score of the outermost edges
+_ORDINARY_WEIGHT = 4.0  # times the mean; one above it may have an unseen fellow
+
+
+class Part(NamedTuple):
+    """Some columns of the flattened values, and their sums so far."""
+
+    columns: slice
+    layout: Layout
+    tally: Tally
+
+
+class Count:
+    """Draws points on request, and keeps what the marginals and the evidence need of them.
+
+    Attributes
+    ----------
+    pool
+        Some of the density's flat points, for joint draws.
+    undefined
+        How many points had a log density of NaN or +∞.
+    """
+
+    def __init__(
+        self,
+        integrand: Integrand,
+        proposal: Nested,
+        shapes: Mapping[str, tuple[int, ...]],
+        values: Callable[[Array], Mapping[str, Array]],
+        rng: np.random.Generator,
+    ) -> None:
+        """``values`` gives the variables of these ``shapes`` at the density's flat points."""
+        self._integrand, self._shapes, self._values, self._rng = integrand, shapes, values, rng
+        self._repeats, size = repeats(proposal.block), integrand.density.size
+        self._next = proposal.stream(self._repeats, REPLICATES, rng)
+        self._elements = sum(int(np.prod(shape)) for shape in shapes.values())
+        most = _BLOCK_ELEMENTS / max(self._elements, size)
+        self._block = 2 ** int(np.clip(np.log2(most), 11, 13))
+        self._parts: list[Part] = []
+        self._log_weights: list[Array] = []
+        self._log_unresolved = -np.inf
+        self.pool, self.undefined = Pool.empty(size), 0
+
+    @property
+    def points(self) -> int:
+        """How many there have been."""
+        return self._block * len(self._log_weights)
+
+    @property
+    def log_weights(self) -> Array:
+        """As (replicate, point)."""
+        return np.hstack(self._log_weights)
+
+    @property
+    def unresolved(self) -> float:
+        """The share of the weight on points that rounding may have spoiled."""
+        return float(np.exp(self._log_unresolved - logsumexp(self.log_weights)))
+
+    def extend(self) -> None:
+        """Add a block."""
+        batch = self._next(self._block // REPLICATES)
+        points = np.concatenate(batch.completed.points)
+        log_weights = batch.log_weights.ravel() + self._integrand.log_sorting(points)
+        self._log_weights.append(log_weights.reshape(REPLICATES, -1))
+        unresolved = log_weights[batch.completed.unresolved.repeat(self._repeats)]
+        self._log_unresolved = logsumexp(np.append(unresolved, self._log_unresolved))
+        self.undefined += int(
+            np.sum(~(batch.completed.log_ratios < np.inf) & _central(batch.scores))
+        )
+
+        # A point without weight may lie so far out that it would break a transform.
+        weightless = ~(log_weights > log_weights.max() - 50)
+        points[weightless] = points[log_weights.argmax()]
+        log_weights = np.where(weightless, -np.inf, log_weights)
+        rows = self._integrand.rows(points, self._rng)
+        most = min(_MOST_POOLED, _POOL_ELEMENTS // rows.shape[1])
+        self.pool = self.pool.plus(rows, log_weights, most, self._rng)
+        self._tally(self._flat_values(rows), log_weights, np.concatenate(batch.scores))
+
+    def log_integral(self) -> tuple[float, float]:
+        """With its standard error."""
+        log_weights = self.log_weights
+        shares = softmax(log_weights)
+        # The variance of a t variable, so that ±2 se covers 95% although the spread is estimated.
+        spread = tally.standard_error(REPLICATES * shares.sum(axis=1))
+        spread *= np.sqrt((REPLICATES - 1) / (REPLICATES - 3))
+        # A run that lacks its share of large weights is both too low and too sure.
+        by_luck = max(shares.max() - _ORDINARY_WEIGHT / self.points, 0)
+        return float(logsumexp(log_weights) - np.log(self.points)), float(np.hypot(spread, by_luck))
+
+    def marginals(self, least_error: float) -> dict[str, Stack]:
+        """Each variable's, with a CDF error of at least ``least_error``."""
+        read = (histograms.read(part.layout, part.tally, least_error) for part in self._parts)
+        elements = (element for part in read for element in part)
+        return {
+            name: Stack([next(elements) for _ in np.ndindex(shape)], shape)
+            for name, shape in self._shapes.items()
+        }
+
+    def _flat_values(self, rows: Array) -> Array:
+        """With each element's values together in memory."""
+        values = self._values(rows)
+        columns = [values[name].reshape(len(rows), -1).T for name in self._shapes]
+        return np.concatenate(columns, out=np.empty((self._elements, len(rows)))).T
+
+    def _tally(self, values: Array, log_weights: Array, scores: Array) -> None:
+        if not self._parts:
+            self._parts = list(self._first_parts(values, log_weights, scores))
+            return
+        for i, (columns, layout, sums) in enumerate(self._parts):
+            more = tally.count(layout, values[:, columns], log_weights, scores)
+            self._parts[i] = Part(columns, layout, sums.plus(more))
+
+    def _first_parts(self, values: Array, log_weights: Array, scores: Array) -> Iterator[Part]:
+        few = self._elements <= _MANY_ELEMENTS
+        edges, weights = np.linspace(-_REACH, _REACH, 257 if few else 97), softmax(log_weights)
+        for start in range(0, self._elements, _COLUMNS):
+            some = values[:, (columns := slice(start, start + _COLUMNS))]
+            layout = histograms.lay_out(some, weights, edges, repeats=2 * self._repeats + 2)
+            if few and len(scores) > 8 * scores.shape[1]:
+                ranks = np.transpose([*map(np.searchsorted, layout.edges, some.T)])
+                layout = layout._replace(directions=tally.control_directions(scores, ranks))
+            yield Part(columns, layout, tally.count(layout, some, log_weights, scores))
+
+
+def _central(scores: Array) -> Array:
+    """Points that were not thrown so far out that any formula would overflow."""
+    return np.abs(scores).max(axis=2) < 3

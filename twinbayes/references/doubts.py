@@ -1,0 +1,73 @@
+"""The reasons for which weighted points may not be relied on."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from twinbayes.numerics.curves import Stack
+from twinbayes.references.counting import Count
+from twinbayes.references.integrand import Integrand
+from twinbayes.references.placement import Placement
+from twinbayes.values import Array
+
+MOST_CDF_ERROR = 0.003  # a third of the noise in the CDF of 4,000 independent draws
+_NAMED = 5
+_WEIGHED_DRAWS = 256  # of each group
+_TOLERATED_MASS = 1e-3
+_TOLERATED_DRAWS = 0.01  # the share of the pilot's that may lie where the points do not reach
+
+
+def of_errors(marginals: Mapping[str, Stack], integrand: Integrand, count: Count) -> Iterator[str]:
+    """If the CDFs are too rough: by how much, and which variables the weights blame."""
+    error = max(marginal.cdf_error for marginal in marginals.values())
+    if not error <= MOST_CDF_ERROR:
+        rows, log_weights = count.pool.rows, count.pool.log_weights
+        names = _standing_out(integrand, rows[np.argsort(-log_weights)[:16]], rows)
+        yield (
+            f"The reference's CDF error stayed at {error:.2g}, above {MOST_CDF_ERROR}, after "
+            f"{count.points:,} points. Its proposal fits worst in {names}: the posterior is far "
+            "from normal there, or improper. Try tighter priors, or integrate some variables out."
+        )
+
+
+def of_coverage(
+    integrand: Integrand, placement: Placement, count: Count, log_evidence: float
+) -> Iterator[str]:
+    """Even weights do not show that nothing was missed. The search and the pilot chains can."""
+    proposal, everywhere = placement.trial.proposal, np.vstack(placement.groups)
+    heavy = [
+        x for x in placement.neglected if x.log_mass > log_evidence + np.log(_TOLERATED_MASS / 10)
+    ]
+    if heavy:
+        names = _standing_out(integrand, np.array([mode.centre for mode in heavy]), everywhere)
+        yield (
+            f"The search found {len(heavy)} modes or ridges, apart in {names}, that the reference "
+            "could not cover. Order or constrain the variables, so that fewer modes remain."
+        )
+    draws = np.vstack([x[:: -(-len(x) // _WEIGHED_DRAWS)] for x in placement.groups])
+    # One point of such a weight would move a CDF by more than its error, and none is expected.
+    unreached = proposal.log_weights(draws) > log_evidence + np.log(MOST_CDF_ERROR * count.points)
+    if unreached.mean() > _TOLERATED_DRAWS:
+        yield (
+            f"{unreached.mean():.0%} of the pilot's draws lie where the reference has too few "
+            f"points, mostly in {_standing_out(integrand, draws[unreached], everywhere)}."
+        )
+    if count.unresolved > _TOLERATED_MASS:
+        outer = _names(integrand, np.isin(np.arange(draws.shape[1]), proposal.block.outer))
+        yield (
+            f"At least {count.unresolved:.1%} of the posterior lies in a funnel's neck that is too "
+            f"narrow for float64. Write the model non-centred, or keep {outer} further from 0."
+        )
+
+
+def _standing_out(integrand: Integrand, some: Array, bulk: Array) -> str:
+    """The variables in which ``some`` points lie furthest from the ``bulk``."""
+    low, median, high = np.quantile(bulk, [0.16, 0.5, 0.84], axis=0)
+    distances = np.nan_to_num(np.abs(some - median) / (high - low)).mean(axis=0)
+    return _names(integrand, distances)
+
+
+def _names(integrand: Integrand, scores: Array) -> str:
+    worst = {x.name: float(scores[x.slice].max(initial=0)) for x in integrand.density.slots}
+    ranked = sorted(worst, key=worst.__getitem__, reverse=True)[:_NAMED]
+    return ", ".join(name for name in ranked if worst[name] >= worst[ranked[0]] / 2)

@@ -1,0 +1,113 @@
+"""Importance sampling of a model's density: place a proposal, then count until the goal is met."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.density import Density, counts
+from twinbayes.density.circles import Turn
+from twinbayes.density.cost import microseconds
+from twinbayes.density.symmetry import exchangeable
+from twinbayes.numerics.curves import Stack
+from twinbayes.numerics.tally import REPLICATES
+from twinbayes.numerics.weights import effective_size
+from twinbayes.references import doubts, pilot
+from twinbayes.references.adaptation import repeats
+from twinbayes.references.counting import Count
+from twinbayes.references.integrand import Integrand
+from twinbayes.references.placement import Placement, place
+from twinbayes.values import Estimate, InputError
+
+# The CDF of n independent draws has the standard error 0.5 / √n at its median. Sobol points and
+# control variates mostly do better, but no smaller error is claimed: replicates can agree by luck.
+_ERROR_OF_ONE_DRAW = 0.5
+_WANTED = 40_000  # effective points, for an error of 0.0025
+_ALLOWANCE = 200e6  # microseconds for the points, by the cost model
+_FEWEST_ALLOWED, _MOST_ALLOWED = 2**17, 2**22
+_HOPELESS = 8  # times the allowed points: if the goal needs more, stop now
+
+
+class Integral(NamedTuple):
+    """What the weighted points say, before the audit of the model's normalisation."""
+
+    integrand: Integrand
+    placement: Placement
+    count: Count
+    marginals: dict[str, Stack]
+    estimate: Estimate
+    doubts: tuple[str, ...]
+
+
+def integrate(
+    density: Density,
+    shapes: Mapping[str, tuple[int, ...]],
+    rng: np.random.Generator,
+    say: Callable[[str], None],
+) -> Integral:
+    """With the marginals of the variables in ``shapes``."""
+    cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
+    say("pilot run")
+    chains = pilot.run_chains(density, cost, rng)
+    rows = np.concatenate(chains)
+    rows = rows[np.isfinite(density.log_density(rows))]
+    ranges = counts.ranges(density, lambda: rows)
+    symmetries = tuple(exchangeable(density, rows)) if len(rows) else ()
+    integrand = Integrand(density, Turn.about(density, rows), ranges.limits, symmetries)
+    placement = place(
+        integrand, pilot.group_chains(integrand, chains, rng), cost, _WANTED, rng, say
+    )
+    if not placement.trial.efficiency:
+        raise InputError(
+            "No proposal point had any posterior density. The posterior may be improper, or lie on "
+            "a surface; check the priors, with model.debug()."
+        )
+
+    derived = any(name not in {slot.name for slot in density.slots} for name in shapes)
+    proposal, block = placement.trial.proposal, placement.trial.proposal.block
+    count = Count(
+        integrand, proposal, shapes, lambda x: density.constrain(x, deterministics=derived), rng
+    )
+    point_cost = (cost + density.size / 20) * (1 + block.evaluations / repeats(block))
+    allowed = np.clip(_ALLOWANCE / point_cost, _FEWEST_ALLOWED, _MOST_ALLOWED)
+    marginals, effective = _count_to_goal(count, allowed, say)
+
+    value, se = count.log_integral()
+    found = (
+        *doubts.of_errors(marginals, integrand, count),
+        *doubts.of_coverage(integrand, placement, count, value),
+    )
+    diagnostics = {
+        "points": count.points,
+        "effective_points": effective,
+        "evaluations": integrand.evaluations,
+        "undefined": count.undefined,
+        "latent_coordinates": block.latent.size,
+        "components": len(proposal.mixture.shares),
+        "degrees_of_freedom": REPLICATES - 1,
+    }
+    estimate = Estimate(value, se, "importance sampling", not found, found, diagnostics=diagnostics)
+    return Integral(integrand, placement, count, marginals, ranges.allow_for(estimate), found)
+
+
+def _count_to_goal(
+    count: Count, allowed: float, say: Callable[[str], None]
+) -> tuple[dict[str, Stack], float]:
+    """The marginals, and the effective number of points. Reading them is slow, so it is rare."""
+    needed = 1.0
+    while True:
+        while count.points < min(needed, allowed):
+            count.extend()
+            say(f"{count.points:,} weighted points of about {min(needed, allowed):,.0f}")
+        effective = effective_size(count.log_weights)
+        shortfall = _WANTED / max(effective, 1)
+        last = count.points >= allowed or (
+            count.points > allowed / _HOPELESS and shortfall * count.points > _HOPELESS * allowed
+        )
+        if shortfall <= 1 or last:
+            marginals = count.marginals(_ERROR_OF_ONE_DRAW / np.sqrt(effective))
+            error = max(marginal.cdf_error for marginal in marginals.values())
+            if error <= doubts.MOST_CDF_ERROR or last:
+                return marginals, effective
+            shortfall = 1.25 * (error / doubts.MOST_CDF_ERROR) ** 2
+        needed = count.points * min(shortfall, 4)

@@ -1,0 +1,86 @@
+"""A model's density in coordinates over which its integral is the evidence.
+
+These are the sampler's unconstrained coordinates, with three changes. An angle covers one turn of
+its circle. A discrete value k is spread evenly over k ± ½, which turns its sum into an integral.
+And exchangeable labels are kept sorted, with the density multiplied by their number of orders.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from twinbayes.density import Density
+from twinbayes.density.circles import Turn
+from twinbayes.density.symmetry import Symmetry
+from twinbayes.numerics.log_density import LogDensityAndGradient, by_differences
+from twinbayes.values import Array
+
+
+@dataclass(eq=False)
+class Integrand:
+    """Its own ``points`` and the density's ``rows`` are both flat, with one a row.
+
+    ``limits`` holds the lowest and highest value of each discrete coordinate, by position.
+    """
+
+    density: Density
+    turn: Turn
+    limits: dict[int, tuple[int, int]] = field(default_factory=dict)
+    symmetries: tuple[Symmetry, ...] = ()
+    evaluations: int = 0
+
+    def __call__(self, points: Array) -> tuple[Array, Array]:
+        """The log density and its gradient, but for ``log_sorting``, which has cliffs."""
+        self.evaluations += len(points)
+        return self._function(points)
+
+    def log_density(self, points: Array) -> Array:
+        """The log density alone, with −∞ where it is undefined."""
+        values = self(points)[0]
+        return np.where(values < np.inf, values, -np.inf)
+
+    def log_sorting(self, points: Array) -> Array | float:
+        """log K! where the labels are sorted, and −∞ elsewhere."""
+        return sum(
+            np.where(symmetry.is_sorted(self.rows(points)), symmetry.log_copies, -np.inf)
+            for symmetry in self.symmetries
+        )
+
+    def points(self, rows: Array, rng: np.random.Generator) -> Array:
+        """The points that stand for some flat draws."""
+        for symmetry in self.symmetries:
+            rows = symmetry.sort(rows)
+        points = self.turn.points(rows).copy()
+        points[:, list(self.limits)] += rng.uniform(-0.5, 0.5, (len(rows), len(self.limits)))
+        return points
+
+    def rows(self, points: Array, rng: np.random.Generator | None = None) -> Array:
+        """The density's own flat points. With ``rng``, labels are in random order."""
+        rows = self._rounded(self.turn.rows(points))[0]
+        for symmetry in self.symmetries if rng else ():
+            rows = symmetry.shuffle(rows, np.random.default_rng(rng))
+        return rows
+
+    @cached_property
+    def _function(self) -> LogDensityAndGradient:
+        density = self.density
+        plain: LogDensityAndGradient = density.log_density_and_gradient
+        if not density.differentiable:
+            plain = by_differences(density.log_density)
+
+        def stepped(points: Array) -> tuple[Array, Array]:
+            rows, inside = self._rounded(points)
+            values, gradients = plain(rows)
+            return np.where(inside, values, -np.inf), gradients
+
+        return self.turn.pull_back(stepped if self.limits else plain)
+
+    def _rounded(self, points: Array) -> tuple[Array, Array | bool]:
+        """With whole numbers that are safe to index by, and whether they were within limits."""
+        if not self.limits:
+            return points, True
+        discrete, rows = list(self.limits), points.copy()
+        states = np.rint(points[:, discrete])
+        rows[:, discrete] = np.clip(np.nan_to_num(states), *np.transpose([*self.limits.values()]))
+        return rows, np.all(rows[:, discrete] == states, axis=1)

@@ -1,0 +1,130 @@
+"""Rough draws of each mode, to place the proposal. No answer is computed from them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.density import Density
+from twinbayes.density.prior_draws import starting_points
+from twinbayes.numerics import modes
+from twinbayes.references.integrand import Integrand
+from twinbayes.sampling._gibbs import gibbs
+from twinbayes.sampling._nutpie import flat_draws
+from twinbayes.values import Array, InputError
+from twinbayes.values.draws import arrays
+
+_CHAINS = 4
+# Evaluations of the density, for the chains and for the search, are limited to what would take
+# about this many microseconds. A costly model gets a rougher start, which adaptation makes up for.
+_CHAIN_ALLOWANCE, _SEARCH_ALLOWANCE = 4e6, 1e6
+_LEAPFROGS_A_DRAW, _EVALUATIONS_A_START = 64, 200  # typical
+_APART = 2.5  # sds, in some coordinate, between the means of chains that are in different modes
+_NEGLIGIBLE = 40.0  # nats; a rough mass this far below the largest cannot matter
+_LOG_NOTABLE_WEIGHT = 5.0  # a summit weighted this far above the mean is seldom reached
+_LOG_NOTABLE_MASS = np.log(1e-7)
+_MOST_HILLS = 64
+_MODE_DRAWS = 256
+
+
+class Summits(NamedTuple):
+    """Where the search for modes ended, with the log density there."""
+
+    points: Array
+    heights: Array
+
+
+def run_chains(density: Density, cost: float, rng: np.random.Generator) -> Array:
+    """Short chains, as (chain, draw, coordinate). ``cost`` is an evaluation's, in microseconds."""
+    length = _CHAIN_ALLOWANCE / cost / (2 * _CHAINS * _LEAPFROGS_A_DRAW)
+    draws, seed = int(np.clip(length, 60, 250)), int(rng.integers(2**31))
+    if any(slot.discrete for slot in density.slots) or not density.differentiable:
+        values = arrays(gibbs(density.model, seed=seed, draws=draws, chains=_CHAINS))
+        rows = density.unconstrain({name: np.concatenate(x) for name, x in values.items()})
+        return rows.reshape(_CHAINS, draws, -1)
+    depth = 8 if length > 100 else 6
+    return flat_draws(
+        density,
+        seed=seed,
+        draws=draws,
+        chains=_CHAINS,
+        tune=draws,
+        target_accept=0.8,
+        maxdepth=depth,
+    )[0]
+
+
+def group_chains(integrand: Integrand, chains: Array, rng: np.random.Generator) -> list[Array]:
+    """The chains' points, pooled by mode. A chain that is stuck, or lost in a foothill, goes."""
+    groups: list[Array] = []
+    for chain in chains:
+        points = integrand.points(chain, rng)
+        points = points[np.isfinite(integrand.log_density(points))]
+        if len(points) < len(chain) // 2 or not np.all(np.ptp(points, axis=0) > 0):
+            continue
+        near = next((i for i, group in enumerate(groups) if not _apart(points, group)), None)
+        if near is None:
+            groups.append(points)
+        else:
+            groups[near] = np.vstack([groups[near], points])
+    masses = [integrand.log_density(x).mean() + np.log(x.std(axis=0)).sum() for x in groups]
+    least = max(masses, default=0) - _NEGLIGIBLE - chains.shape[2]
+    return [group for group, mass in zip(groups, masses, strict=True) if mass > least]
+
+
+def search(integrand: Integrand, cost: float, rng: np.random.Generator) -> Summits:
+    """Climb from the prior, directly and by tempering."""
+    count = int(np.clip(_SEARCH_ALLOWANCE / (cost + 1) / _EVALUATIONS_A_START, 12, 256))
+    starts = integrand.points(starting_points(integrand.density, count, rng), rng)
+    summits, heights = modes.search(integrand, starts, rng)
+    if integrand.symmetries and len(summits):
+        summits = integrand.points(integrand.rows(summits), rng)
+    return Summits(summits, heights)
+
+
+def highest_mode(integrand: Integrand, summits: Summits, rng: np.random.Generator) -> list[Array]:
+    """A stand-in for chains that have all failed."""
+    if not len(summits.points):
+        raise InputError(
+            "The model's density is 0 or NaN wherever it was tried; check that its priors allow "
+            "the data, with model.debug()."
+        )
+    return draws_of([modes.laplace(integrand, summits.points[summits.heights.argmax()])], rng)
+
+
+def neglected_modes(
+    integrand: Integrand,
+    summits: Summits,
+    groups: Sequence[Array],
+    log_weights: Callable[[Array], Array],
+    log_evidence: float,
+) -> list[modes.Mode]:
+    """The modes that may hold some mass, and to which a proposal gives too few points."""
+    points, heights = summits
+    if not len(points):
+        return []
+    typical = min(np.median(integrand.log_density(group)) for group in groups)
+    high = heights > typical - _NEGLIGIBLE - points.shape[1]
+    points, heights = points[high], heights[high]
+    if len(points):
+        missed = log_weights(points) > log_evidence + _LOG_NOTABLE_WEIGHT
+        points, heights = points[missed], heights[missed]
+    tops = modes.distinct(integrand, points, heights, _MOST_HILLS)
+    found = [modes.laplace(integrand, top, rounds=2) for top in tops]
+    return [
+        mode
+        for mode in found
+        if mode.log_mass > log_evidence + _LOG_NOTABLE_MASS
+        # A climb that stopped short, once polished, may have reached a mode that is known.
+        and log_weights(mode.centre[None])[0] > log_evidence + _LOG_NOTABLE_WEIGHT
+    ]
+
+
+def draws_of(found: Sequence[modes.Mode], rng: np.random.Generator) -> list[Array]:
+    """From each one's Laplace approximation."""
+    return [mode.draw(max(_MODE_DRAWS, 4 * mode.centre.size), rng) for mode in found]
+
+
+def _apart(one: Array, other: Array) -> bool:
+    gaps = np.abs(one.mean(axis=0) - other.mean(axis=0))
+    return bool(np.any(gaps > _APART * np.hypot(one.std(axis=0), other.std(axis=0))))

@@ -1,0 +1,88 @@
+"""Place a proposal over every mode of a model's posterior."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.flow.conditional import Block
+from twinbayes.flow.conditional_choice import choose_block, no_block
+from twinbayes.numerics.modes import Mode
+from twinbayes.references import adaptation, pilot
+from twinbayes.references.adaptation import Trial
+from twinbayes.references.integrand import Integrand
+from twinbayes.values import Array
+
+MOST_MODES = 32
+_SEARCH_ROUNDS = 3
+_POOR = 0.25  # an efficiency at which a flow over all the coordinates may do better than a block
+# In microseconds of the density's evaluations, as its cost model counts them.
+_CHOICE_ALLOWANCE, _TRAINING_ALLOWANCE = 1e6, 60e6
+
+
+class Placement(NamedTuple):
+    """The last trial of a proposal, the rough draws behind it, and the modes that it neglects."""
+
+    trial: Trial
+    groups: list[Array]
+    neglected: list[Mode]
+
+
+def place(
+    integrand: Integrand,
+    groups: list[Array],
+    cost: float,
+    wanted: float,
+    rng: np.random.Generator,
+    say: Callable[[str], None],
+) -> Placement:
+    """From ``groups`` of rough draws, for a run of ``wanted`` effective points."""
+    say("searching for modes")
+    summits = pilot.search(integrand, cost, rng)
+    groups = groups or pilot.highest_mode(integrand, summits, rng)
+
+    def neglected_by(trial: Trial) -> list[Mode]:
+        weigh = trial.proposal.log_weights
+        return pilot.neglected_modes(integrand, summits, groups, weigh, trial.log_evidence)
+
+    for rounds_left in reversed(range(_SEARCH_ROUNDS)):
+        say("fitting the proposal")
+        trial = adaptation.first_trial(integrand, _block(integrand, groups, cost), groups, rng)
+        found = neglected_by(trial)[: MOST_MODES - len(groups)] if rounds_left else []
+        if not found:
+            break
+        groups = groups + pilot.draws_of(found, rng)
+
+    say("training the proposal")
+    allowance = _TRAINING_ALLOWANCE / (cost + integrand.density.size / 10)
+    improve = partial(
+        adaptation.improve, groups=groups, wanted=wanted, allowance=allowance, rng=rng
+    )
+    trial = improve(integrand, trial)
+    if trial.efficiency < _POOR and trial.proposal.block.latent.size:
+        whole = adaptation.first_trial(integrand, no_block(integrand, groups), groups, rng)
+        whole = improve(integrand, whole)
+        # The block is the safer in a funnel, whose neck a flow can miss with no loss of efficiency.
+        trial = whole if whole.efficiency > 3 * trial.efficiency else trial
+    return Placement(trial, groups, neglected_by(trial))
+
+
+def _block(integrand: Integrand, groups: Sequence[Array], cost: float) -> Block:
+    """Variables on the whole line come first, the largest first: scales have transforms."""
+    density = integrand.density
+    transforms = [density.model.rvs_to_transforms[rv] for rv in density.model.free_RVs]
+    ranked = sorted(
+        (transform is not None, slot.slice.start - slot.slice.stop, slot.slice.start)
+        for slot, transform in zip(density.slots, transforms, strict=True)
+        if not slot.discrete
+    )
+    candidates = [
+        np.arange(start, start - minus_size)
+        for bounded, minus_size, start in ranked
+        if -minus_size > (3 if bounded else 0)
+    ]
+    if not (candidates and density.differentiable and density.size > 1):
+        return no_block(integrand, groups)
+    probes = int(np.clip(_CHOICE_ALLOWANCE / (cost * density.size * len(candidates)), 8, 48))
+    return choose_block(integrand, candidates, groups, probes)
