@@ -45,7 +45,7 @@ class Component(NamedTuple):
 def integrate(
     log_density: LogDensity, modes: Sequence[Component], *, splits: int, points: int, seed: int = 0
 ) -> WeightedPoints:
-    """About ``points`` weighted points. A mode starts as ``splits`` components, to follow curves."""
+    """About ``points`` weighted points. A mode starts as ``splits`` components."""
     rng = np.random.default_rng(seed)
     jitter = 0.5 * (splits > 1)
     components = [

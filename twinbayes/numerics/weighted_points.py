@@ -37,7 +37,7 @@ class WeightedPoints(NamedTuple):
         doubt = (
             f"The reference did not reach a useful error: {se:.2g} in the log evidence and "
             f"{cdf_error:.2g} in the CDFs, with {weights.max():.2%} of the mass on one point. "
-            "The posterior has too many dimensions, is far from a mixture of a few normals, or is improper."
+            "The posterior has too many dimensions, is far from a few normals, or is improper."
         )
         value = float(logsumexp(self.log_weights) - np.log(replicates))
         return Estimate(value, se, "quasi-Monte Carlo", reliable, () if reliable else (doubt,))
