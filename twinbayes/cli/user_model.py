@@ -93,7 +93,7 @@ def load(file: Path) -> Any:
         return names["model"]
     found = "defines no `model`"
     if "model" in names:
-        found = f"has a `model` that is a {type(names['model']).__name__}"
+        found = f"has a `model` that is of type {type(names['model']).__name__}"
     others = [name for name, value in names.items() if is_model(value)]
     mend = f"add `model = {others[0]}`" if others else "give that name to a PyMC or Bambi model"
     raise tb.InputError(f"{file} {found}; {mend}, at the top level and outside any __main__ block.")
