@@ -18,7 +18,12 @@ from twinbayes.numerics import population, weighted_points
 from twinbayes.values import Array, InputError, Point, Reference, Seed, validate
 from twinbayes.values.prior import LogisticNormal
 
-_MOST_NUMBERS = 2**23  # points times categories
+_MOST_POINTS = 2**18
+_MOST_NUMBERS = 2**23  # points times categories: 64 MB an array
+_FEW_CATEGORIES = 12  # with more, the points cannot fit several components
+_MOST_NEWTON_STEPS = 100  # a concave function takes about ten
+_STEP_LENGTHS = 0.5 ** np.arange(30)[:, None]
+_CONVERGED = 1e-8  # Newton's decrement: the squared distance from the mode, in posterior sds
 
 
 def log_joint(prior: LogisticNormal, counts: Array, ratios: Array) -> Array:
@@ -35,16 +40,15 @@ def peak(prior: LogisticNormal, counts: Array) -> population.Component:
     mean, cov = _of_ratios(prior)
     precision, total = np.linalg.inv(cov), counts.sum(dtype=float)
     ratios = np.log((counts[:-1] + 0.5) / (counts[-1] + 0.5)) if total else mean
-    lengths = 0.5 ** np.arange(30)[:, None]
-    for _ in range(100):
+    for _ in range(_MOST_NEWTON_STEPS):
         theta = _theta(ratios)[:-1]
         curvature = precision + total * (np.diag(theta) - np.outer(theta, theta))
         slope = counts[:-1] - total * theta - precision @ (ratios - mean)
         step = np.linalg.solve(curvature, slope)
-        if slope @ step < 1e-8:
+        if slope @ step < _CONVERGED:
             ratios = ratios + step
             break
-        trials = ratios + lengths * step
+        trials = ratios + _STEP_LENGTHS * step
         ratios = trials[log_joint(prior, counts, trials).argmax()]
     return population.Component(ratios, np.linalg.inv(np.linalg.cholesky(curvature)).T)
 
@@ -54,8 +58,8 @@ def integrate(prior: LogisticNormal, counts: Array) -> weighted_points.WeightedP
     return population.integrate(
         partial(log_joint, prior, counts),
         [peak(prior, counts)],
-        splits=4 if counts.size <= 12 else 1,
-        points=min(2**18, _MOST_NUMBERS // counts.size),
+        splits=4 if counts.size <= _FEW_CATEGORIES else 1,
+        points=min(_MOST_POINTS, _MOST_NUMBERS // counts.size),
     )
 
 
@@ -120,7 +124,7 @@ def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -
         marginals={"theta": marginal},
         log_evidence=estimate,
         log_density=log_density,
-        sample=partial(weighted_points.resample, {"theta": theta}, weights),
+        sample=weighted_points.Resampler({"theta": theta}, weights),
         cdf_error=marginal.cdf_error,
         mle=categorical.mle(counts),
         predictive=predictive,

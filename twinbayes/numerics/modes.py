@@ -17,6 +17,8 @@ from twinbayes.values import Array
 _PATH = np.linspace(0, 1, 17)[1:-1, None]  # where to look for a valley between two points
 _VALLEY = 0.5  # nats; a shallower dip does not part two modes
 _LOG_NEGLIGIBLE = np.log(1e-12)
+# No data give a log density this high, but a formula can that has overflowed on its way.
+_HIGHEST = 1e10
 _WIDEST_POWER = 64  # widths are sought between 2⁻⁶⁴ and 2⁶⁴
 
 
@@ -38,7 +40,7 @@ def find(
     """The modes that hold any mass, the heaviest first, from the ``most`` highest summits."""
     summits, heights = search(function, starts, rng)
     rough = [laplace(function, x) for x in distinct(function, summits, heights, most)]
-    if not rough:
+    if not (rough := [mode for mode in rough if np.isfinite(mode.log_mass)]):
         return []
     # Ascents that stopped short on one curved ridge meet once they are polished.
     centres = np.array([mode.centre for mode in rough])
@@ -60,7 +62,8 @@ def search(
         return starts, np.empty(0)
     tempered = anneal(function, starts[1::2], steps, rng) if len(starts) > 4 else starts[1::2]
     summits, heights = climb(function, np.vstack([starts[::2], tempered]), steps)
-    return summits[heights > -np.inf], heights[heights > -np.inf]
+    real = (heights > -np.inf) & (heights < _HIGHEST)
+    return summits[real], heights[real]
 
 
 def distinct(function: LogDensityAndGradient, points: Array, heights: Array, most: int) -> Array:
@@ -95,7 +98,9 @@ def laplace(function: LogDensityAndGradient, centre: Array, rounds: int = 3) -> 
             root = _rescaled(function, centre, _rotated(function, centre, root))
             centre, height = _polished(function, centre, root)
     log_volume = np.linalg.slogdet(root).logabsdet + centre.size * np.log(2 * np.pi) / 2
-    return Mode(centre, root, float(height + log_volume))
+    # A mode narrower than the gap between two floats is made by rounding or overflow.
+    real = np.all(np.abs(root).max(axis=1) > np.spacing(np.abs(centre))) and height < _HIGHEST
+    return Mode(centre, root, float(height + log_volume) if real else -np.inf)
 
 
 def _rescaled(function: LogDensityAndGradient, centre: Array, root: Array) -> Array:

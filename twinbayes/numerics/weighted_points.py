@@ -55,7 +55,15 @@ def tabulate(values: Array, points: WeightedPoints) -> Stack:
     return Stack(histograms.read(layout, counted, least_error), values.shape[2:])
 
 
-def resample(values: Point, weights: Array, size: int, rng: np.random.Generator) -> Point:
-    """Independent draws from among each variable's ``values[replicate, point, ...]``."""
-    chosen = np.unravel_index(rng.choice(weights.size, size, p=weights.ravel()), weights.shape)
-    return {name: x[chosen] for name, x in values.items()}
+class Resampler(NamedTuple):
+    """A reference's ``sample``: independent draws from among weighted ``values``.
+
+    Their leading axes are those of the ``weights``.
+    """
+
+    values: Point
+    weights: Array
+
+    def __call__(self, size: int, rng: np.random.Generator) -> Point:
+        flat = rng.choice(self.weights.size, size, p=self.weights.ravel())
+        return {name: x[np.unravel_index(flat, self.weights.shape)] for name, x in self.values.items()}

@@ -11,7 +11,7 @@ from twinbayes.density.cost import microseconds
 from twinbayes.density.symmetry import exchangeable
 from twinbayes.numerics.curves import Stack
 from twinbayes.numerics.tally import REPLICATES
-from twinbayes.numerics.weights import effective_size
+from twinbayes.numerics.weights import effective_size, resample
 from twinbayes.references import doubts, pilot
 from twinbayes.references.adaptation import repeats
 from twinbayes.references.counting import Count
@@ -25,15 +25,20 @@ _ERROR_OF_ONE_DRAW = 0.5
 _WANTED = 40_000  # effective points, for an error of 0.0025
 _ALLOWANCE = 200e6  # microseconds for the points, by the cost model
 _FEWEST_ALLOWED, _MOST_ALLOWED = 2**17, 2**22
+_AUDITED_DRAWS = 2048
 _HOPELESS = 8  # times the allowed points: if the goal needs more, stop now
 
 
 class Integral(NamedTuple):
-    """What the weighted points say, before the audit of the model's normalisation."""
+    """What the weighted points say, before the audit of the model's normalisation.
+
+    ``drawn`` holds flat draws from among them, for that audit.
+    """
 
     integrand: Integrand
     placement: Placement
     count: Count
+    drawn: Array
     marginals: dict[str, Stack]
     estimate: Estimate
     doubts: tuple[str, ...]
@@ -44,11 +49,13 @@ def integrate(
     shapes: Mapping[str, tuple[int, ...]],
     rng: np.random.Generator,
     say: Callable[[str], None],
+    target_se: float = np.inf,
+    chains: Array | None = None,
 ) -> Integral:
-    """With the marginals of the variables in ``shapes``."""
+    """With the marginals of the variables in ``shapes``. ``chains`` replace the pilot run."""
     cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
     say("pilot run")
-    chains = pilot.run_chains(density, cost, rng)
+    chains = pilot.run_chains(density, cost, rng) if chains is None else chains
     rows = np.concatenate(chains)
     rows = rows[np.isfinite(density.log_density(rows))]
     ranges = counts.ranges(density, lambda: rows)
@@ -70,7 +77,7 @@ def integrate(
     )
     point_cost = (cost + density.size / 20) * (1 + block.evaluations / repeats(block))
     allowed = np.clip(_ALLOWANCE / point_cost, _FEWEST_ALLOWED, _MOST_ALLOWED)
-    marginals, effective = _count_to_goal(count, allowed, say)
+    marginals, effective = _count_to_goal(count, target_se, allowed, say)
 
     value, se = count.log_integral()
     found = (
@@ -87,11 +94,13 @@ def integrate(
         "degrees_of_freedom": REPLICATES - 1,
     }
     estimate = Estimate(value, se, "importance sampling", not found, found, diagnostics=diagnostics)
-    return Integral(integrand, placement, count, marginals, ranges.allow_for(estimate), found)
+    drawn = count.pool.rows[resample(count.pool.weights, _AUDITED_DRAWS, rng)]
+    estimate = ranges.allow_for(estimate)
+    return Integral(integrand, placement, count, drawn, marginals, estimate, found)
 
 
 def _count_to_goal(
-    count: Count, allowed: float, say: Callable[[str], None]
+    count: Count, target_se: float, allowed: float, say: Callable[[str], None]
 ) -> tuple[dict[str, Stack], float]:
     """The marginals, and the effective number of points. Reading them is slow, so it is rare."""
     needed = 1.0
@@ -104,6 +113,7 @@ def _count_to_goal(
         last = count.points >= allowed or (
             count.points > allowed / _HOPELESS and shortfall * count.points > _HOPELESS * allowed
         )
+        shortfall = max(shortfall, (count.log_integral()[1] / target_se) ** 2)
         if shortfall <= 1 or last:
             marginals = count.marginals(_ERROR_OF_ONE_DRAW / np.sqrt(effective))
             error = max(marginal.cdf_error for marginal in marginals.values())

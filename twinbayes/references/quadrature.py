@@ -16,7 +16,7 @@ from twinbayes.density.prior_draws import starting_points
 from twinbayes.numerics import modes, panels, population
 from twinbayes.numerics.line import normalise
 from twinbayes.numerics.log_density import LogDensity
-from twinbayes.numerics.weighted_points import WeightedPoints, resample, tabulate
+from twinbayes.numerics.weighted_points import Resampler, WeightedPoints, tabulate
 from twinbayes.references import joint
 from twinbayes.references.integrand import Integrand
 from twinbayes.runtime.quiet import quiet
@@ -69,7 +69,7 @@ def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
                 f"The posterior has over {_MOST_MODES} modes, too many to be sure of them all."
             )
             estimate = annotate(estimate, [Finding(crowded)])
-        drawn = resample({"x": points.points}, points.weights, _AUDITED_DRAWS, rng)["x"]
+        drawn = Resampler({"x": points.points}, points.weights)(_AUDITED_DRAWS, rng)["x"]
         nearby = integrand(drawn + (drawn - rng.permutation(drawn)) / 2)[0]
         counts = {"undefined": int(np.isnan(nearby).sum()), "evaluations": len(drawn)}
         rows = integrand.rows(drawn)
@@ -79,7 +79,7 @@ def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
                 replace(estimate, diagnostics=counts), density, rows, flat, rng
             ),
             log_density=partial(joint.log_posterior, density, estimate.value),
-            sample=partial(resample, values, points.weights),
+            sample=Resampler(values, points.weights),
             cdf_error=cdf_error,
             source="density",
             doubts=estimate.warnings,

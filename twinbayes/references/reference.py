@@ -12,7 +12,7 @@ from twinbayes import audits
 from twinbayes.density import Density, compile_density
 from twinbayes.density.bambi_models import as_pymc
 from twinbayes.numerics.histograms import Steps
-from twinbayes.numerics.weighted_points import resample
+from twinbayes.numerics.weighted_points import Resampler
 from twinbayes.references import joint
 from twinbayes.references.importance import Integral, integrate
 from twinbayes.runtime.progress import reporter
@@ -24,7 +24,6 @@ from twinbayes.values.findings import Finding, annotate
 MOST_PARAMETERS = 2000
 MOST_DISCRETE = 16  # each about halves the share of the points that are effective
 MOST_DERIVED = 10_000  # elements of Deterministics
-_AUDITED_DRAWS = 2048
 
 
 def reference(
@@ -74,10 +73,29 @@ def reference(
     with quiet(), one_thread():
         shapes, notes = _shapes(density)
         integral = integrate(density, shapes, rng, reporter("Reference", enabled=progress))
-        pool = integral.count.pool
-        drawn = pool.rows[rng.choice(len(pool.rows), _AUDITED_DRAWS, p=pool.weights)]
-        evidence = audits.correct(annotate(integral.estimate, notes), density, drawn, flat, rng)
-        return _assembled(integral, _withheld(evidence, undeclared), drawn)
+        evidence = audits.correct(annotate(integral.estimate, notes), density, integral.drawn, flat, rng)
+        return _assembled(integral, _withheld(evidence, undeclared))
+
+
+def weighted_evidence(
+    density: Density,
+    flat: tuple[str, ...],
+    rng: np.random.Generator,
+    *,
+    se: float = math.inf,
+    chains: Array | None = None,
+) -> Estimate:
+    """The evidence that ``reference`` gives, worked toward ``se``.
+
+    ``flat`` is from ``audits.admit``. Flat posterior draws, as (chain, draw, coordinate), can take
+    the place of the pilot run; the estimate does not rest on their being right.
+    """
+    _require_size(density)
+    with quiet(), one_thread():
+        free = density.constrain(density.initial_point(jitter=0)[None], deterministics=False)
+        shapes = {name: x.shape[1:] for name, x in free.items() if x.size}
+        integral = integrate(density, shapes, rng, reporter("Evidence"), se, chains)
+        return audits.correct(integral.estimate, density, integral.drawn, flat, rng)
 
 
 def _require_size(density: Density) -> None:
@@ -124,7 +142,7 @@ def _withheld(evidence: Estimate, undeclared: tuple[str, ...]) -> Estimate:
     return annotate(replace(evidence, value=math.nan, se=math.nan), [Finding(message)])
 
 
-def _assembled(integral: Integral, evidence: Estimate, drawn: Array) -> Reference:
+def _assembled(integral: Integral, evidence: Estimate) -> Reference:
     density, pool = integral.integrand.density, integral.count.pool
     discrete = {slot.name for slot in density.slots if slot.discrete}
     free = density.constrain(pool.rows, deterministics=False)
@@ -136,12 +154,12 @@ def _assembled(integral: Integral, evidence: Estimate, drawn: Array) -> Referenc
         },
         log_evidence=evidence,
         log_density=partial(joint.log_posterior, density, integral.estimate.value),
-        sample=partial(resample, free, pool.weights),
+        sample=Resampler(free, pool.weights),
         cdf_error=max(marginal.cdf_error for marginal in integral.marginals.values()),
         source="density",
         doubts=integral.doubts,
         effective_draws=1 / (1 / effective + pool.weights @ pool.weights),
         log_weight=partial(joint.log_weight, integral),
         derived=tuple(name for name in integral.marginals if name not in free),
-        landmarks=joint.landmarks(density, drawn),
+        landmarks=joint.landmarks(density, integral.drawn),
     )

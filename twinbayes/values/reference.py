@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from twinbayes.values import display
 from twinbayes.values.errors import InputError
 from twinbayes.values.estimate import Estimate
 
@@ -32,7 +34,7 @@ class Marginal(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A posterior and its evidence, computed without MCMC.
+    """A posterior and its evidence, computed without MCMC. Print it for a summary.
 
     Attributes
     ----------
@@ -113,3 +115,22 @@ class Reference:
         shape = tuple(np.atleast_1d(size))
         draws = self.sample(int(np.prod(shape)), np.random.default_rng(seed))
         return {name: np.reshape(x, shape + np.shape(x)[1:]) for name, x in draws.items()}
+
+    def save(self, path: str | Path) -> Path:
+        """Write a reference from ``tb.reference`` or ``tb.quadrature`` to one file."""
+        from twinbayes.references import storage
+
+        return storage.save(self, Path(path))
+
+    @staticmethod
+    def load(path: str | Path) -> "Reference":
+        """Open a saved reference, to judge any number of fits of its model by."""
+        from twinbayes.references import storage
+
+        return storage.load(Path(path))
+
+    def __str__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
