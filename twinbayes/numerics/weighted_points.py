@@ -66,4 +66,6 @@ class Resampler(NamedTuple):
 
     def __call__(self, size: int, rng: np.random.Generator) -> Point:
         flat = rng.choice(self.weights.size, size, p=self.weights.ravel())
-        return {name: x[np.unravel_index(flat, self.weights.shape)] for name, x in self.values.items()}
+        return {
+            name: x[np.unravel_index(flat, self.weights.shape)] for name, x in self.values.items()
+        }

@@ -17,7 +17,7 @@ from twinbayes.references.adaptation import repeats
 from twinbayes.references.counting import Count
 from twinbayes.references.integrand import Integrand
 from twinbayes.references.placement import Placement, place
-from twinbayes.values import Estimate, InputError
+from twinbayes.values import Array, Estimate, InputError
 
 # The CDF of n independent draws has the standard error 0.5 / √n at its median. Sobol points and
 # control variates mostly do better, but no smaller error is claimed: replicates can agree by luck.

@@ -73,7 +73,9 @@ def reference(
     with quiet(), one_thread():
         shapes, notes = _shapes(density)
         integral = integrate(density, shapes, rng, reporter("Reference", enabled=progress))
-        evidence = audits.correct(annotate(integral.estimate, notes), density, integral.drawn, flat, rng)
+        evidence = audits.correct(
+            annotate(integral.estimate, notes), density, integral.drawn, flat, rng
+        )
         return _assembled(integral, _withheld(evidence, undeclared))
 
 

@@ -29,7 +29,9 @@ _TUPLES = ("doubts", "derived")
 def save(reference: Reference, path: Path) -> Path:
     """Write it beside ``path`` and then rename, so that a failure leaves an older file whole."""
     sample, marginals = reference.sample, reference.marginals
-    if not (isinstance(sample, Resampler) and reference.landmarks and reference.source == "density"):
+    if not (
+        isinstance(sample, Resampler) and reference.landmarks and reference.source == "density"
+    ):
         raise InputError(
             "Only a reference from tb.reference or tb.quadrature can be saved; a case works out "
             "its own again from its data."

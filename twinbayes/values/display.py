@@ -17,7 +17,9 @@ def as_text(reference: "Reference") -> str:
     """The table in aligned columns, and the notes under it."""
     rows = [_HEADER, *_rows(reference)]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows]
+    lines = [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows
+    ]
     return "\n".join([*map(str.rstrip, lines), *_notes(reference)])
 
 
