@@ -10,38 +10,34 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from twinbayes.values import Array, Reference
-from twinbayes.verdict import chains, scores
+from twinbayes.verdict import scores
 from twinbayes.verdict.scores import Test
 from twinbayes.verdict.variables import Variable
 
 _EXACT_DRAWS = 10_000
 _SUSPECTS = 100  # an ESS is slow to find, so only the pairs that are furthest off get one
-_ROUNDING_MARGIN = 300
+_ROUNDING_MARGIN = 300  # times the precision: ample to hide rounding, and far below any real width
+_VISIBLE_CORRELATION = 0.05
 
 
 def dependence_test(
-    reference: Reference, variables: Sequence[Variable], rng: np.random.Generator
+    reference: Reference, variables: Sequence[Variable], cdf_error: float, rng: np.random.Generator
 ) -> Test | None:
     """Compare the mean product of each pair, and each square. None if there is nothing to test."""
     names = np.array([name for variable in variables for name in variable.names], dtype=object)
     if len(names) < 2 or reference.sample is None:
         return None
 
-    def exact_draws(size: int) -> Array:
-        points = reference.draw(size, rng)
-        return np.hstack([points[v.name].reshape(size, -1) for v in variables], dtype=float)
-
     # Draws of their own fit the whitening: any others look too wide beside those it was fitted to.
-    fitting = exact_draws(max(2000, 4 * len(names)))
+    fitting = exact_columns(reference, variables, max(2000, 4 * len(names)), rng)
     varies = np.ptp(fitting, axis=0) > 0
     if varies.sum() < 2:
         return None
     precision = max(float(np.finfo(variable.precision).eps) for variable in variables)
     whiten = _whitening(fitting[:, varies], precision, rng)
-    sampled = np.concatenate([v.columns for v in variables], axis=-1, dtype=float)
-    exact, sampled = _rank_scores(
-        whiten(exact_draws(_EXACT_DRAWS)[:, varies]), whiten(sampled[..., varies])
-    )
+    columns = np.concatenate([v.columns for v in variables], axis=-1, dtype=float)
+    fresh = exact_columns(reference, variables, _EXACT_DRAWS, rng)
+    exact, sampled = _rank_scores(whiten(fresh[:, varies]), whiten(columns[..., varies]))
 
     pairs = np.triu_indices(exact.shape[1])
     mean = _mean_products(exact)[pairs]
@@ -50,14 +46,46 @@ def dependence_test(
     suspects = np.argsort(-np.abs(gaps))[:_SUSPECTS]
     first, second = pairs[0][suspects], pairs[1][suspects]
     least_ess = min(variable.ess.min() for variable in variables)
-    ess = chains.ess(sampled[..., first] * sampled[..., second], least_ess)
-    z = gaps[suspects] / np.sqrt(1 / ess + 1 / _EXACT_DRAWS + (4 * reference.cdf_error) ** 2)
+    ess = variables[0].ess_of(sampled[..., first] * sampled[..., second], least_ess)
+    of_reference = _reference_variance(reference.effective_draws, cdf_error, exact.shape[1])
+    z = gaps[suspects] / np.sqrt(1 / ess + of_reference)
     p_values = scores.two_sided(z, ess)
 
-    i = int(np.argmin(p_values))
-    one, other = names[varies][[first[i], second[i]]]
-    other = "the other variables" if first[i] == second[i] else other
-    return Test(p_values[i], gaps.size, f"{one} varies wrongly with {other} (z = {z[i]:+.1f})")
+    i = np.lexsort([-np.abs(z), p_values])[0]
+    pair = np.flatnonzero(varies)[[first[i], second[i]]]
+    one, other = names[pair]
+    if one == other:
+        finding = f"{one} varies wrongly with the other variables (z = {z[i]:+.1f}): given them, "
+        finding += f"its draws are too {'wide' if z[i] > 0 else 'narrow'}"
+    else:
+        finding = f"{one} varies wrongly with {other} (z = {z[i]:+.1f})"
+        found, right = (correlations(x[..., pair])[0, 1] for x in (columns, fitting))
+        if abs(found - right) > _VISIBLE_CORRELATION:
+            finding += f": their correlation is {found:+.2f} against {right:+.2f}"
+    return Test(p_values[i], gaps.size, finding, one, abs(z[i]))
+
+
+def correlations(columns: Array) -> Array:
+    """Between the columns on the last axis; 0 for one that is constant."""
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(np.corrcoef(columns.reshape(-1, columns.shape[-1]), rowvar=False))
+
+
+def exact_columns(
+    reference: Reference, variables: Sequence[Variable], size: int, rng: np.random.Generator
+) -> Array:
+    """The reference's own draws, with a column for each element of the variables."""
+    points = reference.draw(size, rng)
+    return np.hstack([points[v.name].reshape(size, -1) for v in variables], dtype=float)
+
+
+def _reference_variance(pool: float, cdf_error: float, columns: int) -> float:
+    """What the reference adds to the variance of a standardised mean product.
+
+    Draws from a finite pool share its error. The whitening fits that pool too, so that fresh draws
+    look wider by about the ratio of columns to points, as new data do beside a fitted regression.
+    """
+    return 1 / _EXACT_DRAWS + 1 / pool + (columns / pool) ** 2 + (4 * cdf_error) ** 2
 
 
 def _whitening(

@@ -51,3 +51,8 @@ def decide(checks: Iterable[Check]) -> tuple[Verdict, str]:
             if check.outcome == verdict:
                 return verdict, check.detail
     return "pass", " ".join(check.detail for check in checks if check.outcome == "pass")
+
+
+def sentences(*parts: str) -> str:
+    """Those that are not empty, as one paragraph."""
+    return " ".join(part for part in parts if part)

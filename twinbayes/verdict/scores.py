@@ -13,11 +13,16 @@ _LEAST_DEGREES_OF_FREEDOM = 20
 
 
 class Test(NamedTuple):
-    """The worst of a group of ``size`` comparisons, with its uncorrected p-value."""
+    """The worst of a group of ``size`` comparisons, with its uncorrected p-value.
+
+    ``element`` is where the fault lies, and ``z`` orders the tests whose p-values underflow.
+    """
 
     p_value: float
     size: int
     finding: str
+    element: str = ""
+    z: float = 0.0
 
 
 def legendre(uniform: Array, degree: int) -> Array:
@@ -28,9 +33,14 @@ def legendre(uniform: Array, degree: int) -> Array:
     return np.sqrt(2 * degree + 1) * special.eval_legendre(degree, 2 * uniform - 1)
 
 
+def degrees_of_freedom(ess: Array | float) -> Array:
+    """Of the variance of a mean, when that comes from an effective sample size."""
+    return np.maximum(ess / _ESS_PER_DEGREE_OF_FREEDOM, _LEAST_DEGREES_OF_FREEDOM)
+
+
 def null_distribution(ess: Array | float) -> stats.rv_continuous:
-    """Of a mean over its standard error, when that comes from an effective sample size."""
-    return stats.t(np.maximum(ess / _ESS_PER_DEGREE_OF_FREEDOM, _LEAST_DEGREES_OF_FREEDOM))
+    """Of a mean over its standard error."""
+    return stats.t(degrees_of_freedom(ess))
 
 
 def two_sided(z: Array, ess: Array) -> Array:

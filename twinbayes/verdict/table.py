@@ -1,15 +1,15 @@
 """Exact values beside sampled ones, with each difference in standard errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.verdict import chains
 from twinbayes.verdict.marginals import states
 from twinbayes.verdict.variables import Variable
 
 _MOMENT_PER_CDF_ERROR = 2.5  # in units of the sd: the reciprocal of a Gaussian's peak density
+_MOST_RANKED = 24
 
 
 class Row(NamedTuple):
@@ -40,15 +40,16 @@ def rows(variables: Sequence[Variable], cdf_error: float) -> tuple[Row, ...]:
 
 
 def _moments(variable: Variable, cdf_error: float) -> Iterator[Row]:
-    draws, marginal = variable.columns.astype(float), variable.marginal
+    draws = np.asarray(variable.columns, dtype=float)
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1), ddof=1)
     squares = (draws - mean) ** 2
-    exact_mean = variable.flat(np.asarray(np.nan if marginal is None else marginal.mean()))
-    exact_sd = variable.flat(np.asarray(np.nan if marginal is None else marginal.std()))
-    ess_of_mean, ess_of_sd = (chains.ess(series, variable.ess) for series in (draws, squares))
+    exact_mean, exact_sd = variable.moments
+    ess_of_mean, ess_of_sd = (variable.ess_of(series, variable.ess) for series in (draws, squares))
     of_reference = _MOMENT_PER_CDF_ERROR * cdf_error * sd
     se_of_mean = np.hypot(sd / np.sqrt(ess_of_mean), of_reference)
     se_of_sd = np.hypot(squares.std(axis=(0, 1)) / np.sqrt(ess_of_sd) / (2 * sd), of_reference)
+    untested = variable.fixed | (variable.derived & ~variable.judged)
+    se_of_mean, se_of_sd = (np.where(untested, np.nan, se) for se in (se_of_mean, se_of_sd))
     for j, name in enumerate(variable.names):
         health = variable.ess[j], variable.r_hat[j]
         yield _row(name, "mean", exact_mean[j], mean[j], se_of_mean[j], *health)
@@ -66,3 +67,10 @@ def _probabilities(variable: Variable, cdf_error: float) -> Iterator[Row]:
 def _row(name: str, statistic: str, exact: float, sampled: float, se: float, *health: float) -> Row:
     z = 0.0 if sampled == exact else (sampled - exact) / se
     return Row(name, statistic, *map(float, (exact, sampled, se, z, *health)))
+
+
+def worst_first(named: Iterable[str], table: Sequence[Row]) -> tuple[str, ...]:
+    """The elements that the verdict names, and then those with the largest errors."""
+    moments = [row for row in table if row.statistic != "probability" and not np.isnan(row.z)]
+    by_error = (row.variable for row in sorted(moments, key=lambda row: -abs(row.z)))
+    return tuple(dict.fromkeys([*named, *by_error]))[:_MOST_RANKED]

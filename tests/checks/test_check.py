@@ -1,7 +1,5 @@
 """tb.check on models that users might write, right and wrong."""
 
-from dataclasses import replace
-
 import numpy as np
 import pymc as pm
 import pytest
@@ -84,16 +82,24 @@ def test_an_estimate_of_ones_own_can_be_checked():
     assert verdict(exact, 0.01, reliable=False) == "inconclusive"
 
 
-@pytest.mark.parametrize("case", [replace(COIN, reference=None), coin()], ids=["case", "model"])
-def test_without_a_reference_there_are_two_evidences_and_no_pass(case):
-    result = tb.check(case, seed=1)
-    assert result.verdict == "inconclusive"
-    assert result.diagnostics.complaints == []
-    assert result.log_evidence.value == pytest.approx(
-        -4.309889, abs=5 * result.log_evidence.se + 1e-6
-    )
-    assert result.smc_log_evidence.value == pytest.approx(-4.309889, abs=4 * 0.036)
-    assert "no reference" in str(result)
+def test_a_case_takes_a_fit_of_its_own_data_only():
+    fit = COIN.exact.draw((4, 1000), 1)
+    result = tb.check(COIN, idata=fit, seed=1, level=LEVEL)
+    assert (result.verdict, result.source) == ("pass", "twin")
+    assert [check.outcome for check in result.checks.values()] == ["skipped", "pass", "skipped"]
+    assert tb.check(tb.cases.coin(63, 37, prior=(2, 2)), idata=fit).verdict == "fail"
+    with_model = tb.check(COIN, model=coin(constant=0.25), idata=fit, seed=1, level=LEVEL)
+    assert "+0.25 nats" in with_model.reason
+
+
+def test_any_whole_number_is_a_seed():
+    result = tb.check(COIN, seed=2**100, level=LEVEL)
+    assert (result.verdict, result.seed) == ("pass", 2**100)
+
+
+def test_an_evidence_without_its_error_is_refused():
+    with pytest.raises(tb.InputError, match=r"tb.Estimate\(value, se\)"):
+        tb.compare(COIN.exact, COIN.exact.draw((4, 100), 1), log_evidence=-2.4)
 
 
 def test_a_run_without_a_seed_can_be_repeated():
@@ -109,6 +115,11 @@ def test_a_run_without_a_seed_can_be_repeated():
         ({"draws": 0}, "draws is 0"),
         ({"seed": -1}, "seed is -1"),
         ({"level": 0}, "level is 0"),
+        ({"idata": {"theta": np.zeros((4, 10))}, "sampler": "smc"}, "Both idata and sampler"),
+        ({"idata": "no such fit.nc"}, "There is no file"),
+        ({"idata": __file__}, "as netCDF"),
+        ({"reference": 3}, "reference is a int"),
+        ({"improper": "mu"}, "improper holds 'mu'"),
     ],
 )
 def test_bad_arguments_are_refused(options, message):
