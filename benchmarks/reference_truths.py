@@ -1,8 +1,8 @@
 """Six hierarchical or nonlinear models whose posteriors are known without twinbayes.
 
-Each has two outer parameters, and given those the rest has a closed form or is one-dimensional. A
-fine grid over the outer two then gives the evidence, every marginal CDF and exact draws. The
-midpoint rule errs by about 1e-5 in a CDF here, and by far less in the evidence.
+Each has one or two outer parameters, given which the rest has a closed form or is one-dimensional.
+A fine grid over the outer ones then gives the evidence, every marginal CDF and exact draws. With a
+quarter fewer cells no CDF moves by more than 2e-5, and no log evidence by more than 1e-10.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ LOG = {"tau", "sigma", "a", "b", "rate", "length", "height"}  # gridded by their
 
 @dataclass
 class Truth:
-    """``outer`` gives two ranges, and ``given(**outer)`` the rest, at arrays of outer values."""
+    """``outer`` gives the ranges, and ``given(**outer)`` the rest, at arrays of outer values."""
 
     model: pm.Model
     outer: dict[str, tuple[float, float]]
@@ -35,7 +35,7 @@ class Truth:
     def _grid(self):
         edges = np.array([np.linspace(*ends, CELLS + 1) for ends in self.outer.values()])
         steps = edges[:, 1] - edges[:, 0]
-        middles = np.reshape(np.meshgrid(*edges[:, 1:], indexing="ij"), (2, -1))
+        middles = np.reshape(np.meshgrid(*edges[:, 1:], indexing="ij"), (len(edges), -1))
         middles -= steps[:, None] / 2
         values = self._values(middles)
         rest = self.given(**values)
@@ -54,7 +54,7 @@ class Truth:
         if name not in self.outer:
             return np.array([np.tensordot(weights, rest.cdf(name, row), 1) for row in x])
         axis = list(self.outer).index(name)
-        masses = weights.reshape(CELLS, CELLS).sum(axis=1 - axis)
+        masses = weights.reshape(CELLS, -1).sum(axis=1 - axis)
         # A cell's mass exceeds the midpoint rule's by a twenty-fourth of the second difference.
         masses = masses + np.diff(np.pad(masses, 1), 2) / 24
         cumulative = CubicSpline(edges[axis], np.append(0, masses.cumsum()))
@@ -64,14 +64,14 @@ class Truth:
         """Independent draws of the free variables."""
         edges, middles, log_mass, _ = self._grid
         cells = rng.choice(log_mass.size, np.prod(shape), p=special.softmax(log_mass))
-        jitter = (edges[:, 1:2] - edges[:, :1]) * rng.uniform(-0.5, 0.5, (2, cells.size))
+        jitter = (edges[:, 1:2] - edges[:, :1]) * rng.uniform(-0.5, 0.5, (len(edges), cells.size))
         values = self._values(middles[:, cells] + jitter)
         values |= self.given(**values).draw(rng)
         return {name: x.reshape(*shape, *x.shape[1:]) for name, x in values.items()}
 
 
 class LinearGaussian:
-    """x ~ N(0, I), y ~ N(design x, noise²). ``parts`` maps names to (matrix, offset) on x."""
+    """x ~ N(0, I), y ~ N(design x, noise²). Each of ``parts`` is a matrix times x."""
 
     def __init__(self, y, design, noise, parts):
         scaled, target = design / noise[..., None], y / noise
@@ -87,15 +87,14 @@ class LinearGaussian:
         self.parts = parts
 
     def cdf(self, name, x):
-        matrix, offset = self.parts[name]
-        mean = offset + np.matvec(matrix, self.mean)
+        matrix = self.parts[name]
+        mean = np.matvec(matrix, self.mean)
         sd = np.linalg.norm(matrix @ self.root, axis=-1)
         return special.ndtr((x - mean) / sd).reshape(-1, *np.shape(x))
 
     def draw(self, rng):
         x = self.mean + np.matvec(self.root, rng.standard_normal(self.mean.shape))
-        parts = self.parts.items()
-        return {name: np.squeeze(offset + np.matvec(m, x)) for name, (m, offset) in parts}
+        return {name: np.squeeze(np.matvec(matrix, x)) for name, matrix in self.parts.items()}
 
 
 def centred_schools():
@@ -105,14 +104,12 @@ def centred_schools():
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
         pm.Normal("y", pm.Normal("theta", mu, tau, dims="school"), se, observed=y)
 
-    def given(mu, tau):
-        design = tau[:, None, None] * np.eye(8)
-        return LinearGaussian(y - mu[:, None], design, se, {"theta": (design, mu[:, None])})
+    def given(tau):
+        common = np.full((len(tau), 8, 1), 5.0)
+        design = np.concatenate([common, tau[:, None, None] * np.eye(8)], axis=-1)
+        return LinearGaussian(y, design, se, {"mu": 5 * np.eye(9)[:1], "theta": design})
 
-    def log_prior(mu, tau):
-        return stats.norm.logpdf(mu, 0, 5) + stats.halfcauchy.logpdf(tau, 0, 5)
-
-    return Truth(model, {"mu": (-18, 26), "tau": (-16, 5.5)}, log_prior, given)
+    return Truth(model, {"tau": (-16, 5.5)}, lambda tau: stats.halfcauchy.logpdf(tau, 0, 5), given)
 
 
 def varying_intercepts():
@@ -128,7 +125,7 @@ def varying_intercepts():
     def given(tau, sigma):
         fixed = np.broadcast_to(3 * np.column_stack([np.ones(30), x]), (len(tau), 30, 2))
         design = np.concatenate([fixed, tau[:, None, None] * np.eye(10)[group]], axis=-1)
-        parts = {"beta": (3 * np.eye(12)[:2], 0), "z": (np.eye(12)[2:], 0)}
+        parts = {"beta": 3 * np.eye(12)[:2], "z": np.eye(12)[2:]}
         return LinearGaussian(y, design, sigma[:, None], parts)
 
     def log_prior(tau, sigma):
@@ -149,7 +146,7 @@ def gaussian_process():
     def given(length, height):
         root = np.linalg.cholesky(np.exp(-distances / length[:, None, None]))
         design = height[:, None, None] * root
-        return LinearGaussian(y, design, np.full(8, 0.4), {"f": (design, 0)})
+        return LinearGaussian(y, design, np.full(8, 0.4), {"f": design})
 
     def log_prior(length, height):
         return stats.lognorm.logpdf(length, 0.5, 0, np.exp(0.5)) + stats.lognorm.logpdf(height, 0.5)
@@ -169,7 +166,7 @@ def exponential_decay():
     def given(rate, sigma):
         curve = np.exp(-rate[:, None] * t)
         design = 3 * np.stack([np.ones_like(curve), curve], axis=-1)
-        return LinearGaussian(y, design, sigma[:, None], {"w": (3 * np.eye(2), 0)})
+        return LinearGaussian(y, design, sigma[:, None], {"w": 3 * np.eye(2)})
 
     def log_prior(rate, sigma):
         return stats.lognorm.logpdf(rate, 1) + stats.halfnorm.logpdf(sigma)
