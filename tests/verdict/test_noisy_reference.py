@@ -20,13 +20,14 @@ def markov(size, lag, rng, draws=1000):
 def pooled(size, rng, points=30_000, *, weighs=True, derived=None):
     """N(0, I) as a pool of points shows it, from a normal proposal that is 20% wider."""
     pool = rng.standard_normal((points, size))
+    weighed = points * (1.2**2 / np.sqrt(2 * 1.2**2 - 1)) ** size  # to be worth so many
 
     def log_density(point, sd=1.0):
         return stats.norm.logpdf(point["x"], 0, sd).sum(axis=-1)
 
     return tb.Reference(
         {"x": stats.norm(pool.mean(axis=0), pool.std(axis=0)), **(derived or {})},
-        tb.Estimate(0.0),
+        tb.Estimate(0.0, diagnostics={"points": weighed}),
         log_density=log_density,
         sample=lambda n, rng: {"x": rng.choice(pool, n)},
         cdf_error=0.5 / np.sqrt(points),

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 # A draw strays if it is this many interquartile ranges past the reference's outer quantile.
 _TAIL, _BEYOND = 1e-4, 1.5
 _WEIGHED, _EVALUATED = 400, 32  # draws; each costs an inner optimisation, or a slow evaluation
-_LEAST_POINTS = 30_000  # that a reference is taken to have had
-_MISSABLE = 0.01  # mass; it counts as unvisited where this much would get less than one point
+_USUAL_POINTS = 100_000  # of a reference that does not say how many it weighed
+_MISSABLE = 0.003  # a region is unvisited if this much mass in it would get less than one point
 _NEGLIGIBLE = 7  # nats by which a region's mass must fall short of its share of the draws
 _DRAWS_PER_DIMENSION = 10  # for a covariance, whose entropy is then under 0.05 low for each
 
@@ -159,12 +159,9 @@ def _unvisited(draws: _Draws, outside: Array) -> tuple[Array, float]:
     shares = np.concatenate(
         [np.full(x.size, whole.size / x.size) for x, whole in zip(samples, strata, strict=True)]
     )
-    weights, points = np.exp(reference.log_weight(draws.at(chosen))), float(_LEAST_POINTS)
-    if np.any(weights > _MISSABLE * points) and np.isfinite(reference.effective_draws):
-        # Over the posterior, the mean weight is the number of points for each effective one.
-        own = np.exp(reference.log_weight(reference.draw(_WEIGHED, draws.rng)))
-        points = max(points, reference.effective_draws * np.nanmean(own))
-    far = (weights > _MISSABLE * points) | (np.isnan(weights) & outside[chosen])
+    log_weights = reference.log_weight(draws.at(chosen))
+    points = reference.log_evidence.diagnostics.get("points", _USUAL_POINTS)
+    far = (log_weights > np.log(_MISSABLE * points)) | (np.isnan(log_weights) & outside[chosen])
     return chosen[far], float(shares[far].sum() / outside.size)
 
 

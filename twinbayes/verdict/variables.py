@@ -69,7 +69,7 @@ class Variable:
             return self.values.dtype.kind != "f"
         return hasattr(self.marginal, "pmf")
 
-    @property
+    @cached_property
     def may_repeat(self) -> bool:
         """Whether exact draws can tie, so that a constant chain can be right."""
         return self.discrete or np.size(getattr(self.marginal, "atoms", ())) > 0
