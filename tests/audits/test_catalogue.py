@@ -5,11 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import integrate
+from scipy import integrate, stats
 
 from twinbayes.audits.catalogue import KINDS, Kind
 from twinbayes.audits.factors import kinds_of
-from twinbayes.density import interpret
+from twinbayes.density import compile_density, interpret
+from twinbayes.runtime.pymc_internals import change_dist_size
 
 BASE_CLASSES = {"Continuous", "Discrete", "Distribution", "SymbolicRandomVariable"}
 START, EYE, THIRDS = pm.Normal.dist(), np.eye(2), np.full(3, 1 / 3)
@@ -151,6 +152,28 @@ def test_a_univariate_distribution_has_mass_one(name):
             integrate.quad(lambda t: np.nan_to_num(np.exp(logp(t)[0])), *ends)[0] for ends in pieces
         )
     assert total == pytest.approx(1, abs=1e-6)  # PyMC's own constants are in single precision
+
+
+JOINT = """AR Dirichlet EulerMaruyama GARCH11 GaussianRandomWalk KroneckerNormal LKJCholeskyCov LKJCorr
+    MatrixNormal MvGaussianRandomWalk MvNormal MvStudentT MvStudentTRandomWalk RandomWalk
+    StickBreakingWeights Wishart ZeroSumNormal"""
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", JOINT.split())
+def test_a_joint_density_has_mass_one_under_its_default_transform(name):
+    """Over draws from p, the mean of q/p is 1 for any narrower density q (Gelfand and Dey 1994)."""
+    model, rv = example(name)
+    many = change_dist_size(rv, 1000, expand=True)
+    density = compile_density(model)
+    rows = density.unconstrain({"x": pm.draw(many, random_seed=0, mode="FAST_COMPILE")})
+    fit, rest = np.split(rows, 2)
+    narrower = stats.multivariate_normal(fit.mean(axis=0), 0.6 * np.cov(fit.T))
+    logp = interpret(model.value_vars, [model.logp()])
+    log_p = [logp(row.reshape(density.slots[0].shape))[0] for row in rest]
+    ratios = np.exp(narrower.logpdf(rest) - log_p)
+    assert abs(ratios.mean() - 1) < 4 * stats.sem(ratios) < 0.45
 
 
 def test_a_subclass_with_a_logp_of_its_own_is_not_trusted():

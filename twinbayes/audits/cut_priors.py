@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from twinbayes.audits import orderings, transforms
-from twinbayes.audits.catalogue import Kind
+from twinbayes.audits.catalogue import Kind, kind_of
 from twinbayes.audits.conditional import Conditional
 from twinbayes.audits.elements import separate
 from twinbayes.audits.own_densities import within_ends
@@ -42,7 +42,8 @@ def find_cuts(variable: Conditional, rng: np.random.Generator) -> list[Cut]:
     """What the transform of a free variable does to its prior; nothing, for most."""
     name = variable.name
     dimension = math.prod(next(s.shape for s in variable.density.slots if s.name == name))
-    if Kind.SINGULAR in variable.kinds and dimension == variable.values[0].size:
+    singular_part = Kind.SINGULAR in variable.kinds - {kind_of(variable.rv.owner.op)}
+    if singular_part and dimension == variable.values[0].size:
         return [_unknown(name, "changes the dimension of its prior's support")]
     masses = [_positive_scales(variable)] if _has_signed_scales(variable.rv) else []
     doubts: list[Finding] = []

@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable, vectorize_graph
+from pytensor.graph.traversal import ancestors
 
 from twinbayes.audits.conditional import Conditional
 from twinbayes.audits.line_integrals import LogDensities
@@ -57,8 +58,8 @@ def _at_draw(variable: Conditional, draw: int, positions: Array) -> Elements:
         terms = pm.logp(rv, value, warn_rvs=False)
         if terms.owner and isinstance(terms.owner.op, pt.math.Sum):
             (terms,) = terms.owner.inputs
-        if terms.ndim != value.ndim:
-            raise NotImplementedError
+        if terms.ndim != value.ndim or not (variable.is_free or value in ancestors([terms])):
+            raise NotImplementedError  # a joint density, or a likelihood with its data built in
         batched = vectorize_graph(terms, {value: nodes})
         return [pt.broadcast_arrays(batched, nodes)[0]]
 

@@ -64,8 +64,8 @@ def _by_quadrature(variable: Conditional) -> Measured:
     at_draws = separate(variable, _DRAWS, sample=True) if whole else []
     passed: list[Array] = []
     wrong: list[float] = []
-    supports = list(_supports(variable)) if at_draws else []
-    for total, atoms in supports:
+    undecided: list[Array] = []
+    for total, atoms in _supports(variable) if at_draws else ():
         if any(np.array_equal(atoms, other) for other in passed):
             continue
         masses = Masses(*np.hstack([total(*pair) for pair in enumerate(at_draws)]))
@@ -76,9 +76,13 @@ def _by_quadrature(variable: Conditional) -> Measured:
             wrong.append(masses.log_mass[off][np.abs(masses.log_mass[off]).argmax()])
         elif np.median(masses.error + masses.missed) <= _MOST_ERROR:
             passed.append(atoms)
+        else:
+            undecided.append(atoms)
     if passed:
-        return Measured([_measured(name)], passed[0] if len(passed) == 1 else None)
-    if wrong and len(wrong) == len(supports):
+        # A wide bell curve sums to 1 as well as integrating to 1, and could be meant as either.
+        certain = all(np.array_equal(atoms, passed[0]) for atoms in passed + undecided)
+        return Measured([_measured(name)], passed[0] if certain else None)
+    if wrong and not undecided:
         return Measured([_not_normalised(name, next((x for x in wrong if abs(x) < 30), wrong[0]))])
     message = (
         f"The density of {name} is not one of PyMC's own, and is taken on trust to integrate to 1; "
