@@ -133,7 +133,7 @@ def test_a_variable_has_the_kind_that_is_listed(name):
     listed = {KINDS[name]} - {Kind.NORMALISED, Kind.DERIVED}
     if rv.dtype == "int64":
         listed -= {Kind.POINT_MASSES}
-    assert kinds_of(model, rv) - {Kind.NORMALISED} == listed
+    assert kinds_of(model, rv) - {Kind.NORMALISED, Kind.DEFAULT_START} == listed
 
 
 @pytest.mark.slow
@@ -163,7 +163,7 @@ JOINT = """AR Dirichlet EulerMaruyama GARCH11 GaussianRandomWalk KroneckerNormal
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", JOINT.split())
 def test_a_joint_density_has_mass_one_under_its_default_transform(name):
-    """Over draws from p, the mean of q/p is 1 for any narrower density q (Gelfand and Dey 1994)."""
+    """Over draws from p, the mean of q/p is 1 for a narrower q (Gelfand and Dey 1994)."""
     model, rv = example(name)
     many = change_dist_size(rv, 1000, expand=True)
     density = compile_density(model)

@@ -63,6 +63,15 @@ def test_a_prior_that_its_parent_can_make_invalid_is_flagged():
     assert "prior of x has invalid parameters" in " ".join(z.warnings)
 
 
+@pytest.mark.slow
+def test_a_spike_written_as_a_scale_of_zero_is_flagged():
+    with pm.Model() as model:
+        pm.Normal("x", 0, 2.0 * pm.Bernoulli("included", 0.5))
+    z = estimate(model, {"included": np.ones(SHAPE, int), "x": exact(stats.norm(0, 2))})
+    assert not z.reliable
+    assert "prior of x has invalid parameters" in " ".join(z.warnings)
+
+
 class TestSmc:
     def test_what_the_audit_refuses_has_no_value(self):
         with pm.Model() as model:

@@ -34,6 +34,9 @@ ARBITRARY = {
         pm.MvGaussianRandomWalk, SERIES.reshape(3, 2), mu=np.zeros(2), cov=np.eye(2)
     ),
     "diffusion": seen(pm.EulerMaruyama, SERIES, 0.1, lambda x, a: (a * x, 1.0), [0.5]),
+    "in a mixture": lambda: pm.Mixture(
+        "y", [0.5, 0.5], [pm.AR.dist([rho], steps=5) for rho in (0.1, 0.5)], observed=SERIES
+    ),
     "flat": seen(pm.Flat, SERIES),
     "CAR": seen(pm.CAR, SERIES[:3], np.zeros(3), 1 - np.eye(3, dtype=int), 0.5, 1.0),
     "ICAR": seen(pm.ICAR, SERIES[:3], 1 - np.eye(3, dtype=int)),
@@ -140,6 +143,10 @@ def test_shares_that_sum_to_one_have_a_dimension_fewer(audit):
 @pytest.mark.parametrize(
     ("fill", "message"),
     [
+        (
+            lambda: pm.Binomial("y", pm.Uniform("n", 3, 4), 0.8, observed=2),
+            "density of y integrates to",
+        ),
         (spike_and(pm.Normal.dist()), "At 3 of the values of y"),
         (made_by(lambda z: 2 * pt.maximum(z, 0), ZEROS), "y has point masses that are moved"),
         (

@@ -61,6 +61,7 @@ RIGHT = {
     "support by transform": prior(
         lambda x: -x, transform=pm.distributions.transforms.log, initval=1
     ),
+    "a maximum": lambda: pm.CustomDist("y", dist=lambda size: pm.Normal.dist(size=3).max()),
     "a component": lambda: pm.Mixture(
         "y", [0.5, 0.5], [pm.CustomDist.dist(2.0, logp=normal), pm.Normal.dist()]
     ),

@@ -225,6 +225,7 @@ RIGHT = {
         "x", [0.5, 0.5], [pm.TruncatedNormal.dist(m, lower=0) for m in (0, 1)]
     ),
     "bounded scales": lambda: pm.LKJCholeskyCov("x", n=2, eta=2, sd_dist=pm.Uniform.dist(0, 3)),
+    "a matrix of one element": lambda: pm.Wishart("x", 3, np.eye(1)),
     "correlations": lambda: pm.LKJCorr("x", n=3, eta=2),
     "imputed": lambda: pm.MvNormal("x", np.zeros(2), np.eye(2), observed=[[1, np.nan], [0, 1]]),
     "a count with a spike": lambda: pm.ZeroInflatedPoisson("x", 0.5, 3),

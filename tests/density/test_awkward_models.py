@@ -114,6 +114,13 @@ def test_a_start_on_a_bound_is_moved_inside(sampler):
 
 
 @pytest.mark.slow
+def test_a_count_is_moved_from_a_start_that_the_data_rule_out():
+    with pm.Model() as model:
+        pm.Binomial("seen", pm.Geometric("n", 0.01), 0.5, observed=700)
+    assert tb.sampling.sample(model, draws=20, seed=1)["posterior"]["n"].min() > 1200
+
+
+@pytest.mark.slow
 def test_repeated_dims_and_sparse_data():
     design = sparse.csr_matrix(np.array([[1.0, 0], [0, 2], [0, 0]]))
     with pm.Model(coords={"k": ["a", "b"]}) as model:

@@ -24,6 +24,7 @@ class Kind(Enum):
     SINGULAR = auto()  # normalised on a surface, such as the simplex, which its transform covers
     POINT_MASSES = auto()  # normalised, but at some values it gives a probability, not a density
     IMPROPER = auto()  # flat, or without its normalising constant
+    DEFAULT_START = auto()  # a time series that starts from N(0, 100), for want of an init_dist
     STAND_IN = auto()  # a pseudo-likelihood
     DERIVED = auto()  # PyMC works the density out from a graph of other distributions
     UNKNOWN = auto()  # written by the user or by another library

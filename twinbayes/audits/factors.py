@@ -8,13 +8,14 @@ import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph import Constant, Variable, rewrite_graph
-from pytensor.graph.traversal import walk
+from pytensor.graph.traversal import ancestors, walk
 
 from twinbayes.audits.catalogue import Kind, kind_of
 from twinbayes.runtime.pymc_internals import (
     AutoRegressiveRV,
     CheckAndRaise,
     DimShuffle,
+    Elemwise,
     EulerMaruyamaRV,
     MinibatchRandomVariable,
     RandomType,
@@ -72,7 +73,7 @@ def is_random(x: Variable, given: Collection[Variable]) -> bool:
 
 def operation(x: Variable) -> Any:
     """What made ``x``; for an elementwise operation, what it does to each element."""
-    return getattr(x.owner.op, "scalar_op", x.owner.op)
+    return x.owner.op.scalar_op if isinstance(x.owner.op, Elemwise) else x.owner.op
 
 
 def inlined(x: Variable) -> Variable:
@@ -86,7 +87,7 @@ def start_of(rv: Variable) -> Variable | None:
     return None if position is None else rv.owner.inputs[position]
 
 
-def has_default_start(rv: Variable) -> bool:
+def _has_default_start(rv: Variable) -> bool:
     """Whether it starts from N(0, 100), which PyMC supplies when there is no ``init_dist``."""
     start = start_of(rv)
     if start is None or not isinstance(start.owner.op, pm.Normal | pm.MvNormal):
@@ -97,6 +98,14 @@ def has_default_start(rv: Variable) -> bool:
         return False
     unit = np.eye(spread.data.shape[-1]) if start.owner.op.ndim_supp else 1
     return bool(np.all(mean.data == 0) and np.all(spread.data == 100 * unit))
+
+
+def _has_real_trials(x: Variable, given: Collection[Variable]) -> bool:
+    """Binomial probabilities sum to 1 only for a whole n, and PyMC lets a continuous one pass."""
+    if not isinstance(x.owner.op, pm.Binomial | pm.BetaBinomial):
+        return False
+    n = x.owner.op.dist_params(x.owner)[0]
+    return is_float(n) and any(y in given and is_float(y) for y in ancestors([n], given))
 
 
 def _kinds(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
@@ -114,7 +123,9 @@ def _kinds(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
         base = kind_of(op.base_rv_op)
         yield Kind.UNKNOWN if base is Kind.DERIVED else base
     else:
-        yield kind
+        yield Kind.UNKNOWN if _has_real_trials(x, given) else kind
+        if _has_default_start(x):
+            yield Kind.DEFAULT_START
         if kind is not Kind.UNKNOWN:
             for part in x.owner.inputs:
                 yield from _kinds(part, given)

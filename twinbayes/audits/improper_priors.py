@@ -8,7 +8,7 @@ from pytensor.graph import Variable
 from pytensor.tensor import TensorType
 
 from twinbayes.audits.catalogue import Kind
-from twinbayes.audits.factors import has_default_start, kinds_of
+from twinbayes.audits.factors import kinds_of
 from twinbayes.runtime.pymc_internals import CustomSymbolicDistRV
 from twinbayes.values import InputError
 
@@ -67,8 +67,7 @@ def as_list(improper: str | Iterable[str]) -> list[Any]:
 
 
 def _may_be_improper(model: pm.Model, rv: Variable) -> bool:
-    return (
-        isinstance(rv.owner.op, CustomSymbolicDistRV)
-        or not kinds_of(model, rv).isdisjoint({Kind.IMPROPER, Kind.UNKNOWN})
-        or (rv in model.observed_RVs and has_default_start(rv))
-    )
+    doubtful = {Kind.IMPROPER, Kind.UNKNOWN}
+    if rv in model.observed_RVs:
+        doubtful.add(Kind.DEFAULT_START)
+    return isinstance(rv.owner.op, CustomSymbolicDistRV) or bool(doubtful & kinds_of(model, rv))

@@ -92,7 +92,7 @@ def _arbitrary_constants(variable: Conditional) -> list[Finding]:
         way_on = f"Use another, or {declare}." if factors.start_of(variable.rv) is None else start
         problem = "is improper or not normalised, so the evidence holds an arbitrary constant"
         return [Finding(f"The density of the observed {name} {problem}. {way_on}")]
-    if variable.cached("default start", lambda: factors.has_default_start(variable.rv)):
+    if Kind.DEFAULT_START in variable.kinds:
         problem = (
             "starts from N(0, 100), PyMC's stand-in for a flat start, so the evidence holds a "
             "constant that depends on the data's units"

@@ -13,7 +13,6 @@ import numpy as np
 import pymc as pm
 
 from twinbayes.audits import (
-    factors,
     improper_priors,
     likelihoods,
     observed,
@@ -89,7 +88,7 @@ def correct(
 
 def _examine_prior(variable: Conditional, rng: np.random.Generator) -> list[Cut]:
     findings = own_densities.measure(variable).findings if Kind.UNKNOWN in variable.kinds else []
-    if variable.cached("default start", lambda: factors.has_default_start(variable.rv)):
+    if Kind.DEFAULT_START in variable.kinds:
         message = (
             f"{variable.name} starts from N(0, 100), PyMC's default. That is a proper prior, but "
             "a Bayes factor depends on its width; give an init_dist in the data's units."

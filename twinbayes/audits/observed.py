@@ -50,12 +50,6 @@ def require_same_data(density: Density, idata: Any) -> None:
                 )
 
 
-def data_sizes(density: Density) -> tuple[int, int]:
-    """How many values are observed, and how many constants the model reads."""
-    observed = sum(values.size for values in _observations(density)[0])
-    return observed, sum(_value(leaf).size for leaf in _leaves(density.model))
-
-
 def _observations(density: Density) -> tuple[list[Array], list[Array]]:
     """Each observed variable's values, and the numbers of trials behind the binomial ones."""
     model = density.model

@@ -73,9 +73,13 @@ class Density:
     def initial_point(self, seed: Seed = None, jitter: float = 1.0) -> Array:
         """PyMC's starting point, with uniform jitter on the continuous variables."""
         noise = np.random.default_rng(seed).uniform(-jitter, jitter, self.size)
-        for slot in self.slots:
-            noise[slot.slice] *= not slot.discrete
-        return self._start + noise
+        return self._start + noise * ~self.discrete
+
+    @cached_property
+    def discrete(self) -> Array:
+        """Whether each coordinate is discrete."""
+        kinds = np.array([slot.discrete for slot in self.slots], bool)
+        return kinds.repeat([slot.slice.stop - slot.slice.start for slot in self.slots])
 
     def supports(self) -> Array:
         """Rows (lowest, highest) for each coordinate; NaN unless it is discrete and finite."""

@@ -64,9 +64,7 @@ def _sweeps(
 ) -> Array:
     """Move ``point`` in place, and return the kept sweeps."""
     kernel, constants = density.native
-    whole = np.zeros(density.size, dtype=bool)
-    for slot in density.slots:
-        whole[slot.slice] = slot.discrete
+    whole = density.discrete
     low, high = density.supports().T
     states = np.where(high - low < _MOST_STATES, high - low + 1, 0).astype(np.int64)
     target = (constants, point, np.empty(density.size), np.empty(1))
