@@ -26,8 +26,8 @@ REPEATS = 30
 
 def run(study: Study) -> None:
     study.text(
-        f"Each model has Legendre polynomials up to its degree, with a Normal(0, {PRIOR_SD:g}) "
-        f"prior on each coefficient. The noise sd, {curve.NOISE_SD:g}, is known."
+        f"Each model has Legendre polynomials up to its degree, with a normal prior of sd "
+        f"{PRIOR_SD:g} on each coefficient. The noise sd, {curve.NOISE_SD:g}, is known."
     )
     y = curve.observe(study.rng())
     cases = [model(y, degree) for degree in DEGREES]

@@ -100,6 +100,7 @@ def overlay(axis: Any, marginal: Any, draws: Any, ends: tuple[float, float], at:
         mass = np.ravel(marginal.cdf(place) - marginal.cdf(place - 1e-12))[at or 0]
         note = f"at {place + 0:g}: {mass:.0%}\n(PyMC {atoms.mean():.0%})"
         axis.text(0.02, 0.97, note, transform=axis.transAxes, va="top", size=8)
+        axis.set_ylim(0, 1.4 * heights.max())  # room for the note
 
 
 def coin_posteriors(study: Study, runs: Runs) -> None:

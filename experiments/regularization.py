@@ -1,9 +1,9 @@
 """Regularisation: how much, and of which kind.
 
 How strong should a penalty on the coefficients be, and of which kind? A penalty is a prior. On a
-polynomial of degree 14, too little of it fits the noise and too much flattens the curve; cross-
-validation and the evidence both find the middle. An L2 penalty shrinks every coefficient, and an L1
-penalty sets some to zero.
+polynomial of degree 14, too little of it fits the noise and too much flattens the curve.
+Cross-validation and the evidence both find the middle. An L2 penalty shrinks every coefficient, and
+an L1 penalty sets some to zero.
 """
 
 from typing import Any
@@ -85,7 +85,7 @@ def errors(study: Study, y: Array) -> None:
     left.loglog(ALPHAS, test, c="black", label="test")
     left.loglog(ALPHAS, held_out, c=PALETTE[2], label="leave-one-out")
     left.set(xlabel="alpha", ylabel="mean squared error", ylim=(0.5, 300))
-    left.legend(loc="upper left")
+    canvas.legend(loc="outside upper left", ncols=3)
     right.semilogx(ALPHAS, [case.exact.log_evidence.value for case in cases], c=EXACT)
     right.set(xlabel="alpha", ylabel="log evidence")
     for axis in (left, right):

@@ -17,6 +17,7 @@ from twinbayes.verdict.outcome import Verdict
 from twinbayes.verdict.result import Result
 
 _MOST_ROWS = 60  # of a table of values; summary.json has them all
+_MOST_NAMED = 4  # checks that share a model
 
 type Expected = Mapping[str, tuple[Verdict, ...]]
 
@@ -54,7 +55,7 @@ class Report:
             parts.question,
             parts.banner,
             *parts.pictures,
-            *_models({title: result}),
+            *_section("The model", _models_of(result)),
             *extra,
             *_section("The checks", parts.tables),
             *_section("The chains and the data", parts.plots),
@@ -87,6 +88,7 @@ class Report:
         if sections and not isinstance(sections[0], Heading):
             sections.insert(0, Heading("In detail"))
         expected = dict(expected or {})
+        models = _kinds_of_model(results)
         banner, verdict = _overall(claims, results, expected)
         blocks = [
             *(Text(part, prose=True) for part in lead.split("\n\n") if part),
@@ -94,9 +96,10 @@ class Report:
             *picture,
             *setting,
             *_section("What this run shows", claims),
-            *_models(results),
+            *_section("The model", models[:1]),
             *_section("The checks", [findings.overview(results, expected)] if results else []),
             *sections,
+            *_section("The other models", [replace(model, folded=True) for model in models[1:]]),
         ]
         return cls(title, verdict, seed, explained(blocks), results, expected=expected)
 
@@ -140,7 +143,7 @@ def with_own_formulas(result: Result) -> Result:
     return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
 
 
-def _models(results: dict[str, Result]) -> list[Block]:
+def _kinds_of_model(results: dict[str, Result]) -> list[Model]:
     """Each kind of model once. Those that differ only in their numbers are of one kind."""
     kinds: dict[object, tuple[Model, list[str]]] = {}
     for title, result in results.items():
@@ -149,15 +152,14 @@ def _models(results: dict[str, Result]) -> list[Block]:
             wording = tuple(step.words for step in shown.model + shown.derivation)
             kind = (shown.source, wording) if shown.derivation else shown
             kinds.setdefault(kind, (model, []))[1].append(title)
-    blocks = []
-    for model, (first, *others) in kinds.values():
-        if len(results) > 1:
-            also = f"These checks differ only in their numbers: {'; '.join(others)}." * bool(others)
-            title = f"{first}: {model.title.lower()}" if model.title else first
-            lead = f"{model.lead} {also}".strip()
-            model = replace(model, title=title, lead=lead, folded=bool(blocks))
-        blocks.append(model)
-    return _section("The models" if len(blocks) > 1 else "The model", blocks)
+    return [_titled(model, *titles) for model, titles in kinds.values()]
+
+
+def _titled(model: Model, check: str, *alike: str) -> Model:
+    others = "; ".join(alike) if len(alike) <= _MOST_NAMED else f"{len(alike)} more checks"
+    also = f"With other numbers, it is also the model of: {others}." * bool(alike)
+    title = f"{check}, {model.title.lower()}" if model.title else check
+    return replace(model, title=title, lead=f"{model.lead} {also}".strip())
 
 
 def _models_of(result: Result) -> list[Model]:

@@ -140,7 +140,7 @@ def _evidence(result: Result) -> list[Block]:
     rows = [
         [
             f"{route}: {estimate.method}",
-            _beside(estimate, other) or "none",
+            _beside(estimate, other),
             *_difference(None if estimate is exact else exact, estimate),
         ]
         for route, (estimate, other) in found.items()

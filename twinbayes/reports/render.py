@@ -65,14 +65,13 @@ def _markdown(block: Block) -> str:
 def _markdown_model(block: Model) -> str:
     shown = block.exposition
     lines = [
-        f"& {formula}" + (f" && {as_latex(words)}" if words else "")
+        f"& {formula}" + (f" && {as_latex(words)}" if words else "") + r" \\"
         for formula, words in shown.model
     ]
-    aligned = "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
     parts = [
         f"### {escaping.markdown(block.title)}" if block.title else "",
         escaping.markdown(block.lead),
-        _fenced_formula(aligned),
+        _fenced_formula(r"\begin{aligned}", *lines, r"\end{aligned}"),
         f"````python\n{shown.source}\n````" if shown.source else "",
         _prose(shown.remark),
         "**The exact answer**" if shown.derivation else "",
@@ -85,10 +84,10 @@ def _markdown_step(step: Step) -> str:
     return f"{escaping.markdown(step.words)}\n\n{_fenced_formula(step.formula)}".strip()
 
 
-def _fenced_formula(latex: str) -> str:
-    r"""GitHub typesets a ``math`` fence, but does not allow ``\operatorname``."""
-    upright = escaping.printable(latex.replace("\n", " ")).replace(r"\operatorname", r"\mathrm")
-    return "```math\n" + upright.replace(" \\\\ ", " \\\\\n") + "\n```"
+def _fenced_formula(*lines: str) -> str:
+    r"""GitHub typesets a ``math`` fence, but it allows no ``\operatorname``, and breaks no line."""
+    fence = "\n".join(["```math", *map(escaping.printable, lines), "```"])
+    return fence.replace(r"\operatorname", r"\mathrm").replace(r"\qquad", r"\;")
 
 
 def _markdown_table(table: Tabular) -> str:

@@ -80,9 +80,8 @@ class Setting:
 
     def gaussian(self, precision: str) -> list[Step]:
         """The posterior and the evidence under a normal prior. ``precision`` defines its P."""
-        column = " The intercept joins w, and a column of ones X." * isinstance(
-            self.intercept, tuple
-        )
+        column = " From here on w begins with the intercept, and X with a column of ones."
+        column *= isinstance(self.intercept, tuple)
         return [
             *self.centring(),
             Step(

@@ -13,7 +13,16 @@ _LISTED = 4  # components; more would crowd out the rest of the model
 
 def any_prior(symbol: str, prior: Prior) -> Step:
     """A prior that is known by its name."""
-    return Step(rf"{symbol} \sim {as_latex(prior.name)}", f"prior: {prior.name.partition('(')[0]}")
+    name = r", \qquad ".join(map(as_latex, prior.name.split(", ")))
+    return Step(rf"{symbol} \sim {name}", f"prior: {prior.name.partition('(')[0]}")
+
+
+def built(name: str, arguments: str = "") -> list[str]:
+    """The lines in which such a prior makes its own variable."""
+    return [
+        '# prior is the tb.Prior in case.data["prior"].',
+        f'{name} = prior.build("{name}"{arguments})',
+    ]
 
 
 def mixture(symbol: str, prior: Mixture, law_of: Callable[[Any], str]) -> Step:

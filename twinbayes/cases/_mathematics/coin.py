@@ -13,8 +13,9 @@ from twinbayes.values.prior import Mixture, PointMass
 _KERNEL = r"\theta^h (1 - \theta)^t"
 _POINT_MASSES = [
     'k = pm.Categorical("component", p=weights)',
-    'free = pm.Beta("free_theta", alpha=pm.math.as_tensor(a)[k], beta=pm.math.as_tensor(b)[k])',
-    "at = pm.math.as_tensor(points)[k]  # 0 for a component that is no point mass",
+    "# One row a component: a and b, then where its point mass is, or 0 if it has none.",
+    "a, b, at = (pm.math.as_tensor(components)[k, j] for j in range(3))",
+    'free = pm.Beta("free_theta", alpha=a, beta=b)',
     'theta = pm.Deterministic("theta", pm.math.switch(at > 0, at, free))',
 ]
 
@@ -35,7 +36,7 @@ def explain(data: Mapping[str, Any]) -> Exposition:
     if isinstance(prior, Prior):
         belief = _priors.any_prior(r"\theta", prior)
         derivation = _priors.by_quadrature(r"\theta", "D", f"{orders} {_KERNEL}", "1")
-        changes["theta"] = ['theta = prior.build("theta")']
+        changes["theta"] = _priors.built("theta")
     elif isinstance(prior, Mixture):
         belief, plain = _priors.mixture(r"\theta", prior, _law), models.mixture.plain
         points = any(isinstance(part, PointMass) for part in prior.components)

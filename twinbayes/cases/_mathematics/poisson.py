@@ -29,7 +29,7 @@ def explain(data: Mapping[str, Any]) -> Exposition:
     if isinstance(prior, Prior):
         belief = _priors.any_prior(_RATE, prior)
         derivation = _priors.by_quadrature(_RATE, "y", r"p(y \mid \lambda)", r"\infty")
-        changes["rate"] = ['rate = prior.build("rate")']
+        changes["rate"] = _priors.built("rate")
     elif isinstance(prior, Mixture):
         belief = _priors.mixture(_RATE, prior, lambda part: law("Gamma", *part))
         each = Step(

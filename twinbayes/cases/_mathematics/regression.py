@@ -23,10 +23,10 @@ def explain(data: Mapping[str, Any]) -> Exposition:
 
 def _independent(prior: Prior, setting: Setting) -> Exposition:
     belief = _priors.any_prior("w_j" if setting.known else r"w_j / \sigma", prior)
-    w = ['w = prior.build("w", shape=X.shape[1])']
+    w = _priors.built("w", ", shape=X.shape[1]")
     if not setting.known:
         w = [
-            'unscaled = prior.build("unscaled", shape=X.shape[1])',
+            *_priors.built("unscaled", ", shape=X.shape[1]"),
             'w = pm.Deterministic("w", noise_sd * unscaled, dims="column")',
         ]
     return setting.exposition([belief], _integral(setting), models.ridge.plain, w)
