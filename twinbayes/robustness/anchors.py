@@ -1,0 +1,179 @@
+"""An anchor: weighted Sobol points of the posterior at one setting, placed as a reference's are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from twinbayes.density import counts
+from twinbayes.density.circles import Turn
+from twinbayes.density.cost import microseconds
+from twinbayes.density.symmetry import exchangeable
+from twinbayes.numerics.tally import REPLICATES, standard_error
+from twinbayes.references import pilot
+from twinbayes.references.adaptation import repeats
+from twinbayes.references.integrand import Integrand
+from twinbayes.references.placement import Placement, place
+from twinbayes.robustness import probes
+from twinbayes.robustness.variants import Variant
+from twinbayes.values import Array
+
+MOST_SE = 0.01
+# These were chosen by judgement, not tuned.
+_OWN_SE = MOST_SE / 3  # at the anchor itself, which leaves room for the settings around it
+_FEWEST_POINTS, _MOST_POINTS, _MOST_VALUES = 2**13, 2**17, 2**23
+_POINTS_ALLOWANCE = 20e6  # microseconds, by the cost model
+_LOST_TO_ROUNDING = 1e8  # nats below the bulk, where a log weight has no digits left to reweight
+_TOLERATED_MASS = 1e-4  # in a mode that the proposal neglects, or in a neck too narrow for float64
+_TOLERATED_DRAWS = 0.01  # the share of the rough draws that may lie where the points do not reach
+_WEIGHED_DRAWS = 256
+_CENTRAL = 3.0  # in normal scores; further out, a NaN is put down to overflow
+
+
+class Integral(NamedTuple):
+    """The log of a sum of weights, its error, and the largest share that one point has in it."""
+
+    value: float
+    se: float
+    largest: float
+
+    @classmethod
+    def of(cls, log_weights: Array, replicates: Array) -> "Integral":
+        """``replicates`` says which of the independent copies of the sequence each point is of."""
+        top = log_weights.max(initial=-np.inf)
+        if not np.isfinite(top):
+            return cls(-np.inf, np.inf, 1.0)
+        sums = np.bincount(replicates, np.exp(log_weights - top), REPLICATES)
+        total = sums.sum()
+        # The sd of a t variable, so that ±2 se covers 95% although the spread is estimated.
+        spread = standard_error(REPLICATES * sums / total)
+        spread *= np.sqrt((REPLICATES - 1) / (REPLICATES - 3))
+        # A run that lacks one of its largest weights is both too low and too sure.
+        return cls(float(top + np.log(total)), float(np.hypot(spread, 1 / total)), 1 / total)
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """Flat points of one variant's density, whose weights sum to that density's integral.
+
+    Attributes
+    ----------
+    heights
+        The log density at the ``rows``.
+    outside
+        Points of the proposal that are impossible here. Another setting may allow them.
+    undefined
+        How many central points had a log density of NaN.
+    covers
+        Whether the points reach the places where the rough draws were.
+    modes, neglected
+        How many the proposal has, and how many more were found that it could not take in.
+    """
+
+    variant: Variant
+    integrand: Integrand
+    ranges: counts.Ranges
+    rows: Array
+    heights: Array
+    log_weights: Array
+    replicates: Array
+    integral: Integral
+    outside: Array
+    undefined: int
+    covers: bool
+    modes: int
+    neglected: int
+
+
+def fit(
+    variant: Variant,
+    chains: Array | None,
+    elsewhere: Array,
+    rng: np.random.Generator,
+    say: Callable[[str], None],
+) -> Anchor:
+    """From rough ``chains``, or a pilot run. Other settings have mass at the rows ``elsewhere``."""
+    density = variant.density
+    cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
+    chains = pilot.run_chains(density, cost, rng) if chains is None else chains
+    rough = np.concatenate(chains)
+    rough = rough[np.isfinite(density.log_density(rough))]
+    ranges = counts.ranges(density, lambda: rough)
+    symmetries = tuple(exchangeable(density, rough)) if len(rough) else ()
+    integrand = Integrand(density, Turn.about(density, rough), ranges.limits, symmetries)
+    suspects = np.vstack([elsewhere, probes.toward_the_prior(density, rough, rng)])
+
+    groups = pilot.group_chains(integrand, chains, rng)
+    placement = place(integrand, groups, cost, _FEWEST_POINTS, rng, say)
+    points, trial = integrand.points(suspects, rng), placement.trial
+    summits = pilot.Summits(points, integrand.log_density(points))
+    if missed := pilot.neglected_modes(
+        integrand, summits, placement.groups, trial.proposal.log_weights, trial.log_evidence
+    ):
+        groups = placement.groups + pilot.draws_of(missed, rng)
+        placement = place(integrand, groups, cost, _FEWEST_POINTS, rng, say)
+    return _drawn(variant, integrand, ranges, placement, cost, rng)
+
+
+def _drawn(
+    variant: Variant,
+    integrand: Integrand,
+    ranges: counts.Ranges,
+    placement: Placement,
+    cost: float,
+    rng: np.random.Generator,
+) -> Anchor:
+    """Double the points until the error is small enough, or they would cost too much."""
+    proposal, size = placement.trial.proposal, variant.density.size
+    each = repeats(proposal.block)
+    next_batch = proposal.stream(each, REPLICATES, rng)
+    point_cost = cost * (2 + proposal.block.evaluations / each)
+    most = min(_MOST_POINTS, _MOST_VALUES / size, _POINTS_ALLOWANCE / point_cost)
+    parts: list[tuple[Array, ...]] = []
+    count = 0
+    while True:
+        batch = next_batch((more := count or _FEWEST_POINTS) // REPLICATES)
+        points, count = np.concatenate(batch.completed.points), count + more
+        parts.append(
+            (
+                integrand.rows(points, rng),
+                batch.log_weights.ravel() + integrand.log_sorting(points),
+                np.arange(REPLICATES).repeat(more // REPLICATES),
+                batch.completed.unresolved.repeat(each),
+                np.abs(batch.scores).max(axis=2).ravel() < _CENTRAL,
+            )
+        )
+        rows, log_weights, replicates, unresolved, central = map(np.concatenate, zip(*parts, strict=True))
+        integral = Integral.of(log_weights - np.log(count), replicates)
+        if integral.se <= _OWN_SE or 2 * count > most:
+            break
+
+    heights = variant.density.log_density(rows)
+    possible = (heights > heights[log_weights.argmax()] - _LOST_TO_ROUNDING) & (heights < np.inf)
+    kept = possible & (log_weights > -np.inf)
+    heavy = integral.value + np.log(_TOLERATED_MASS)
+    return Anchor(
+        variant=variant,
+        integrand=integrand,
+        ranges=ranges,
+        rows=rows[kept],
+        heights=heights[kept],
+        log_weights=log_weights[kept] - np.log(count),
+        replicates=replicates[kept],
+        integral=integral,
+        outside=rows[~possible & np.isfinite(rows).all(axis=1)],
+        undefined=int(np.sum(central & ~(heights < np.inf))),
+        covers=softmax(log_weights)[unresolved].sum() < _TOLERATED_MASS
+        and _reaches_the_draws(placement, integral.value + np.log(MOST_SE * count)),
+        modes=len(placement.groups),
+        neglected=sum(mode.log_mass > heavy for mode in placement.neglected),
+    )
+
+
+def _reaches_the_draws(placement: Placement, too_heavy: float) -> bool:
+    """One point with the log weight ``too_heavy`` would move the result, and none is expected."""
+    draws = np.vstack([x[:: -(-len(x) // _WEIGHED_DRAWS)] for x in placement.groups])
+    log_weights = placement.trial.proposal.log_weights(draws)
+    return bool(np.mean(log_weights > too_heavy) <= _TOLERATED_DRAWS)
