@@ -145,7 +145,9 @@ def _drawn(
                 np.abs(batch.scores).max(axis=2).ravel() < _CENTRAL,
             )
         )
-        rows, log_weights, replicates, unresolved, central = map(np.concatenate, zip(*parts, strict=True))
+        rows, log_weights, replicates, unresolved, central = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
         integral = Integral.of(log_weights - np.log(count), replicates)
         if integral.se <= _OWN_SE or 2 * count > most:
             break

@@ -78,7 +78,9 @@ class Grid:
             )
         grid = cls(tuple(_axis(name, values) for name, values in settings.items()))
         if (count := math.prod(grid.shape)) > _MOST_SETTINGS:
-            raise InputError(f"settings has {count:,} combinations; give {_MOST_SETTINGS:,} at most.")
+            raise InputError(
+                f"settings has {count:,} combinations; give {_MOST_SETTINGS:,} at most."
+            )
         return grid
 
     @property

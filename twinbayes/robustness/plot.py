@@ -83,7 +83,9 @@ def _lines(panel: Any, heights: Heights, along: int, y: Array, low: Array, high:
     axis, others = grid.axes[along], grid.axes[:along] + grid.axes[along + 1 :]
     numbers = np.moveaxis(np.arange(len(y)).reshape(grid.shape), along, -1)
     x = axis.coordinates[axis.order]
-    for line, colour in zip(numbers.reshape(-1, len(x))[:, axis.order], style.PALETTE, strict=False):
+    for line, colour in zip(
+        numbers.reshape(-1, len(x))[:, axis.order], style.PALETTE, strict=False
+    ):
         name = describe({other.name: grid.settings[line[0]][other.name] for other in others})
         marker = "o" if len(x) <= _MOST_MARKED or not axis.numeric else ""
         look = {"color": colour, "label": style.literal(name), "markersize": 4}

@@ -158,5 +158,7 @@ def _has_new_states(density: Density, anchors: Sequence[Anchor]) -> bool:
 
 def _log_mixture(anchors: Sequence[Anchor], heights: Sequence[Array]) -> Array:
     """log m, from each anchor's log density at the same points."""
-    terms = np.array([x - anchor.integral.value for anchor, x in zip(anchors, heights, strict=True)])
+    terms = np.array(
+        [x - anchor.integral.value for anchor, x in zip(anchors, heights, strict=True)]
+    )
     return np.logaddexp.reduce(np.where(terms < np.inf, terms, -np.inf))
