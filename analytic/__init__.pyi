@@ -3,9 +3,14 @@ from . import categorical as categorical
 from . import coin as coin
 from . import early_stopping as early_stopping
 from . import exponential_family as exponential_family
+from . import g_prior as g_prior
 from . import gaussian_weights as gaussian_weights
+from . import hierarchical_binomial as hierarchical_binomial
+from . import hierarchical_normal as hierarchical_normal
+from . import hierarchical_ridge as hierarchical_ridge
 from . import lasso as lasso
 from . import linear as linear
+from . import logistic as logistic
 from . import logistic_normal as logistic_normal
 from . import mixture as mixture
 from . import normal_mean as normal_mean
@@ -18,4 +23,5 @@ from . import regression as regression
 from . import ridge as ridge
 from . import rows as rows
 from . import spike_and_slab as spike_and_slab
+from . import t_test as t_test
 from . import univariate as univariate

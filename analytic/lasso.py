@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from twinbayes.analytic import univariate
 from twinbayes.analytic._regression import independent_priors, lasso_mode
 from twinbayes.analytic._regression.independent_priors import Posterior
 from twinbayes.analytic._regression.sequential import Step
 from twinbayes.analytic._regression.tilted_laplace import TiltedLaplace
-from twinbayes.analytic.linear import Problem
-from twinbayes.values import Array, Estimate, Point, Reference
+from twinbayes.analytic._regression.unknown_scale import Scale
+from twinbayes.analytic.linear import Problem, with_moment_warning
+from twinbayes.values import Array, Estimate, Point, Prior, Reference
 
 
 class Laplace(NamedTuple):
@@ -60,16 +62,24 @@ def mode(scale: Array, problem: Problem) -> Point | None:
     """The joint MAP estimate, with exact zeros. None if there is no single one."""
     (_, design, response, noise), rate, t = problem.kernel, 1 / scale, 1.0
     if noise is not None:
-        # The density of (w, σ) has a factor 1/σ for each coefficient and for the intercept.
-        power = 2 * noise[0] + 1 + scale.size + problem.has_intercept
-        t = lasso_mode.best_inverse_sd(design, response, rate, power, noise[1])
+        t = lasso_mode.best_inverse_sd(design, response, rate, problem.mode_power, noise[1])
     v = lasso_mode.minimise(design, t * response, rate)
     unique = lasso_mode.is_unique(design, t * response, rate, v)
     return problem.point(v / t, 1 / t) if unique else None
 
 
-def reference(scale: Array, problem: Problem, *, seed: int = 0) -> Reference:
-    """All of the above in one record. Another ``seed`` gives an independent estimate."""
+def reference(scale: Array | Prior, problem: Problem, *, seed: int = 0) -> Reference:
+    """All of the above in one record. Another ``seed`` gives an independent estimate.
+
+    A ``scale`` with a prior has no MAP: the density grows without bound as it and w shrink.
+    """
+    if isinstance(scale, Prior):
+        standard, unknown = Laplace(np.ones(problem.data.columns)), Scale("prior_scale", scale)
+        posterior = Posterior(standard, problem, seed=seed, scale=unknown)
+        heavy = problem.mle() is None and not np.isfinite(univariate.update(scale).std())
+        return independent_priors.reference(
+            posterior, with_moment_warning(log_evidence(posterior), heavy)
+        )
     posterior, exact = Posterior(Laplace(scale), problem, seed=seed), closed_form(scale, problem)
     evidence = log_evidence(posterior, exact)
     return independent_priors.reference(posterior, evidence, w=exact, mode=mode(scale, problem))

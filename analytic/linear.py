@@ -1,6 +1,6 @@
 """A linear regression apart from its coefficients' prior: what a reference under any one needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from scipy import special, stats
 
 from twinbayes.analytic import gaussian_weights, ridge, rows
 from twinbayes.values import Array, Estimate, InputError, Point, validate
+from twinbayes.values.shrinkage import JEFFREYS
 
 
 class Kernel(NamedTuple):
@@ -26,7 +27,11 @@ class Kernel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """``noise`` is the known sd, or the (shape, scale) of the variance's inverse gamma prior."""
+    """``noise`` is the known sd, or the (shape, scale) of the variance's inverse gamma prior.
+
+    Under ``JEFFREYS`` the variable is ``log_noise_variance``, which is flat, and ``noise_sd`` is
+    derived from it.
+    """
 
     data: rows.Rows
     noise: float | tuple[float, float]
@@ -37,6 +42,11 @@ class Problem:
     def noise_sd(self) -> float | None:
         """None if it is unknown."""
         return None if isinstance(self.noise, tuple) else self.noise
+
+    @property
+    def derived(self) -> tuple[str, ...]:
+        """For ``Reference.derived``."""
+        return ("noise_sd",) if self.noise == JEFFREYS else ()
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -49,7 +59,7 @@ class Problem:
             constant -= n * np.log(sd) + misfit / sd**2
             return Kernel(constant, design / sd, response / sd, None)
         shape, scale = self.noise
-        constant += np.log(2) + shape * np.log(scale) - special.gammaln(shape)
+        constant += np.log(2) + (shape * np.log(scale) - special.gammaln(shape) if shape else 0)
         return Kernel(constant, design, response, (shape + n / 2, scale + misfit))
 
     @cached_property
@@ -71,11 +81,33 @@ class Problem:
     def point(self, w: Array, noise_sd: Any, z: Any = 0.0) -> Point:
         """The variables that this problem has, with the intercept as ``intercept_at`` gives it."""
         intercept = {"intercept": self.intercept_at(w, noise_sd, z)} if self.has_intercept else {}
-        return {
-            "w": w,
-            **intercept,
-            **({} if self.noise_sd else {"noise_sd": np.asarray(noise_sd)}),
-        }
+        return ({"w": w} if self.data.columns else {}) | intercept | self._noise_at(noise_sd)
+
+    def coefficients(self, point: Point) -> tuple[Array, Array]:
+        """w, and the unit of its prior: the noise sd if that is unknown, and else 1."""
+        if self.noise == JEFFREYS:
+            unit = np.exp(np.asarray(point["log_noise_variance"], dtype=float) / 2)
+        else:
+            unit = np.ones(()) if self.noise_sd else np.asarray(point["noise_sd"], dtype=float)
+        w = np.asarray(point["w"], dtype=float) if self.data.columns else np.zeros(0)
+        return w, np.where(unit > 0, unit, np.nan)
+
+    def log_joint(self, point: Point, log_prior: Array) -> Array:
+        """The log density of y and of all the variables, given that of w under its prior."""
+        (w, unit), (constant, design, response, noise) = self.coefficients(point), self.kernel
+        value = constant + log_prior - np.square(w @ design.T - response).sum(-1) / (2 * unit**2)
+        if noise is not None:
+            # With the Jacobian from t = 1/σ to σ, or to log σ².
+            jacobian = -np.log(2 * unit) if self.noise == JEFFREYS else -2 * np.log(unit)
+            value += (1 - 2 * noise[0]) * np.log(unit) - noise[1] / unit**2 + jacobian
+        value = value + self.log_intercept({"w": w, **point}, self.noise_sd or unit)
+        return np.where(np.isnan(value), -np.inf, value)
+
+    @property
+    def mode_power(self) -> float:
+        """The power of t = 1/σ in the joint density, which has a 1/σ for each coefficient too."""
+        shape, _ = self.kernel.noise or (0, 0)
+        return 2 * shape + (self.noise != JEFFREYS) + self.data.columns + self.has_intercept
 
     def log_intercept(self, point: Point, noise_sd: Any) -> Any:
         """The intercept's conditional log density; 0 if there is none."""
@@ -88,13 +120,15 @@ class Problem:
         """The log evidence, from the log integral of prior times kernel without its constant."""
         if not self.data.n:
             return Estimate(0.0, data=self.data.fingerprint, **details)
-        improper = ("intercept",) if self.intercept == "flat" else ()
+        improper = ("intercept",) * (self.intercept == "flat")
+        improper += ("log_noise_variance",) * (self.noise == JEFFREYS)
         value = float(self.kernel.log_constant + log_integral)
         return Estimate(value, float(se), improper=improper, data=self.data.fingerprint, **details)
 
     def mle(self) -> Point | None:
         """Least squares. None if the columns are dependent, or fit y exactly while σ is unknown."""
-        return ridge.mle(self._layout, self.data)
+        found = ridge.mle(self._layout, self.data)
+        return found and {**found, **self._noise_at(found.get("noise_sd"))}
 
     def new_rows(self, X: Any) -> Array:
         """A user's rows to predict at, checked."""
@@ -104,9 +138,23 @@ class Problem:
         self._layout.require_columns(matrix.shape[1], getattr(X, "columns", None))
         return matrix
 
+    def _noise_at(self, sd: Any) -> dict[str, Array]:
+        if self.noise == JEFFREYS:
+            return {"noise_sd": np.asarray(sd), "log_noise_variance": np.asarray(2 * np.log(sd))}
+        return {} if self.noise_sd else {"noise_sd": np.asarray(sd)}
+
     @property
     def _layout(self) -> gaussian_weights.Gaussian:
         """Ridge's record of the same variables. Nothing here reads its means or sds."""
         ones = np.ones(self.data.columns)
         layout = gaussian_weights.independent(ones, ones, self.noise, self.intercept)
         return layout._replace(names=self.names)
+
+
+def with_moment_warning(evidence: Estimate, applies: bool) -> Estimate:
+    """For data that leave some direction of w to a prior with no variance."""
+    note = (
+        "The data leave some direction to a prior that has no variance, so a posterior mean or sd "
+        "may not exist, though it is given as a number. Use quantiles."
+    )
+    return replace(evidence, warnings=(*evidence.warnings, note)) if applies else evidence

@@ -5,8 +5,13 @@ from . import compression as compression
 from . import correlated as correlated
 from . import early_stopping as early_stopping
 from . import elastic_net as elastic_net
+from . import g_prior as g_prior
+from . import hierarchical_binomial as hierarchical_binomial
+from . import hierarchical_normal as hierarchical_normal
+from . import jeffreys as jeffreys
 from . import lasso as lasso
 from . import linear as linear
+from . import logistic as logistic
 from . import logistic_normal as logistic_normal
 from . import logit_normal as logit_normal
 from . import mixture as mixture
@@ -19,3 +24,4 @@ from . import poisson as poisson
 from . import regression as regression
 from . import ridge as ridge
 from . import scipy_priors as scipy_priors
+from . import t_test as t_test

@@ -20,12 +20,15 @@ class HeldOut:
     """For each held-out ``row``: y minus its predictive mean, and y's log predictive density.
 
     The standard errors are those of a sum or mean of independent rows, as in ArviZ. They measure
-    the luck of the data; the numbers themselves are exact.
+    the luck of the data. ``error`` is the numerical standard error of each log density, which is 0
+    for a closed form; ``reliable`` is False if one is large, or rests on an unreliable fit.
     """
 
     row: Array
     residual: Array
     log_density: Array
+    error: Array | float = 0.0
+    reliable: bool = True
 
     @property
     def log_score(self) -> float:
@@ -48,7 +51,8 @@ class HeldOut:
     def __repr__(self) -> str:
         return (
             f"HeldOut({self.row.size} rows: log score {self.log_score:.2f} ± "
-            f"{self.log_score_se:.2f}, mean squared error {self.mse:.4g} ± {self.mse_se:.2g})"
+            f"{self.log_score_se:.2f}, mean squared error {self.mse:.4g} ± {self.mse_se:.2g}"
+            f"{'' if self.reliable else ', not reliable'})"
         )
 
 

@@ -1,7 +1,8 @@
 """The posterior of a linear regression whose coefficients have independent priors of any shape.
 
 The intercept is integrated out exactly. The rest is an integral over the coefficients, and over the
-noise sd if that is unknown, by quasi-Monte Carlo on the sampler of ``sequential``.
+noise sd and the priors' scale if they are unknown, by quasi-Monte Carlo on the sampler of
+``sequential``.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from twinbayes.analytic._regression import coverage, sequential
+from twinbayes.analytic._regression import (
+    mixture_proposal,
+    sequential,
+    unknown_scale,
+    weighted_points,
+)
+from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.linear import Problem
 from twinbayes.numerics import curves
 from twinbayes.numerics.axis import Axis
@@ -20,10 +27,10 @@ from twinbayes.numerics.quasi_monte_carlo import Effort, Summary, summarise
 from twinbayes.values import Array, Estimate, Point, Reference
 
 _LINE = Axis(-np.inf, np.inf)
-_USEFUL_SE, _USEFUL_CDF_ERROR = 0.01, 0.005
-_MOST_SHARE = 0.002  # of the total weight in one point; beyond it the errors are themselves unsure
-_MOST_TRIES = 1000  # for each independent draw
 _ROWS_AT_A_TIME = 256
+
+type _Quantities = Callable[[Array, Array, Array, Array], Array]
+"""From w, the noise sd, the scale and a standard normal, to a column for each quantity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,7 @@ class Posterior:
     problem: Problem
     support: Axis = _LINE
     seed: int = 0
+    scale: Scale | None = None
 
     @property
     def target(self) -> sequential.Target:
@@ -41,91 +49,68 @@ class Posterior:
         return sequential.Target(design, response, self.priors, noise)
 
     @cached_property
-    def cover(self) -> coverage.Cover:
-        return coverage.cover(self.target)
+    def sampler(self) -> mixture_proposal.Sampler:
+        if self.scale is None:
+            return mixture_proposal.fit(self.target)
+        return unknown_scale.fit(self.target, self.scale.prior)
 
     @cached_property
     def summary(self) -> Summary:
-        """Of each coefficient, and then of the intercept and noise sd if they need it."""
-        names = _estimated(self.problem)
-        p = self.problem.data.columns
-        ranges = [self.support] * p + [
-            _LINE if x == "intercept" else Axis(0, np.inf) for x in names
-        ]
+        """Of each coefficient, and then of the scalars that have no closed form."""
+        scalars, p = _estimated(self), self.problem.data.columns
 
-        def quantities(w: Array, sd: Array, z: Array) -> Array:
-            point = self.problem.point(w, sd, z)
-            return np.column_stack([w, *(point[name] for name in names)])
+        def quantities(w: Array, sd: Array, scale: Array, z: Array) -> Array:
+            point = _point(self, w, sd, scale, z)
+            return np.column_stack([w, *(point[name] for name in scalars)])
 
-        return _summarise(self, quantities, ranges, evidence_se=3e-6 * max(p, 10))
+        ranges = [_range_of_w(self)] * p + list(scalars.values())
+        return _summarise(self, quantities, ranges, 1e-3 if self.scale else 3e-6 * max(p, 10))
 
 
 def log_evidence(posterior: Posterior) -> Estimate:
     """With its standard error. It is not reliable if the weights were too uneven."""
     summary, problem = posterior.summary, posterior.problem
-    share = float(np.exp(summary.log_top_weight)) / summary.points
-    reliable = bool(
-        summary.se <= _USEFUL_SE and summary.cdf_error <= _USEFUL_CDF_ERROR and share <= _MOST_SHARE
-    )
-    doubt = (
-        f"The reference cannot reach a useful error: after {summary.points:,} points it is "
-        f"{summary.se:.1g} in the log evidence and {summary.cdf_error:.1g} in the CDFs, and one "
-        f"point holds {share:.2%} of the weight. Try fewer columns, less alike ones, or a prior "
-        "with lighter tails."
-    )
     rounding = np.finfo(float).eps * (abs(problem.kernel.log_constant) + abs(summary.log_integral))
-    return problem.evidence(
-        summary.log_integral,
-        summary.se + rounding,
-        method="quasi-Monte Carlo",
-        reliable=reliable,
-        warnings=() if reliable else (doubt,),
-        diagnostics={
-            "points": summary.points,
-            "proposals": len(posterior.cover.proposals),
-            "largest_weight_share": share,
-        },
-    )
+    details = weighted_points.details(summary, posterior.sampler.components)
+    return problem.evidence(summary.log_integral, summary.se + rounding, **details)
 
 
 def marginals(posterior: Posterior, w: Any = None) -> dict[str, Any]:
     """Each variable's marginal. A closed form for ``w`` may be given, and is then kept."""
     problem, p = posterior.problem, posterior.problem.data.columns
-    found = {"w": w or curves.Stack(posterior.summary.marginals[:p])}
+    existing = partial(_existing, problem)
+    found = {"w": w or curves.Stack([existing(x) for x in posterior.summary.marginals[:p]])}
     if problem.has_intercept and problem.noise_sd:  # unless an estimate takes its place below
         found["intercept"] = stats.norm(
             problem.given_w.offset, problem.given_w.sd * problem.noise_sd
         )
-    for index, name in enumerate(_estimated(problem), p):
-        found[name] = posterior.summary.marginals[index]
+    for index, name in enumerate(_estimated(posterior), p):
+        curve = posterior.summary.marginals[index]
+        found[name] = existing(curve) if name in ("intercept", "noise_sd") else curve
+    if scale := posterior.scale:
+        rank = int(np.linalg.matrix_rank(problem.kernel.design))
+        found[scale.name] = unknown_scale.with_existing_moments(curve, scale.prior, rank)
     return found
 
 
 def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Array:
     """The log joint density minus the log evidence."""
-    problem, w = posterior.problem, np.asarray(point["w"], dtype=float)
-    given = np.asarray(problem.noise_sd or point["noise_sd"], dtype=float)
-    sd = np.where(given > 0, given, 1.0)
-    unit = np.ones(w.shape[:-1]) if problem.noise_sd else sd
-    jacobian = -(w.shape[-1] + 2) * np.log(unit)  # of (w, σ) → (w/σ, 1/σ)
-    value = posterior.target.log_density(w / unit[..., None], 1 / unit) + jacobian
-    value += problem.log_intercept(point, sd) + (problem.kernel.log_constant - log_evidence)
-    return np.where(given > 0, value, -np.inf)
+    (w, unit), scale = posterior.problem.coefficients(point), posterior.scale
+    v = w / unit[..., None]
+    if scale is None:
+        log_prior = posterior.priors.log_density(v).sum(-1)
+    else:
+        given = np.asarray(point[scale.name], dtype=float)
+        log_prior = unknown_scale.log_prior(posterior.priors, scale.prior, v, given)
+    log_prior = log_prior - w.shape[-1] * np.log(unit)
+    return posterior.problem.log_joint(point, log_prior) - log_evidence
 
 
 def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
-    """Independent draws, by rejection under the largest weight that any Sobol point had."""
-    summary, kept = posterior.summary, 0
-    tries = min(np.exp(summary.log_top_weight), _MOST_TRIES)
-    batches: list[list[Array]] = []
-    while kept < size or not batches:
-        count = int(min(1.1 * tries * (size - kept) + 16, 2**13))
-        uniforms = rng.uniform(2.0**-53, 1, (_dimension(posterior), count)).T
-        *draws, log_weight = _transport(posterior, uniforms)
-        accepted = log_weight + rng.exponential(size=count) > summary.log_integral + np.log(tries)
-        batches.append([x[accepted] for x in draws])
-        kept += accepted.sum()
-    return posterior.problem.point(*(np.concatenate(x)[:size] for x in zip(*batches, strict=True)))
+    """Independent draws, by rejection."""
+    transport, summary = partial(_transport, posterior), posterior.summary
+    drawn = weighted_points.by_rejection(transport, _dimension(posterior), summary, size, rng)
+    return _point(posterior, *drawn)
 
 
 def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> curves.Stack:
@@ -134,13 +119,14 @@ def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> curves.St
     shifted = posterior.problem.new_rows(X) - slope
 
     def of_block(block: Array) -> tuple[curves.Curve, ...]:
-        def quantities(w: Array, sd: Array, z: Array) -> Array:
+        def quantities(w: Array, sd: Array, _: Array, z: Array) -> Array:
             return w @ block.T + (offset + np.hypot(intercept_sd, noise) * sd * z)[:, None]
 
         return _summarise(posterior, quantities, [_LINE] * len(block), np.inf).marginals
 
     starts = range(0, len(shifted), _ROWS_AT_A_TIME)
-    return curves.Stack([x for i in starts for x in of_block(shifted[i : i + _ROWS_AT_A_TIME])])
+    found = [x for i in starts for x in of_block(shifted[i : i + _ROWS_AT_A_TIME])]
+    return curves.Stack([_existing(posterior.problem, x) for x in found])
 
 
 def reference(
@@ -158,65 +144,75 @@ def reference(
         map=mode,
         predictive=partial(predictive, posterior),
         posterior=posterior,
+        derived=posterior.problem.derived,
     )
 
 
-def _estimated(problem: Problem) -> list[str]:
+def _estimated(posterior: Posterior) -> dict[str, Axis]:
     """The scalars without a closed form. Known noise and centred X give a normal intercept."""
+    problem, scale = posterior.problem, posterior.scale
     data, unknown = problem.data, problem.noise_sd is None
     column_sds = np.linalg.norm(data.root[:, :-1], axis=0) / np.sqrt(data.n or 1)
     centred = np.all(np.abs(problem.given_w.slope) <= 1e-14 * column_sds)
-    return ["intercept"] * (problem.has_intercept and (unknown or not centred)) + [
-        "noise_sd"
-    ] * unknown
+    found = {"intercept": _LINE} if problem.has_intercept and (unknown or not centred) else {}
+    found |= {"noise_sd": Axis(0, np.inf)} if unknown else {}
+    found |= {"log_noise_variance": _LINE} if problem.derived else {}
+    return found | ({scale.name: scale.axis} if scale else {})
+
+
+def _range_of_w(posterior: Posterior) -> Axis:
+    """An unknown unit leaves only the sign of a prior's bounds."""
+    if posterior.problem.noise_sd:
+        return posterior.support
+    lower, upper = posterior.support
+    return Axis(0.0 if lower >= 0 else -np.inf, 0.0 if upper <= 0 else np.inf)
+
+
+def _point(posterior: Posterior, w: Array, sd: Array, scale: Array, z: Array) -> Point:
+    named = {posterior.scale.name: scale} if posterior.scale else {}
+    return {**posterior.problem.point(w, sd, z), **named}
 
 
 def _summarise(
-    posterior: Posterior,
-    quantities: Callable[[Array, Array, Array], Array],
-    ranges: Sequence[Axis],
-    evidence_se: float,
+    posterior: Posterior, quantities: _Quantities, ranges: Sequence[Axis], evidence_se: float
 ) -> Summary:
     def integrand(uniforms: Array) -> tuple[Array, Array]:
-        *draws, log_weight = _transport(posterior, uniforms)
-        return quantities(*draws), log_weight
+        w, sd, scale, z, log_weight = _transport(posterior, uniforms)
+        return quantities(w, sd, scale, z), log_weight
 
     # Aim high while points are cheap, then for what a check needs, then for what is still of use.
-    p = posterior.problem.data.columns
-    cost = p * len(posterior.cover.proposals)
+    p, sampler = posterior.problem.data.columns, posterior.sampler
+    cost = p * sampler.components * (4 if posterior.scale else 1)  # strata split up each block
     efforts = [
         Effort(evidence_se, 1e-3, points=min(2**13 * p, 2**21 // cost)),
         Effort(max(evidence_se, 3e-4), 1e-3, points=min(2**18, 2**22 // cost)),
         Effort(max(evidence_se, 1e-3), 3e-3, points=min(2**20, 2**24 // cost)),
     ]
-    hopeless = posterior.cover.unseen() > _USEFUL_CDF_ERROR
+    hopeless = sampler.missed_mass() > weighted_points.USEFUL_CDF_ERROR
     summary = summarise(
         integrand, _dimension(posterior), ranges, [] if hopeless else efforts, posterior.seed
     )
-    shape, _ = posterior.problem.kernel.noise or (np.inf, 0)
-    unseen = posterior.cover.unseen(summary.log_integral + summary.log_top_weight)
-    found = [replace(x, cdf_error=x.cdf_error + unseen) for x in summary.marginals]
-    return summary._replace(
-        se=summary.se + unseen,
-        marginals=tuple(_existing(x, shape) for x in found),
-        cdf_error=summary.cdf_error + unseen,
-    )
+    return weighted_points.with_missed_mass(summary, sampler.missed_mass(summary.log_top_weight))
 
 
-def _existing(curve: curves.Curve, noise_shape: float) -> curves.Curve:
+def _existing(problem: Problem, curve: curves.Curve) -> curves.Curve:
     """With unknown noise, moments of order 2 · shape and up do not exist, whatever points say."""
-    if noise_shape > 1:
+    shape, _ = problem.kernel.noise or (np.inf, 0)
+    if shape > 1:
         return curve
     no_mean = np.inf if curve.ruler.axis.lower == 0 else np.nan
-    return replace(curve, moments=(curve.mean() if noise_shape > 0.5 else no_mean, np.inf))
+    return replace(curve, moments=(curve.mean() if shape > 0.5 else no_mean, np.inf))
 
 
 def _dimension(posterior: Posterior) -> int:
-    return (posterior.problem.noise_sd is None) + 1 + posterior.problem.data.columns
+    unknowns = (posterior.problem.noise_sd is None) + (posterior.scale is not None)
+    return unknowns + 1 + posterior.problem.data.columns
 
 
-def _transport(posterior: Posterior, uniforms: Array) -> tuple[Array, Array, Array, Array]:
-    """w, the noise sd, a standard normal for the intercept or new noise, and the log weight."""
-    v, t, log_weight = posterior.cover.transport(uniforms)
-    z = special.ndtri(uniforms[:, -1])
-    return v / t[:, None], (posterior.problem.noise_sd or 1) / t, z, log_weight
+def _transport(posterior: Posterior, uniforms: Array) -> tuple[Array, ...]:
+    """w, the noise sd, the scale, a standard normal for the intercept, and the log weight."""
+    points, log_proposal = posterior.sampler.transport(uniforms)
+    v, t, scale = points
+    log_joint = posterior.target.log_likelihood(v, t) + posterior.sampler.log_prior(points)
+    sd, z = (posterior.problem.noise_sd or 1) / t, special.ndtri(uniforms[:, -1])
+    return v / t[:, None], sd, scale, z, mixture_proposal.log_ratio(log_joint, log_proposal)

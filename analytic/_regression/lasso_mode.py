@@ -47,7 +47,8 @@ def best_inverse_sd(
         return float(power - 2 * noise_rate * t**2 - t * response @ residual)
 
     # The roots for a fit that explains nothing, and for one that explains all.
-    low, high = np.log(power / (2 * noise_rate + np.array([response @ response, 0]))) / 2
+    total = response @ response
+    low, high = np.log(power / (2 * noise_rate + total * np.array([1, 1e-24]))) / 2
     return float(np.exp(optimize.brentq(slope, low - 0.1, high + 0.1, xtol=1e-13)))
 
 

@@ -17,7 +17,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import linalg, special
 
+from twinbayes.analytic._distributions.special import gamma_remainder
 from twinbayes.values import Array
+
+# A site has lighter tails than its prior, so taking a share off its precision trims the largest
+# weights. What that costs adds up over the coefficients. Both values were found by trial.
+_MOST_RELIEF, _TOTAL_RELIEF = 0.3, 1.2
 
 
 class Conditional(Protocol):
@@ -59,8 +64,12 @@ class Target(NamedTuple):
 
     def log_density(self, v: Array, t: Array) -> Array:
         """Not normalised."""
+        return self.priors.log_density(v).sum(-1) + self.log_likelihood(v, t)
+
+    def log_likelihood(self, v: Array, t: Array) -> Array:
+        """All the factors but the priors of v."""
         residual = v @ self.design.T - t[..., None] * self.response
-        value = self.priors.log_density(v).sum(-1) - np.square(residual).sum(-1) / 2
+        value = -np.square(residual).sum(-1) / 2
         if self.noise is None:
             return value
         shape, rate = self.noise
@@ -99,9 +108,7 @@ class Proposal(NamedTuple):
 def fit(target: Target, sites: Sites) -> Proposal:
     """The sampler that looks ahead through these sites."""
     precision, shift, mean, var = sites
-    # A site has lighter tails than its prior, so weaker sites trim the top weights. What that
-    # costs adds up over the coefficients.
-    relief = min(0.3, 1.2 / np.sqrt(mean.size)) * precision
+    relief = min(_MOST_RELIEF, _TOTAL_RELIEF / np.sqrt(mean.size)) * precision
     precision, shift = precision - relief, shift - relief * mean
     # The priors that weigh most go first, so that no other coefficient rests on their sites.
     order = np.argsort(precision * var, kind="stable")
@@ -119,27 +126,39 @@ def fit(target: Target, sites: Sites) -> Proposal:
 
 
 def transport(proposal: Proposal, uniforms: Array) -> tuple[Array, Array, Array]:
-    """v, t and the log weight. Each takes the next column of uniforms as it is drawn."""
+    """v, t and the sampler's log density. Each takes the next column of uniforms as it is drawn."""
     target, columns = proposal.target, iter(uniforms.T)
-    t, log_noise = np.ones(len(uniforms)), np.zeros(len(uniforms))
-    if target.noise is not None:
-        bulk = _noise_bulk(target, proposal.gaussian)
-        t, log_noise = _draw_noise(2 * target.noise[0], *bulk, next(columns))
-    v, log_steps = _walk(proposal, t, lambda _, conditional: conditional.ppf(next(columns)))
-    return v, t, target.log_density(v, t) - log_steps - log_noise
+    t = _noise_proposal(proposal).ppf(next(columns)) if target.noise else np.ones(len(uniforms))
+    v, log_density = _walk(proposal, t, lambda _, conditional: conditional.ppf(next(columns)))
+    return v, t, log_density
 
 
-def log_proposal(proposal: Proposal, v: Array) -> Array:
-    """The sampler's log density at any points, if the noise is known."""
-    return _walk(proposal, np.ones(len(v)), lambda column, _: v[:, column])[1]
+def log_proposal(proposal: Proposal, v: Array, t: Array) -> Array:
+    """The sampler's log density at any points."""
+    return _walk(proposal, t, lambda column, _: v[:, column])[1]
+
+
+def typical_t(target: Target, sites: Sites) -> float:
+    """The mode of log t, as a t, with these sites for priors."""
+    return _noise_bulk(target, _combine(target.design, target.response, *sites[:2]))[0]
+
+
+def best_t(noise: tuple[float, float], misfit: Array, linear: Array) -> tuple[Array, Array]:
+    """The mode in log t of the noise's factor times exp(linear t − misfit t²/2), and t's spread."""
+    shape, rate = noise
+    quadratic = 2 * rate + misfit
+    radical = np.sqrt(linear**2 + 8 * shape * quadratic) + np.abs(linear)
+    t = np.where(linear > 0, radical / (2 * quadratic), 4 * shape / radical)
+    return t, t / np.sqrt(2 * shape + quadratic * t**2)
 
 
 def _walk(
     proposal: Proposal, t: Array, choose: Callable[[int, Conditional], Array]
 ) -> tuple[Array, Array]:
     """Choose each coefficient in turn, and add up the log densities of the choices."""
-    _, order, (root, slope, offset, _), site_shift, steps = proposal
-    chosen, total = np.empty((order.size, t.size)), np.zeros(t.size)
+    target, order, (root, slope, offset, _), site_shift, steps = proposal
+    chosen = np.empty((order.size, t.size))
+    total = _noise_proposal(proposal).logpdf(t) if target.noise else np.zeros(t.size)
     for j in reversed(range(order.size)):
         pull = t * slope[j] + offset[j] - root[j, j + 1 :] @ chosen[j + 1 :]
         conditional = steps[j](root[j, j] * pull - site_shift[j])
@@ -186,17 +205,32 @@ def _noise_bulk(target: Target, gaussian: _Gaussian) -> tuple[float, float]:
     """The mode of log t under the sites, as a t, and the spread of t about it."""
     if target.noise is None:
         return 1.0, 0.0
-    shape, rate = target.noise
-    quadratic, linear = 2 * rate + gaussian.misfit, gaussian.slope @ gaussian.offset
-    radical = np.sqrt(linear**2 + 8 * shape * quadratic)
-    t = (linear + radical) / (2 * quadratic) if linear > 0 else 4 * shape / (radical - linear)
-    return t, t / np.sqrt(2 * shape + quadratic * t**2)
+    t, sd = best_t(target.noise, np.asarray(gaussian.misfit), gaussian.slope @ gaussian.offset)
+    return float(t), float(sd)
 
 
-def _draw_noise(dof: float, t: float, t_sd: float, uniforms: Array) -> tuple[Array, Array]:
-    """t and its log density, from a power of a gamma variable that has the target's mode."""
+class _GeneralisedGamma(NamedTuple):
+    """The distribution of mode · (G / shape)^(1 / power), where G ~ Gamma(shape)."""
+
+    mode: float
+    shape: float
+    power: float
+
+    def ppf(self, q: Array) -> Array:
+        gamma = np.maximum(special.gammaincinv(self.shape, q), 1e-100)
+        return self.mode * (gamma / self.shape) ** (1 / self.power)
+
+    def logpdf(self, t: Array) -> Array:
+        log_ratio = self.power * np.log(t / self.mode)
+        kernel = self.shape * (log_ratio - np.expm1(log_ratio)) - gamma_remainder(self.shape)
+        return kernel + np.log(self.power / t)
+
+
+def _noise_proposal(proposal: Proposal) -> _GeneralisedGamma:
+    """With the target's mode and spread in t."""
+    shape, _ = proposal.target.noise or (0, 0)
+    t, t_sd = _noise_bulk(proposal.target, proposal.gaussian)
+    dof = 2 * shape
     power = min((t / t_sd) ** 2 / dof, 2)
-    shape = max(dof - 2, dof / 2) / power  # reaches far enough toward 0 to average σ² = 1/t² too
-    gamma = np.maximum(special.gammaincinv(shape, uniforms), 1e-100)
-    drawn = t * (gamma / shape) ** (1 / power)
-    return drawn, shape * np.log(gamma) - gamma - special.gammaln(shape) + np.log(power / drawn)
+    # Two degrees of freedom fewer reach far enough toward 0 to average σ² = 1/t² too.
+    return _GeneralisedGamma(t, max(dof - 2, dof / 2) / power, power)

@@ -14,9 +14,8 @@ from scipy.special import ndtr, ndtri
 from twinbayes.analytic._regression.sequential import Step
 from twinbayes.values import Array
 
-SCORES, _SPACING = np.linspace(
-    -6.2, 6.2, 2**8 + 1, retstep=True
-)  # Sobol points of 30 bits reach 6.12
+# Sobol points of 30 bits reach a normal score of 6.12.
+SCORES, _SPACING = np.linspace(-6.2, 6.2, 2**8 + 1, retstep=True)
 REACH = 1e8  # in prior widths, along a direction that the data say nothing about
 # In spreads: dense near 0, and far out too, where a heavy-tailed earlier coefficient can push.
 _OUTWARD = np.r_[1.5 * np.sinh(np.linspace(0.13, 3.5, 27)), np.geomspace(35, 1e6, 12)]
@@ -65,7 +64,7 @@ class TabulatedPriors:
     def step(self, column: int, precision: float, shift: float, spread: float) -> Step:
         shifts = shift + spread * _SHIFTS
         cells = self._cells(np.full(shifts.size, precision), shifts, refinements=2)
-        return partial(_Interpolated.at, shifts, _quantiles(*cells))
+        return partial(Interpolated.at, shifts, _quantiles(*cells))
 
     def _cells(self, precision: Array, shift: Array, refinements: int) -> tuple[Array, Array]:
         """For each tilt, sorted nodes that resolve it, and the probability between neighbours."""
@@ -125,7 +124,7 @@ def _quantiles(nodes: Array, mass: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class _Interpolated:
+class Interpolated:
     """The quantile function that is bilinear in the shift and the normal score."""
 
     table: Array
@@ -133,9 +132,14 @@ class _Interpolated:
     across: Array
 
     @classmethod
-    def at(cls, shifts: Array, table: Array, shift: Array) -> "_Interpolated":
+    def at(cls, shifts: Array, table: Array, shift: Array) -> "Interpolated":
         row, across = _split(np.interp(shift, shifts, np.arange(shifts.size)), shifts.size)
         return cls(table.ravel(), row * SCORES.size, across)
+
+    @classmethod
+    def single(cls, quantiles: Array) -> "Interpolated":
+        """One distribution, from its quantiles at the normal ``SCORES``."""
+        return cls(np.tile(quantiles, 2), np.zeros((), int), np.zeros(()))
 
     def ppf(self, q: Array) -> Array:
         z = np.clip(ndtri(q), SCORES[0] + 0.01, SCORES[-1] - 0.01)

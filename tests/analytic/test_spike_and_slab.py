@@ -7,8 +7,7 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.analytic import spike_and_slab
-from twinbayes.analytic._regression import subsets
+from twinbayes.analytic._regression import conjugate, subsets
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(9, 4)) + RNG.normal(size=(9, 1)) + 1
@@ -75,7 +74,7 @@ def test_splitting_the_tree_and_pooling_parts_stay_within_the_stated_error(monke
     arguments = {"X": wide, "y": rng.normal(size=30), "prior": tb.priors.spike_and_slab(0.3)}
     whole = tb.cases.regression(**arguments, noise_sd=1).exact
     monkeypatch.setattr(subsets, "_MOST_NUMBERS", 2000)
-    monkeypatch.setattr(spike_and_slab, "_MOST_PARTS", 10)
+    monkeypatch.setattr(conjugate, "MOST_PARTS", 10)
     pooled = tb.cases.regression(**arguments, noise_sd=1).exact
     w, rough, x = whole.marginals["w"], pooled.marginals["w"], np.linspace(-0.5, 0.5, 41)[:, None]
     assert whole.cdf_error == 0 < np.abs(w.cdf(x) - rough.cdf(x)).max() < pooled.cdf_error

@@ -57,7 +57,7 @@ def test_the_elastic_net_is_the_lasso_with_a_row_for_each_coefficient():
     w = tb.cases.lasso(*longer, prior_scale=10, noise_sd=54, intercept=None).exact.marginals["w"]
     levels = np.array([[0.05], [0.5], [0.9]])
     error = np.abs(net.marginals["w"].cdf(w.ppf(levels)) - levels).max()
-    assert error < 5 * np.hypot(net.cdf_error, w.cdf_error)
+    assert error < 5 * np.hypot(net.cdf_error, w.cdf_error) < 0.007
 
 
 def test_the_spike_and_slab_twin_has_the_exact_density():

@@ -3,7 +3,10 @@ from ._categorical import categorical as categorical
 from ._coin import coin as coin
 from ._early_stopping import early_stopping as early_stopping
 from ._exponential_family import exponential_family as exponential_family
+from ._hierarchical import hierarchical_binomial as hierarchical_binomial
+from ._hierarchical import hierarchical_normal as hierarchical_normal
 from ._lasso import lasso as lasso
+from ._logistic import logistic as logistic
 from ._normal_mean import normal_mean as normal_mean
 from ._normal_precision import normal_precision as normal_precision
 from ._normal_wishart import normal_wishart as normal_wishart
@@ -11,4 +14,5 @@ from ._number_game import number_game as number_game
 from ._poisson import poisson as poisson
 from ._regression import regression as regression
 from ._ridge import ridge as ridge
+from ._t_test import t_test as t_test
 from .linear import in_chunks as in_chunks

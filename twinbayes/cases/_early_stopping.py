@@ -57,7 +57,15 @@ def early_stopping(
         name="early_stopping",
         build=lambda: models.early_stopping.build(directions, sd, data.design(), noise, offset),
         reference=lambda: analytic.early_stopping.reference(belief, directions, data.rows),
-        data={**data.data, "directions": directions, "prior_sd": sd},
+        data={
+            **data.data,
+            "directions": directions,
+            "prior_sd": sd,
+            "step_size": step_size,
+            "steps": steps,
+            "noise": noise,
+            "intercept": offset,
+        },
         description=(
             f"Regression with the prior of {steps:,} gradient steps of size {step_size:.3g}, "
             f"on {linear.describe(data, noise, offset)}. The evidence is that of y given X."

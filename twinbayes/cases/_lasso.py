@@ -1,11 +1,15 @@
 """Pairs the twins of the Bayesian lasso."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twinbayes import analytic, models
-from twinbayes.cases import linear
+from twinbayes.cases import linear, unknowns
 from twinbayes.cases.case import Case
-from twinbayes.values import InputError
+from twinbayes.values import InputError, Prior
+from twinbayes.values.shrinkage import JEFFREYS, Lasso
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 def lasso(
@@ -14,7 +18,7 @@ def lasso(
     *,
     prior_scale: Any,
     noise_sd: float | None = None,
-    noise_prior: tuple[float, float] | None = None,
+    noise_prior: tuple[float, float] | str | None = None,
     intercept: Any = "flat",
     pointwise: bool | None = None,
 ) -> Case:
@@ -25,10 +29,11 @@ def lasso(
     X, y, pointwise
         As for ``ridge``.
     prior_scale
-        The b of the density exp(−|w| / b) / 2b: one number, or one for each column.
+        The b of the density exp(−|w| / b) / 2b: one number, or one for each column. Or the prior of
+        one b for all, such as ``scipy.stats.halfcauchy()``, which makes it a variable.
     noise_sd, noise_prior
-        Give one: the known sd, or the (shape, scale) of an inverse gamma prior on the variance.
-        With ``noise_prior``, ``prior_scale`` and the intercept's sd are in units of the noise sd.
+        As for ``regression``. With ``noise_prior``, ``prior_scale`` and the intercept's sd are in
+        units of the noise sd.
     intercept
         ``"flat"`` (not penalised, and counted as density 1), ``(mean, sd)`` or None.
 
@@ -39,21 +44,28 @@ def lasso(
     (array([2., 0.]), array([2.026, 0.241]))
     """
     data = with_columns(linear.table(X, y, pointwise=pointwise))
-    scale = data.per_column("prior_scale", linear.scale("prior_scale", prior_scale))
-    noise, offset = linear.noise(noise_sd, noise_prior), linear.intercept(intercept)
+    scale, offset = unknowns.scale("prior_scale", prior_scale, data), linear.intercept(intercept)
+    noise = unknowns.noise(noise_sd, noise_prior, data, offset)
+    of_scale = f" of a {scale.name} scale" if isinstance(scale, Prior) else ""
+
+    def build() -> "pm.Model":
+        if isinstance(scale, Prior) or noise == JEFFREYS:
+            return models.regression.build(Lasso(scale), data.design(), noise, offset)
+        return models.lasso.build(scale, data.design(), noise, offset)
+
     return Case(
         name="lasso",
-        build=lambda: models.lasso.build(scale, data.design(), noise, offset),
+        build=build,
         reference=lambda: analytic.lasso.reference(
             scale, analytic.linear.Problem(data.rows, noise, offset, data.names)
         ),
         data={**data.data, "prior_scale": scale, "noise": noise, "intercept": offset},
         description=(
-            f"Linear regression with Laplace priors on {linear.describe(data, noise, offset)}. "
-            "The evidence is that of y given X."
+            f"Linear regression with Laplace priors{of_scale} on "
+            f"{linear.describe(data, noise, offset)}. The evidence is that of y given X."
         ),
         labels=data.labels,
-        improper=data.improper(offset),
+        improper=unknowns.improper(data, noise, offset),
     )
 
 

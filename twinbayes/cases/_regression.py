@@ -1,21 +1,16 @@
 """Pairs the twins of a linear regression under any prior on its coefficients."""
 
-import inspect
-import reprlib
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from twinbayes import analytic, models
 from twinbayes.analytic.linear import Problem
-from twinbayes.cases import linear
+from twinbayes.cases import coefficient_priors, linear, unknowns
 from twinbayes.cases._lasso import with_columns
 from twinbayes.cases.case import Case
-from twinbayes.cases.prior_input import checked_prior, is_density
-from twinbayes.values import Array, InputError, Reference
-from twinbayes.values.shrinkage import Horseshoe, SpikeAndSlab
+from twinbayes.values import InputError, Reference
+from twinbayes.values.shrinkage import GPrior, Ridge, SpikeAndSlab
 
 
 def regression(
@@ -23,21 +18,25 @@ def regression(
     y: Any = None,
     *,
     prior: Any,
-    noise_sd: float,
+    noise_sd: float | None = None,
+    noise_prior: tuple[float, float] | str | None = None,
     intercept: Any = "flat",
     pointwise: bool | None = None,
 ) -> Case:
-    """y ~ Normal(``intercept`` + X ``w``, ``noise_sd``), with ``prior`` on each coefficient.
+    """y ~ Normal(``intercept`` + X ``w``, ``noise_sd``), with ``prior`` on the coefficients.
 
     Parameters
     ----------
     X, y, intercept, pointwise
-        As for ``ridge``.
+        As for ``ridge``. If the noise is unknown, an X with no columns gives the intercept alone.
     prior
-        A frozen SciPy distribution, a ``tb.Prior``, or one of ``student_t``, ``elastic_net``,
-        ``horseshoe`` and ``spike_and_slab`` from ``tb.priors``.
-    noise_sd
-        Known.
+        A frozen SciPy distribution or a ``tb.Prior``, for each coefficient. Or from ``tb.priors``:
+        ``student_t``, ``elastic_net``, ``horseshoe``, ``spike_and_slab``, ``g_prior`` or
+        ``zellner_siow``.
+    noise_sd, noise_prior
+        Give one: the known sd; or the variance's prior, as the (shape, scale) of an inverse gamma
+        or as ``"jeffreys"``, the improper density 1/variance. The g-priors default to the last.
+        With ``noise_prior``, ``prior`` and the intercept's sd are in units of the noise sd.
 
     Examples
     --------
@@ -46,54 +45,38 @@ def regression(
     >>> case.exact.mean["w"].round(3)
     array([0.525])
     """
-    data = with_columns(linear.table(X, y, pointwise=pointwise))
-    sd, offset = float(linear.scale("noise_sd", noise_sd, 0)), linear.intercept(intercept)
-    prior, name, solve = _solver(prior, data)
+    data, offset = linear.table(X, y, pointwise=pointwise), linear.intercept(intercept)
+    zellner = isinstance(prior, GPrior)
+    if zellner and isinstance(offset, tuple):
+        raise InputError(f'intercept is {offset}; under a g-prior give "flat" or None.')
+    if zellner and noise_sd is None and noise_prior is None:
+        noise_prior = "jeffreys"
+    if noise_prior is None and not (zellner and offset):
+        with_columns(data)
+    prior, name = coefficient_priors.checked(prior, data, centred=offset == "flat")
+    bounded = zellner and prior.g is not None
+    noise = unknowns.noise(noise_sd, noise_prior, data, offset, may_fit_exactly=bounded)
+    given = prior if data.columns or zellner else Ridge(np.zeros(0), np.ones(0))
     return Case(
         name="regression",
-        build=lambda: models.regression.build(prior, data.design(), sd, offset),
-        reference=lambda: solve(Problem(data.rows, sd, offset, data.names)),
-        data={**data.data, "prior": prior, "noise": sd, "intercept": offset},
+        build=lambda: models.regression.build(given, data.design(), noise, offset),
+        reference=lambda: _reference(given, Problem(data.rows, noise, offset, data.names)),
+        data={**data.data, "prior": prior, "noise": noise, "intercept": offset},
         description=(
-            f"Linear regression with {name} priors on {linear.describe(data, sd, offset)}. "
+            f"Linear regression with {name} priors on {linear.describe(data, noise, offset)}. "
             "The evidence is that of y given X."
         ),
         labels=data.labels,
-        improper=data.improper(offset),
+        improper=unknowns.improper(data, noise, offset),
     )
 
 
-def _solver(
-    prior: Any, data: linear.RegressionData
-) -> tuple[Any, str, Callable[[Problem], Reference]]:
-    """The prior as checked, its name, and the route to its reference."""
-    if isinstance(prior, SpikeAndSlab):
-        if data.columns > (most := analytic.spike_and_slab.MOST_COLUMNS):
-            raise InputError(
-                f"X has {data.columns} columns, and spike and slab enumerates their subsets; "
-                f"give {most} at most, or use tb.priors.horseshoe."
-            )
-        name = f"spike-and-slab(sd {_brief(prior.slab_sd)}, inclusion {_brief(prior.inclusion)})"
-        prior = SpikeAndSlab(*(data.per_column(*field) for field in vars(prior).items()))
-        return prior, name, partial(analytic.spike_and_slab.reference, prior)
-    if isinstance(prior, Horseshoe):
-        name, density = f"horseshoe({prior.scale:g})", analytic.regression.horseshoe(prior.scale)
-        return prior, name, partial(analytic.regression.reference, density)
-    if not is_density(prior):
-        raise InputError(
-            f"prior is {reprlib.repr(prior)}; give a frozen SciPy distribution, a tb.Prior, or "
-            "student_t, elastic_net, horseshoe or spike_and_slab from tb.priors."
-        )
-    prior = checked_prior(prior, "w", (-np.inf, np.inf))
-    try:
-        inspect.signature(prior.build).bind("w", shape=data.columns)
-    except TypeError:
-        raise InputError(
-            'prior.build cannot be called as build("w", shape=columns); give a function such as '
-            "lambda name, shape=(): pm.Logistic(name, shape=shape)."
-        ) from None
-    return prior, prior.name, partial(analytic.regression.reference, prior)
-
-
-def _brief(values: Array) -> str:
-    return f"{values.min():g}" + (f" to {values.max():g}" if np.ptp(values) else "")
+def _reference(prior: coefficient_priors.Checked | Ridge, problem: Problem) -> Reference:
+    match prior:
+        case SpikeAndSlab():
+            return analytic.spike_and_slab.reference(prior, problem)
+        case GPrior():
+            return analytic.g_prior.reference(prior, problem)
+        case Ridge():
+            return analytic.hierarchical_ridge.reference(prior, problem)
+    return analytic.regression.reference(prior, problem)

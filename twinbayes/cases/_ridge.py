@@ -9,10 +9,12 @@ from scipy import linalg
 from twinbayes import analytic, models
 from twinbayes.analytic._distributions.inverse_gamma import InverseGamma
 from twinbayes.analytic.gaussian_weights import Gaussian, independent
-from twinbayes.cases import linear
+from twinbayes.analytic.rows import Intercept
+from twinbayes.cases import linear, unknowns
 from twinbayes.cases.case import Case
 from twinbayes.models.compression import Design
-from twinbayes.values import InputError, validate
+from twinbayes.values import InputError, Prior, validate
+from twinbayes.values.shrinkage import JEFFREYS, Ridge
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -25,7 +27,7 @@ def ridge(
     prior_sd: Any = None,
     prior_mean: Any = 0.0,
     noise_sd: float | None = None,
-    noise_prior: tuple[float, float] | None = None,
+    noise_prior: tuple[float, float] | str | None = None,
     intercept: Any = "flat",
     prior: Gaussian | None = None,
     pointwise: bool | None = None,
@@ -37,10 +39,11 @@ def ridge(
     X, y
         A row for each observation; a DataFrame's names label ``w``. Or ``in_chunks(...)`` as X.
     prior_sd, prior_mean
-        One number, or one for each column.
+        One number, or one for each column. ``prior_sd`` may also be the prior of one sd for all,
+        such as ``scipy.stats.halfcauchy()``, which makes it a variable.
     noise_sd, noise_prior
-        Give one: the known sd, or the (shape, scale) of an inverse gamma prior on the variance.
-        With ``noise_prior``, the priors' sds are in units of the noise sd.
+        Give one: the known sd, or the (shape, scale) of an inverse gamma prior on the variance, or
+        ``"jeffreys"``. With ``noise_prior``, the priors' sds are in units of the noise sd.
     intercept
         ``"flat"`` (not penalised, and counted as density 1), ``(mean, sd)`` or None.
     prior
@@ -60,8 +63,10 @@ def ridge(
         if prior_sd is None:
             raise InputError("prior_sd is None; give the coefficients' prior sd, or else prior=.")
         mean = data.per_column("prior_mean", validate.finite("prior_mean", prior_mean))
-        sd = data.per_column("prior_sd", linear.scale("prior_sd", prior_sd))
-        noise, offset = linear.noise(noise_sd, noise_prior), linear.intercept(intercept)
+        sd, offset = unknowns.scale("prior_sd", prior_sd, data), linear.intercept(intercept)
+        noise = unknowns.noise(noise_sd, noise_prior, data, offset)
+        if isinstance(sd, Prior) or noise == JEFFREYS:
+            return _by_quadrature(Ridge(mean, sd), data, noise, offset)
         belief = independent(mean, sd, noise, offset)
         about = f"Gaussian priors on {linear.describe(data, noise, offset)}"
 
@@ -86,6 +91,28 @@ def ridge(
         description=f"Linear regression with {about}. The evidence is that of y given X.",
         labels={"w": belief.names} if belief.names else {},
         improper=data.improper("flat" if belief.flat else None),
+    )
+
+
+def _by_quadrature(
+    prior: Ridge, data: linear.RegressionData, noise: unknowns.Noise, offset: Intercept
+) -> Case:
+    """The cases whose posterior is no prior for a later one."""
+    of_sd = f" of a {prior.sd.name} sd" if isinstance(prior.sd, Prior) else ""
+    given = {"prior": prior, "prior_sd": prior.sd, "noise": noise, "intercept": offset}
+    return Case(
+        name="ridge",
+        build=lambda: models.regression.build(prior, data.design(), noise, offset),
+        reference=lambda: analytic.hierarchical_ridge.reference(
+            prior, analytic.linear.Problem(data.rows, noise, offset, data.names)
+        ),
+        data={**data.data, **given},
+        description=(
+            f"Linear regression with Gaussian priors{of_sd} on "
+            f"{linear.describe(data, noise, offset)}. The evidence is that of y given X."
+        ),
+        labels=data.labels,
+        improper=unknowns.improper(data, noise, offset),
     )
 
 

@@ -1,9 +1,11 @@
 from ._bounded import logit_normal as logit_normal
 from ._bounded import truncated_normal as truncated_normal
 from ._coefficients import elastic_net as elastic_net
+from ._coefficients import g_prior as g_prior
 from ._coefficients import horseshoe as horseshoe
 from ._coefficients import spike_and_slab as spike_and_slab
 from ._coefficients import student_t as student_t
+from ._coefficients import zellner_siow as zellner_siow
 from ._discrete_data import logistic_normal as logistic_normal
 from ._discrete_data import mixture as mixture
 from ._discrete_data import point_mass as point_mass

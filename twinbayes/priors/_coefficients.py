@@ -8,8 +8,9 @@ from scipy import special, stats
 
 from twinbayes import models
 from twinbayes.cases import linear
+from twinbayes.cases.prior_input import checked_prior, is_density
 from twinbayes.values import Array, Prior, validate
-from twinbayes.values.shrinkage import Horseshoe, SpikeAndSlab
+from twinbayes.values.shrinkage import GPrior, Horseshoe, SpikeAndSlab
 
 
 def student_t(df: float, scale: float) -> Any:
@@ -44,16 +45,24 @@ def elastic_net(laplace_scale: float, normal_sd: float) -> Prior:
     )
 
 
-def horseshoe(scale: float) -> Horseshoe:
+def horseshoe(scale: Any) -> Horseshoe:
     """wⱼ ~ N(0, (scale · λⱼ)²) and λⱼ ~ HalfCauchy(1): a pole at 0, and tails like Cauchy's.
 
-    The global ``scale`` is fixed (Carvalho, Polson and Scott 2010).
+    From Carvalho, Polson and Scott (2010).
+
+    Parameters
+    ----------
+    scale
+        The global scale: a number, or its own prior, such as ``scipy.stats.halfcauchy(0, 0.1)``.
+        With a prior it is the variable ``global_scale``.
 
     >>> prior = tb.priors.horseshoe(0.1)
     >>> case = tb.cases.regression(np.eye(2), [1, 9], prior=prior, noise_sd=1, intercept=None)
     >>> case.exact.mean["w"].round(1)
     array([0.1, 8.8])
     """
+    if is_density(scale):
+        return Horseshoe(checked_prior(scale, "global_scale", (0.0, np.inf)))
     return Horseshoe(float(linear.scale("scale", scale, 0)))
 
 
@@ -67,6 +76,52 @@ def spike_and_slab(slab_sd: ArrayLike, inclusion: ArrayLike = 0.5) -> SpikeAndSl
     >>> case.exact.posterior.inclusion.round(3)
     array([0.332, 0.998])
     """
-    chance = validate.positive("inclusion", inclusion)
+    return SpikeAndSlab(linear.scale("slab_sd", slab_sd), _inclusion(inclusion))
+
+
+def g_prior(g: float, inclusion: ArrayLike = 1) -> GPrior:
+    """Zellner's prior, w ~ N(0, g σ² (XᵀX)⁻¹), for the centred columns.
+
+    Parameters
+    ----------
+    g
+        The data weigh g times as much as the prior. The number of rows gives the unit-information
+        prior.
+    inclusion
+        The probability that a column is in the model: one number, or one for each column. Below 1,
+        the posterior averages over all subsets of those columns, of which there may be 20.
+
+    Examples
+    --------
+    >>> case = tb.cases.regression([[0], [1], [2], [3]], [0, 2, 1, 3], prior=tb.priors.g_prior(4))
+    >>> case.exact.mean["w"].round(6)
+    array([0.64])
+    """
+    return GPrior(float(linear.scale("g", g, 0)), None, _inclusion(inclusion))
+
+
+def zellner_siow(scale: float = 2**0.5 / 4, inclusion: ArrayLike = 1) -> GPrior:
+    """The g-prior with g ~ InverseGamma(½, n scale²/2) for n rows: a multivariate Cauchy on w.
+
+    Parameters
+    ----------
+    scale
+        Of the standardised coefficients. The default is that of R's BayesFactor; BAS uses 1.
+    inclusion
+        As for ``g_prior``.
+
+    Examples
+    --------
+    >>> X, y = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0]], [0.1, 1.2, 1.9, 3.0, 4.1]
+    >>> prior = tb.priors.zellner_siow(inclusion=0.5)
+    >>> subsets, _ = tb.cases.regression(X, y, prior=prior).exact.posterior.likeliest(1)
+    >>> subsets.tolist()
+    [[True, False]]
+    """
+    return GPrior(None, float(linear.scale("scale", scale, 0)), _inclusion(inclusion))
+
+
+def _inclusion(given: ArrayLike) -> Array:
+    chance = validate.positive("inclusion", given)
     validate.require("inclusion", chance, chance <= 1, "give a probability, 1 at most")
-    return SpikeAndSlab(linear.scale("slab_sd", slab_sd), chance)
+    return chance

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.analytic._regression import coverage
+from twinbayes.analytic._regression import mixture_proposal
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(20, 1)) * [0.9, 1.2] + 1e-3 * RNG.normal(size=(20, 2))
@@ -33,14 +33,15 @@ def test_both_modes_are_counted():
     exact = reference()
     evidence = exact.log_evidence
     assert evidence.reliable
+    assert evidence.se < 2e-3
     assert evidence.value == pytest.approx(by_scale_mixture(4, 0.5), abs=5 * evidence.se)
     first_explains = np.mean(exact.draw(4000, seed=1)["w"][:, 0] > 20)
     assert 0.1 < first_explains < 0.9
     assert 1 - exact.marginals["w"].cdf(20)[0] == pytest.approx(first_explains, abs=4 * 0.008)
 
 
-def test_a_mode_left_without_a_proposal_is_owned_up_to(monkeypatch):
-    monkeypatch.setattr(coverage, "_MOST_PROPOSALS", 1)
+def test_a_mode_left_without_a_proposal_is_flagged(monkeypatch):
+    monkeypatch.setattr(mixture_proposal, "_MOST_PROPOSALS", 1)
     evidence = reference().log_evidence
     assert abs(evidence.value - by_scale_mixture(4, 0.5)) > 0.1
     assert not evidence.reliable
@@ -53,5 +54,6 @@ def test_a_prior_with_two_peaks():
     prior = tb.Prior(two_peaks, build=lambda name, shape: None, knots=(-30, 30))
     exact = tb.cases.regression([[1, 1]], [0.5], prior=prior, noise_sd=1, intercept=None).exact
     expected = stats.norm.logpdf(0.5, 0, np.sqrt(3)) - np.log(2)  # the peaks must be opposite ones
+    assert max(exact.log_evidence.se, exact.cdf_error) < 2e-3
     assert exact.log_evidence.value == pytest.approx(expected, abs=5 * exact.log_evidence.se)
     assert exact.marginals["w"].cdf(0) == pytest.approx(0.5, abs=5 * exact.cdf_error)
