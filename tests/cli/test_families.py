@@ -119,7 +119,8 @@ def test_inclusion_probabilities_against_liangs_formula(run):
         return special.logsumexp(given_g + prior.logpdf(g) + log_g) + np.log(0.01)
 
     factors = np.exp([0, *map(log_bayes_factor, [["rooms"], ["age"], ["rooms", "age"]])])
-    line = "exact regression houses.csv --target price --drop area --prior zellner-siow --prior-scale 1"
+    line = "exact regression houses.csv --target price --drop area --prior zellner-siow"
+    line += " --prior-scale 1"
     found = run(f"{line} --json").json
     assert found["bayes_factor"] == pytest.approx(factors.mean(), rel=1e-5)
     chances = {row["feature"]: row["probability"] for row in found["inclusion"]}
@@ -154,7 +155,8 @@ def test_the_heavy_tailed_priors(run, option, prior):
         ("hierarchical-normal houses.csv --column price --group age", "--sd-column"),
         ("hierarchical-normal houses.csv --column price --group area --sd-column age", "above 0"),
         ("hierarchical-binomial trial.csv --column age --group site", "--trials-column"),
-        ("hierarchical-binomial survey.csv --column events --trials-column hours --group same", "row 3"),
+        ("hierarchical-binomial survey.csv --column events --trials-column hours --group same",
+         "row 3"),
         ("regression houses.csv --target price --prior horseshoe --inclusion 0.5", "leave it out"),
     ],
 )  # fmt: skip
