@@ -22,11 +22,9 @@ from threadpoolctl import threadpool_limits
 
 import twinbayes as tb
 from twinbayes.density import compile_density
-from twinbayes.evidence.run import Run
-from twinbayes.flow.fit import first_proposal
-from twinbayes.flow.states import States
-from twinbayes.flow.target import Target
 from twinbayes.testing._targets import ZOO, Specimen
+
+WARP3_EVALUATIONS = 8000
 
 
 def main() -> None:
@@ -34,6 +32,7 @@ def main() -> None:
     parser.add_argument("--targets", nargs="+", choices=ZOO, default=list(ZOO), metavar="NAME")
     parser.add_argument("--runs", type=int, default=200, help="of twinbayes, a target")
     parser.add_argument("--quick-runs", type=int, default=20, help="with target_se=0.01")
+    parser.add_argument("--frugal-runs", type=int, default=20, help="with 8,000 evaluations")
     parser.add_argument("--bridge-runs", type=int, default=10, help="of bridgesampling")
     parser.add_argument("--slow-runs", type=int, default=2, help="of SMC and of dynesty")
     parser.add_argument("--time-limit", type=float, default=10, help="seconds, for dynesty")
@@ -101,8 +100,9 @@ def jobs(specimen: Specimen, run: int, bridge, options) -> Iterator[tuple[str, C
         pooled = {rv.name: np.concatenate(posterior[rv.name].values) for rv in model.free_RVs}
         return density.unconstrain(pooled).reshape(4, -1, density.size)
 
+    if run < min(options.runs, options.frugal_runs):
+        yield "frugal", lambda: ours(model, draws(), seed=seed, max_evaluations=WARP3_EVALUATIONS)
     if run < options.bridge_runs:
-        yield "frugal", lambda: frugal(density, flat(), seed)
         for method in peers.BRIDGE_METHODS if bridge else ():
             yield method, lambda method=method: bridge(density, flat(), method, seed)
     if run < options.slow_runs:
@@ -122,20 +122,6 @@ def ours(model, idata, **settings) -> dict:
         "seconds": seconds,
         **z.diagnostics,
     }
-
-
-def frugal(density, draws: np.ndarray, seed: int) -> dict:
-    """Our estimator held to the evaluations of warp3: the draws and 4,096 points, no training."""
-    target = Target(density.log_density_and_gradient, density.size)
-    points = target.at_rows(np.concatenate(draws))
-    first_halves = points.take(np.flatnonzero(np.indices(draws.shape[:2])[1] < draws.shape[1] // 2))
-    with np.errstate(all="ignore"):
-        proposal = first_proposal(
-            first_halves, States.fit(points.states, []), scores=True, warped=False
-        )
-        run = Run(proposal, target, points, len(draws), np.random.default_rng(seed))
-        run.extend(4096)
-    return {"value": run.bridge.log_evidence, "evaluations": target.evaluations}
 
 
 def read(log: Path) -> list[dict]:

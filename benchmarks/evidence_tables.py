@@ -13,7 +13,11 @@ def report(rows: list[dict]) -> str:
         return "The log is empty."
     log = pd.DataFrame(rows)
     parts = [accuracy(log), cost(log)]
-    parts += [coverage(log, name) for name in ("twinbayes", "quick") if name in set(log["method"])]
+    parts += [
+        coverage(log, name)
+        for name in ("twinbayes", "quick", "frugal")
+        if name in set(log["method"])
+    ]
     return "\n\n".join(parts)
 
 
@@ -31,7 +35,7 @@ def accuracy(log: pd.DataFrame) -> str:
             "at its evaluations": better / rmse["frugal"],
         }
     )
-    errors = rmse[["twinbayes", *_PEERS]].map(_formatter("{:.1e}"))
+    errors = rmse[["twinbayes", "frugal", *_PEERS]].map(_formatter("{:.1e}"))
     table = pd.concat([facts["size"], errors, ratios.map(_formatter("{:.3g}"))], axis=1)
     others = ratios[~facts["gaussian"]].dropna()
     summary = [
@@ -43,7 +47,7 @@ def accuracy(log: pd.DataFrame) -> str:
 
 
 def cost(log: pd.DataFrame) -> str:
-    methods = ["twinbayes", "quick", *_PEERS]
+    methods = ["twinbayes", "quick", "frugal", *_PEERS]
     seconds = _by_method(log, "seconds", "median")[methods].map(_formatter("{:.2f}"))
     thousands = (_by_method(log, "evaluations", "median")[methods] / 1000).map(_formatter("{:.0f}"))
     table = (seconds + " / " + thousands).replace("– / –", "–")
@@ -75,6 +79,30 @@ def coverage(log: pd.DataFrame, method: str) -> str:
         f"and {rest['reliable'].mean():.1%} reliable; the worst is {rest['worst'].max():.1f} se off"
     )
     return f"Error bars: {method}\n\n{_markdown(table)}\n\n{pooled}"
+
+
+def hard_problems(rows: list[dict]) -> str:
+    """A row for each problem and method. A run that did not finish has no error."""
+    if not rows:
+        return "The log is empty."
+    log = pd.DataFrame([{"reliable": np.nan} | row for row in rows])
+    log = log.assign(z=(log["error"] / log["se"]).abs(), reliable=log["reliable"].astype(float))
+    groups = log.groupby(["target", "method"])
+    table = pd.DataFrame(
+        {
+            "runs": groups.size(),
+            "error": groups["error"]
+            .agg(lambda x: np.sqrt((x**2).mean()))
+            .map(_formatter("{:.2g}")),
+            "median se": groups["se"].median().map(_formatter("{:.2g}")),
+            "within 2 se": groups["z"].agg(lambda z: (z <= 2).sum()),
+            "worst, in se": groups["z"].max().map(_formatter("{:.1f}")),
+            "reliable": groups["reliable"].sum(min_count=1).map(_formatter("{:.0f}")),
+            "evaluations": groups["evaluations"].median().map("{:,.0f}".format),
+            "CPU s": groups["seconds"].median().round(1),
+        }
+    )
+    return _markdown(table.reset_index("method"))
 
 
 def _by_method(log: pd.DataFrame, column: str, statistic: str) -> pd.DataFrame:

@@ -286,8 +286,6 @@ IN_THE_WAY = {
     "half flat": lambda: pm.HalfFlat("x"),
     "flat start": lambda: pm.GaussianRandomWalk("x", init_dist=pm.Flat.dist(), steps=3),
     "ICAR": lambda: pm.ICAR("x", W=1 - np.eye(3, dtype=int)),
-    "unbounded count": lambda: pm.Poisson("x", 3),
-    "moving limit": lambda: pm.Binomial("x", pm.DiscreteUniform("n", 1, 5), 0.5),
     "censored": lambda: pm.Censored("x", pm.Normal.dist(), lower=0, upper=None),
     "spike": lambda: pm.Mixture("x", [0.5, 0.5], [pm.DiracDelta.dist(0.0), pm.Normal.dist()]),
     "minibatch": lambda: pm.Normal("x", pm.Normal("mu"), observed=[1.0, 2.0], total_size=10),
@@ -309,11 +307,19 @@ def test_a_variable_that_is_in_the_way_is_named(kind):
         ({"improper": "sigma"}, "'sigma'"),
         ({"target_se": 0}, "target_se"),
         ({"seed": -1}, "seed"),
+        ({"max_evaluations": 100}, "max_evaluations"),
     ],
 )
 def test_bad_settings_are_refused(setting, message):
     with pytest.raises(tb.InputError, match=message):
         estimate(binomial(), COIN_DRAWS, **setting)
+
+
+@pytest.mark.parametrize("most", [2000, 8000])
+def test_a_limit_on_evaluations_is_kept(most):
+    z = estimate(binomial(), COIN_DRAWS, target_se=None, max_evaluations=most)
+    assert_right(z, -2.397895)
+    assert most / 2 < z.diagnostics["evaluations"] <= most
 
 
 def test_too_many_parameters_are_refused():

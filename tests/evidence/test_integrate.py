@@ -97,6 +97,23 @@ def test_a_gaussian_is_exact_and_costs_little():
     assert z.diagnostics["points"] <= 2**15
 
 
+def test_independent_draws_in_many_dimensions_have_converged():
+    z = estimate(normal, np.random.default_rng(0).normal(size=(2000, 500)), Goal(0.01))
+    assert z.reliable
+    assert abs(z.value) < LIMIT * z.se + 1e-9 < 0.05
+
+
+@pytest.mark.parametrize("shape", ["skewed", "walled"])
+def test_few_evaluations_still_give_a_small_error(shape):
+    function, draw = SHAPES[shape]
+    target, rng = Target(function, 4 if shape == "skewed" else 2), np.random.default_rng(0)
+    z = integrate(target, target.at_rows(draw(rng)[:1600]), 4, rng, Goal(evaluations=8000))
+    assert target.evaluations <= 8000
+    assert z.reliable
+    assert abs(z.value) < LIMIT * z.se < LIMIT * 2e-3
+
+
+@pytest.mark.slow
 def test_two_standard_errors_cover_the_truth_as_often_as_they_should():
     runs = 200
     draws = np.log(np.random.default_rng(0).gamma(2, size=(runs, 1000, 2)))
@@ -119,7 +136,7 @@ def test_a_jump_keeps_the_error_above_one_points_worth(outer, inner):
     rows = np.abs(rng.normal(size=(N, 1))) * rng.choice([-1, 1], (N, 1), p=[outer, inner])
     z = estimate(stepped, rows, Goal())
     assert z.se > 1 / z.diagnostics["points"]
-    assert abs(z.value) < LIMIT * z.se
+    assert abs(z.value) < LIMIT * z.se < LIMIT * 1e-3
 
 
 def test_the_work_follows_the_error_that_is_asked_for():
@@ -179,7 +196,7 @@ def test_a_chain_stuck_in_the_neck_does_not_throw_the_estimate_far_out(seed):
     rows[: N // 16] = rows[rows[:, 0].argmin()]
     z = estimate(funnel, rows, Goal(0.01))
     assert not z.reliable
-    assert abs(z.value) < LIMIT * z.se < 1
+    assert abs(z.value) < LIMIT * z.se < 0.5
 
 
 def test_the_neck_of_a_funnel_is_put_first():

@@ -7,12 +7,13 @@ points, times K!, is the whole integral. Symmetries are found by trying them on 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import combinations
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
 
 import numpy as np
 
 from twinbayes.density.density import Density
+from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.numerics.modes import parted
 from twinbayes.values import Array
 
@@ -21,7 +22,8 @@ type Axes = tuple[tuple[str, tuple[int, ...]], ...]
 
 _MOST_LABELS = 12
 _MOST_SUBSETS = 32  # of the variables that have an axis of one length
-_PROBES = 8
+_PROBES, _FEWEST_PROBES = 8, 2
+_AMPLE = 5000  # evaluations: enough for all the probes
 _ROUNDING = 1e-9  # relative; a sum in another order differs by far less
 
 
@@ -30,6 +32,7 @@ class Symmetry:
     """The ``labels`` can be permuted freely along the ``axes``, each of which has ``length``.
 
     ``key`` is the variable, and the column among its values for one label, that sorts them.
+    ``indices`` are the discrete variables whose values are labels, as a mixture's assignments are.
     """
 
     density: Density = field(repr=False)
@@ -37,6 +40,7 @@ class Symmetry:
     length: int
     labels: tuple[int, ...]
     key: tuple[int, int] = (0, 0)
+    indices: tuple[str, ...] = ()
 
     @property
     def log_copies(self) -> float:
@@ -66,6 +70,9 @@ class Symmetry:
                 values[name] = np.take_along_axis(
                     values[name], np.expand_dims(places, others), 1 + axis
                 )
+        for name in self.indices:
+            old = values[name].reshape(len(rows), -1).astype(int)
+            values[name] = np.take_along_axis(places.argsort(), old, 1).reshape(values[name].shape)
         return self.density.unconstrain(values)
 
     def features(self, rows: Array) -> list[Array]:
@@ -85,23 +92,44 @@ class Symmetry:
         return self.features(rows)[variable][..., column]
 
 
-def exchangeable(density: Density, rows: Array) -> list[Symmetry]:
+def exchangeable(
+    density: Density,
+    rows: Array,
+    function: LogDensityAndGradient | None = None,
+    evaluations: float = math.inf,
+) -> list[Symmetry]:
     """The symmetries that give the posterior separate modes. ``rows`` are flat draws of it.
 
     Labels that only make one mode symmetric, as those of independent normals do, are left out.
+    The density is evaluated through ``function``, if one is given. Under a limit on the
+    ``evaluations`` there are fewer probes, and the unlikelier sets of variables go untried.
     """
-    probes = rows[:: max(1, len(rows) // _PROBES)][:_PROBES]
+    function = function or density.log_density_and_gradient
+    count = _PROBES if evaluations > _AMPLE else _FEWEST_PROBES
+    probes = rows[:: max(1, len(rows) // count)][:count]
     values = density.constrain(probes, deterministics=False)
     shapes = {name: x.shape[1:] for name, x in values.items() if x.dtype.kind == "f"}
     found: list[Symmetry] = []
     taken: set[str] = set()  # two symmetries of one variable would each disturb the other's key
     for length in sorted({n for shape in shapes.values() for n in shape if 1 < n <= _MOST_LABELS}):
-        for axes in _candidates(shapes, length):
-            if taken.isdisjoint(name for name, _ in axes):
-                classes = _classes(density, axes, length, probes)
-                taken.update(name for name, _ in axes if classes)
-                found += [_keyed(x, rows) for x in classes if _parts_modes(x, probes)]
+        labels, indices = tuple(range(length)), _indices(density, rows, length)
+        for axes, moved in product(_candidates(shapes, length), dict.fromkeys([indices, ()])):
+            if taken.intersection(dict(axes)):
+                continue
+            if (evaluations := evaluations - math.comb(length, 2) - 1) < 0:
+                return found
+            classes = _classes(
+                Symmetry(density, axes, length, labels, indices=moved), probes, function
+            )
+            taken.update(name for name, _ in axes if classes)
+            found += [_keyed(x, rows) for x in classes if _parts_modes(x, probes, function)]
     return found
+
+
+def _indices(density: Density, rows: Array, length: int) -> tuple[str, ...]:
+    """The discrete variables whose values run from 0 to ``length`` − 1."""
+    slots = [slot for slot in density.slots if slot.discrete and rows[:, slot.slice].max() < length]
+    return tuple(x.name for x in slots if np.all(density.supports()[x.slice] == [0, length - 1]))
 
 
 def _candidates(shapes: dict[str, tuple[int, ...]], length: int) -> Iterator[Axes]:
@@ -115,17 +143,19 @@ def _candidates(shapes: dict[str, tuple[int, ...]], length: int) -> Iterator[Axe
         yield tuple((name, tuple(i for other, i in subset if other == name)) for name in names)
 
 
-def _classes(density: Density, axes: Axes, length: int, probes: Array) -> list[Symmetry]:
+def _classes(guess: Symmetry, probes: Array, function: LogDensityAndGradient) -> list[Symmetry]:
     """The sets of labels within which any two can be swapped."""
-    pairs = np.array(list(combinations(range(length), 2)))
-    swapped = _swapped(Symmetry(density, axes, length, tuple(range(length))), probes, pairs)
-    before = density.log_density(probes)
-    with np.errstate(invalid="ignore"):
-        gaps = np.abs(density.log_density(swapped).reshape(len(pairs), -1) - before)
-    linked = np.eye(length, dtype=bool)
-    linked[*pairs.T] = np.all(gaps <= _ROUNDING * (1 + np.abs(before)), axis=1)
+    pairs = np.array(list(combinations(guess.labels, 2)))
+    for some in (probes[:1], probes[1:]):  # one probe rules out most pairs
+        if len(pairs) and len(some):
+            before, after = function(some)[0], function(_swapped(guess, some, pairs))[0]
+            with np.errstate(invalid="ignore"):
+                gaps = np.abs(after.reshape(len(pairs), -1) - before)
+            pairs = pairs[np.all(gaps <= _ROUNDING * (1 + np.abs(before)), axis=1)]
+    linked = np.eye(guess.length, dtype=bool)
+    linked[*pairs.T] = True
     classes = {tuple(np.flatnonzero(row).tolist()) for row in linked | linked.T}
-    return [Symmetry(density, axes, length, labels) for labels in sorted(classes) if labels[1:]]
+    return [replace(guess, labels=labels) for labels in sorted(classes) if labels[1:]]
 
 
 def _swapped(symmetry: Symmetry, rows: Array, pairs: Array) -> Array:
@@ -135,14 +165,10 @@ def _swapped(symmetry: Symmetry, rows: Array, pairs: Array) -> Array:
     return symmetry.permute(np.tile(rows, (len(pairs), 1)), orders.repeat(len(rows), axis=0))
 
 
-def _parts_modes(symmetry: Symmetry, probes: Array) -> bool:
-    """Whether, for some two labels, a valley lies between most draws and their swapped copies."""
-    pairs = np.array(list(combinations(range(len(symmetry.labels)), 2)))
-    valleys = parted(
-        symmetry.density.log_density_and_gradient,
-        np.tile(probes, (len(pairs), 1)),
-        _swapped(symmetry, probes, pairs),
-    )
+def _parts_modes(symmetry: Symmetry, probes: Array, function: LogDensityAndGradient) -> bool:
+    """Whether a valley lies between most draws and their copies with the first label swapped."""
+    pairs = np.array([(0, other) for other in range(1, len(symmetry.labels))])
+    valleys = parted(function, np.tile(probes, (len(pairs), 1)), _swapped(symmetry, probes, pairs))
     return bool(valleys.reshape(len(pairs), -1).mean(axis=1).max() >= 0.5)
 
 
@@ -154,4 +180,4 @@ def _keyed(symmetry: Symmetry, rows: Array) -> Symmetry:
         clearance = gaps.mean(axis=0) / (gaps.std(axis=0) + np.finfo(float).tiny)
         scores |= {(variable, column): x for column, x in enumerate(clearance.min(axis=0))}
     key = max(scores, key=scores.__getitem__)
-    return Symmetry(symmetry.density, symmetry.axes, symmetry.length, symmetry.labels, key)
+    return replace(symmetry, key=key)

@@ -13,10 +13,10 @@ _MOST_STATES = 2**20
 _BLOCK = 2**12
 
 
-def enumerable(size: int, ranges: dict[int, tuple[int, int]]) -> bool:
+def enumerable(size: int, ranges: dict[int, tuple[int, int]], most: float = math.inf) -> bool:
     """Whether every coordinate is discrete, and the joint states are few enough to visit."""
     n_states = math.prod(high - low + 1 for low, high in ranges.values())
-    return len(ranges) == size and n_states <= _MOST_STATES
+    return len(ranges) == size and n_states <= min(most, _MOST_STATES)
 
 
 def sum_states(target: Target) -> tuple[Estimate, Array]:

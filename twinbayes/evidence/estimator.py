@@ -3,23 +3,23 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-import numpy as np
 import pymc as pm
 
 from twinbayes import audits
 from twinbayes.audits import observed
-from twinbayes.density import Density, compile_density
+from twinbayes.density import compile_density, counts
+from twinbayes.density.bambi_models import as_pymc
 from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.enumeration import enumerable, sum_states
-from twinbayes.evidence.integrate import integrate
-from twinbayes.evidence.model_target import discrete_ranges, target_of
+from twinbayes.evidence.from_draws import from_draws
 from twinbayes.flow.target import Target
 from twinbayes.values import Estimate, InputError, Seed, validate
-from twinbayes.values.findings import annotate
 
+_FEWEST_EVALUATIONS = 2000  # fewer leave too few draws to judge the chains by
 _MOST_PARAMETERS = 5000  # the proposal holds dense square matrices
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
 
@@ -31,6 +31,7 @@ def log_evidence(
     seed: Seed = None,
     improper: str | Iterable[str] = (),
     target_se: float | None = None,
+    max_evaluations: int | None = None,
 ) -> Estimate:
     """The log marginal likelihood, log ∫ p(data | θ) p(θ) dθ, with its standard error.
 
@@ -40,7 +41,8 @@ def log_evidence(
     Parameters
     ----------
     model
-        A PyMC model, holding the data that it was sampled with. A Potential counts as likelihood.
+        A PyMC or Bambi model, holding the data that it was sampled with. A Potential counts as
+        likelihood.
     idata
         Its posterior draws from any sampler: a DataTree, or ``{"name": array[chain, draw, ...]}``.
         Not needed if the model has no free variable, or only discrete ones that can be summed.
@@ -51,7 +53,11 @@ def log_evidence(
     target_se
         The standard error to work toward: 0.01 takes a small part of the usual time, and a tiny
         one up to a hundred times as long. By default the work stops at 1e-5, or after about a
-        second.
+        second; if the error is then still above 0.005, it goes on for several more.
+    max_evaluations
+        The most evaluations of the log density, each with its gradient, to spend: 2,000 or more.
+        It is for a costly likelihood. The checks of the priors and the data take a few hundred
+        besides.
 
     Raises
     ------
@@ -70,6 +76,9 @@ def log_evidence(
     goal = Goal()
     if target_se is not None:
         goal = Goal(float(validate.positive("target_se", target_se, 0)), insist=True)
+    if max_evaluations is not None:
+        most = validate.whole("max_evaluations", max_evaluations, _FEWEST_EVALUATIONS)
+        goal = goal._replace(evaluations=most)
     return estimate_toward(goal, model, idata, seed=seed, improper=improper)
 
 
@@ -77,9 +86,8 @@ def estimate_toward(
     goal: Goal, model: pm.Model, idata: Any, *, seed: Seed, improper: str | Iterable[str]
 ) -> Estimate:
     """``log_evidence``, for callers that would rather miss their goal than wait for it."""
-    rng = _generator(seed)
-    if not isinstance(model, pm.Model):
-        raise InputError(f"model is a {type(model).__name__}; give a pm.Model.")
+    rng = validate.generator(seed)
+    model, idata = as_pymc(model, idata)
     flat = audits.admit(model, improper)
     density = compile_density(model)
     if density.size > _MOST_PARAMETERS:
@@ -88,41 +96,18 @@ def estimate_toward(
             f"The model has {density.size:,} parameters, the most of them in {largest}, and the "
             f"limit is {_MOST_PARAMETERS:,}; integrate some out."
         )
-    ranges = discrete_ranges(density)
     observed.require_same_data(density, idata)
+    draws = cache(lambda: posterior_draws.read(density, idata))
+    ranges = counts.ranges(density, lambda: draws().rows)
 
-    if enumerable(density.size, ranges):
-        estimate, peak = sum_states(Target(density.log_density_and_gradient, density.size, ranges))
-        rounding = density.rounding(peak) if math.isfinite(estimate.value) else 0.0
-        estimate = replace(estimate, se=rounding, improper=flat, data=observed.fingerprint(density))
+    if enumerable(density.size, ranges.limits, goal.evaluations):
+        target = Target(density.log_density_and_gradient, density.size, ranges.limits)
+        integral, peak = sum_states(target)
+        rows = peak[None].astype(float)
     else:
-        estimate = _from_draws(density, ranges, idata, flat, goal, rng)
+        integral, rows = from_draws(density, ranges.limits, draws(), goal, rng)
+    estimate = ranges.allow_for(audits.correct(integral, density, rows, flat, rng))
     if not math.isfinite(estimate.value):
         return estimate
     floor = _SUMMATION_ERROR * (density.size + abs(estimate.value))
     return replace(estimate, se=math.hypot(estimate.se, floor))
-
-
-def _from_draws(
-    density: Density,
-    ranges: dict[int, tuple[int, int]],
-    idata: Any,
-    flat: tuple[str, ...],
-    goal: Goal,
-    rng: np.random.Generator,
-) -> Estimate:
-    """The estimate with everything that the audits have to say."""
-    draws = posterior_draws.read(density, idata)
-    target, rows = target_of(density, ranges, draws.rows)
-    points, draws, findings = posterior_draws.evaluate(density, target, rows, draws)
-    estimate = integrate(target, points, draws.chains, rng, goal)
-    counts = {"evaluations": target.evaluations, "undefined": target.undefined}
-    estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
-    return audits.correct(annotate(estimate, findings), density, draws.rows, flat, rng)
-
-
-def _generator(seed: Seed) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(f"seed is {seed!r}; give a whole number from 0, or None.") from None

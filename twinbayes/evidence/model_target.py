@@ -1,71 +1,80 @@
 """A model's compiled density as a function to integrate."""
 
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
 import numpy as np
-from scipy.stats import circmean
 
 from twinbayes.density import Density
+from twinbayes.density.circles import Turn
 from twinbayes.density.cost import microseconds
+from twinbayes.density.prior_draws import starting_points
+from twinbayes.density.symmetry import Symmetry
 from twinbayes.flow.target import Target
-from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.runtime.pymc_internals import CircularTransform
-from twinbayes.values import Array, InputError
-
-_MOST_VALUES = 2**20
+from twinbayes.numerics import modes
+from twinbayes.runtime.pymc_internals import IntervalTransform, LogOddsTransform
+from twinbayes.values import Array
 
 
-def discrete_ranges(density: Density) -> dict[int, tuple[int, int]]:
-    """The lowest and highest value of each discrete coordinate, which must have both."""
-    ranges = {}
-    for slot in density.slots:
-        if not slot.discrete:
-            continue
-        supports = density.supports()[slot.slice]
-        if not np.all(supports[:, 1] - supports[:, 0] < _MOST_VALUES):
-            raise InputError(
-                f"{slot.name} is discrete, without a fixed range of at most {_MOST_VALUES:,} "
-                "values. Sum it out of the model, or make it a Categorical, Bernoulli, "
-                "DiscreteUniform, Binomial or BetaBinomial whose limits no other variable sets."
-            )
-        for position, (low, high) in enumerate(supports, slot.slice.start):
-            ranges[position] = int(low), int(high)
-    return ranges
+class ModelTarget:
+    """The ``target`` takes one turn of each angle, and one order of any exchangeable labels.
+
+    ``rows`` are flat draws, which say where to cut the circles.
+    """
+
+    def __init__(
+        self,
+        density: Density,
+        ranges: dict[int, tuple[int, int]],
+        rows: Array,
+        symmetries: Sequence[Symmetry] = (),
+    ) -> None:
+        self._density, self._symmetries = density, symmetries
+        self._turn = Turn.about(density, self._sorted(rows))
+        function = self._turn.pull_back(self._where_sorted)
+        self.target = Target(
+            function, density.size, ranges, microseconds(density), _logits(density)
+        )
+
+    def points(self, rows: Array) -> Array:
+        """From the density's flat points to the target's."""
+        return self._turn.points(self._sorted(rows))
+
+    def counted(self, rows: Array) -> tuple[Array, Array]:
+        """The density itself, at its own flat points. It counts among the target's evaluations."""
+        self.target.evaluations += len(rows)
+        return self._density.log_density_and_gradient(rows)
+
+    def summits(self, count: int, steps: int, rng: np.random.Generator) -> Array:
+        """Where ascents from the prior end, as the target's points."""
+        self.target.evaluations += count
+        starts = starting_points(self._density, count, rng)
+        found, _ = modes.search(self.counted, starts, rng, steps)
+        return self.points(found) if len(found) else found
+
+    def _sorted(self, rows: Array) -> Array:
+        return reduce(lambda x, symmetry: symmetry.sort(x), self._symmetries, rows)
+
+    def _where_sorted(self, rows: Array) -> tuple[Array, Array]:
+        values, gradients = self._density.log_density_and_gradient(rows)
+        for symmetry in self._symmetries if len(rows) else ():
+            values[~symmetry.is_sorted(rows)] = -np.inf
+        return values, gradients
 
 
-def target_of(
-    density: Density, ranges: dict[int, tuple[int, int]], rows: Array
-) -> tuple[Target, Array]:
-    """The target, and the flat draws ``rows`` in its coordinates."""
-    function: LogDensityAndGradient = density.log_density_and_gradient
-    if angles := _angles(density):
-        function, rows = _cut_circles(function, angles, rows)
-    return Target(function, density.size, ranges, microseconds(density)), rows
+def _logits(density: Density) -> tuple[int, ...]:
+    """The flat positions of the variables that are bounded on both sides."""
 
+    def bounded(rv: Any) -> bool:
+        transform = density.model.rvs_to_transforms[rv]
+        if isinstance(transform, IntervalTransform):
+            return all(bound is not None for bound in transform.args_fn(*rv.owner.inputs))
+        return isinstance(transform, LogOddsTransform)
 
-def _angles(density: Density) -> list[int]:
-    transforms = (density.model.rvs_to_transforms[rv] for rv in density.model.free_RVs)
-    return [
+    return tuple(
         position
-        for slot, transform in zip(density.slots, transforms, strict=True)
-        if isinstance(transform, CircularTransform)
+        for slot, rv in zip(density.slots, density.model.free_RVs, strict=True)
+        if bounded(rv)
         for position in range(slot.slice.start, slot.slice.stop)
-    ]
-
-
-def _cut_circles(
-    function: LogDensityAndGradient, angles: list[int], rows: Array
-) -> tuple[LogDensityAndGradient, Array]:
-    """PyMC repeats an angle's density along the line. Take one turn: centre + π tanh(u)."""
-    centres = circmean(rows[:, angles], axis=0, nan_policy="omit")
-
-    def one_turn(points: Array) -> tuple[Array, Array]:
-        fractions = np.tanh(points[:, angles])
-        slopes = np.pi * (1 - fractions**2)
-        turned = points.copy()
-        turned[:, angles] = centres + np.pi * fractions
-        log_density, gradient = function(turned)
-        gradient[:, angles] = gradient[:, angles] * slopes - 2 * fractions
-        return log_density + np.log(slopes).sum(axis=1), gradient
-
-    unrolled = rows.copy()
-    unrolled[:, angles] = np.arctanh(np.angle(np.exp(1j * (rows[:, angles] - centres))) / np.pi)
-    return one_turn, unrolled
+    )

@@ -17,6 +17,7 @@ _BLOCK_ELEMENTS = 2**15  # so that a block's arrays stay in the processor's cach
 _SUMMARISED_POINTS = 2**14
 _SUMMARY_CAP = 10.0  # times the usual weight
 _FEWEST_EFFECTIVE, _MOST_MISSED = 100, 0.5  # points, and posterior mass, for a bridge to converge
+UNSEEN_POINTS = 1.5  # the error, in points' worth, from a feature that none landed on; by trial
 AGREE = 4.0  # standard errors, within which two estimates are taken to be of the same integral
 
 
@@ -94,7 +95,7 @@ class Run:
             self._jumps |= bool(np.any(points.log_weight[points.log_control > -1] == -np.inf))
         found = bridge.solve(self.sums, self._held_out, self._n_draws)
         # All copies can fall on one side of a jump, and then agree although a point's worth off.
-        floor = 1.5 / self.sums.count if self._jumps else 0.0
+        floor = UNSEEN_POINTS / self.sums.count if self._jumps else 0.0
         self.bridge = found._replace(se=float(np.hypot(found.se, floor)))
 
 

@@ -63,6 +63,11 @@ class Target:
         self.dimension = len(self._continuous)
         self.logit_rows = np.flatnonzero(np.isin(self._continuous, self.logits))
 
+    def counted(self, rows: Array) -> tuple[Array, Array]:
+        """``function``, for searches that go far from the posterior: only the count is kept."""
+        self.evaluations += len(rows)
+        return self.function(rows)
+
     def at_rows(self, rows: Array) -> Points:
         """Evaluate at points laid out as ``function`` takes them."""
         states = np.rint(rows.T[self._discrete]).astype(int) - self._lowest

@@ -79,10 +79,14 @@ def distinct(function: LogDensityAndGradient, points: Array, heights: Array, mos
 def parted(function: LogDensityAndGradient, points: Array, other: Array) -> Array:
     """Whether a valley lies on the straight line from each of the points to ``other``."""
     other = np.broadcast_to(other, points.shape)
+
+    def heights(rows: Array) -> Array:
+        return np.nan_to_num(function(rows)[0], nan=-np.inf, neginf=-np.inf)
+
     with np.errstate(all="ignore"):
-        floor = np.minimum(finite(function, points)[0], finite(function, other.copy())[0]) - _VALLEY
+        floor = np.minimum(heights(points), heights(other.copy())) - _VALLEY
         paths = points[:, None] + _PATH * (other - points)[:, None]
-        along = finite(function, paths.reshape(-1, points.shape[1]))[0]
+        along = heights(paths.reshape(-1, points.shape[1]))
     return along.reshape(len(points), len(_PATH)).min(axis=1) < floor
 
 

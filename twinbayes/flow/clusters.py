@@ -1,0 +1,77 @@
+"""Groups of draws that valleys of low density keep apart.
+
+The draws are split, and the parts again, wherever their projection on some direction has a deep
+valley (Pavlidis, Hofmeyr and Tasoulis 2016). No shape is assumed of a group, so a shell or a curved
+ridge stays whole, which a mixture of normals or a climb to the summits would break up.
+"""
+
+import numpy as np
+
+from twinbayes.flow.fit import standardise
+from twinbayes.flow.target import Points
+from twinbayes.numerics.log_density import LogDensityAndGradient
+from twinbayes.numerics.modes import parted
+from twinbayes.values import Array
+
+# These were set by judgement.
+MOST_CLUSTERS = 64
+_WINDOW = 32  # draws over which a density is measured; no smaller group is seen
+_PRINCIPAL_AXES = 3
+_PAIRS = 4  # of draws across a valley, between which the density itself must dip
+
+
+def clusters(function: LogDensityAndGradient, draws: Points, depth: float) -> list[Array]:
+    """Each group's columns. Between groups the draws are ``depth`` times as sparse as within.
+
+    If there are too many groups to treat one by one, all the draws are one.
+    """
+    pending, found = [np.arange(draws.x.shape[1])], []
+    while pending:
+        columns = pending.pop()
+        upper = _split(function, draws.take(columns), depth)
+        if upper is None:
+            found.append(columns)
+        else:
+            pending += [columns[upper], columns[~upper]]
+        if len(pending) + len(found) > MOST_CLUSTERS:
+            return [np.arange(draws.x.shape[1])]
+    return found
+
+
+def _split(function: LogDensityAndGradient, draws: Points, depth: float) -> Array | None:
+    """Which draws lie beyond the deepest valley, if it is deep enough."""
+    # A chain that stays put repeats a draw, which would pass for a peak.
+    moved = np.append(True, np.diff(draws.x).any(axis=0))
+    if moved.sum() < 3 * _WINDOW:
+        return None
+    projections = _projections(draws)
+    ordered = np.sort(projections[:, moved])
+    widths = ordered[:, _WINDOW:] - ordered[:, :-_WINDOW]
+    left = np.minimum.accumulate(widths, axis=1)
+    right = np.minimum.accumulate(widths[:, ::-1], axis=1)[:, ::-1]
+    depths = widths / (np.maximum(left, right) + 1e-9)
+    row, start = np.unravel_index(depths.argmax(), depths.shape)
+    if not depths[row, start] > depth:
+        return None
+    window = ordered[row, start : start + _WINDOW + 1]
+    upper = projections[row] > window[np.diff(window).argmax()]
+    # In the log density's own projection one group may lie within the other, with no dip between.
+    if row == len(projections) - 1:
+        return upper
+    one, other = (
+        draws.x.T[side][:: side.sum() // _PAIRS or 1][:_PAIRS] for side in (upper, ~upper)
+    )
+    return upper if len(one) == len(other) and parted(function, one, other).mean() > 0.5 else None
+
+
+def _projections(draws: Points) -> Array:
+    """On the coordinates and on the leading principal axes; and last, the log density.
+
+    The log density tells a narrow mode from a wide one about the same centre. In one dimension a
+    step in the density would part it too, so there it is left out.
+    """
+    x = standardise(draws.x)
+    if len(x) == 1:
+        return np.vstack([x, np.zeros_like(x)])
+    axes = np.linalg.eigh(x @ x.T).eigenvectors[:, -_PRINCIPAL_AXES:]
+    return np.vstack([x, axes.T @ x, draws.log_density])
