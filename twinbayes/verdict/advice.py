@@ -9,9 +9,11 @@ from twinbayes.verdict import gaps
 from twinbayes.verdict.chains import Diagnostics
 from twinbayes.verdict.dependence import correlations, exact_columns
 from twinbayes.verdict.funnels import Funnel
+from twinbayes.verdict.outcome import sentences
 from twinbayes.verdict.variables import Variable
 
 _SEPARATED_R_HAT = 1.1
+_NOTABLE_NECK = 0.01  # of the posterior
 _STRONG, _ABSENT = 0.4, 0.15  # correlations; chance stays under the second in 1,000 draws
 
 
@@ -32,8 +34,9 @@ def on_separate_modes(
     if diagnostics.r_hat < _SEPARATED_R_HAT:
         return ""
     variable = max(variables, key=lambda variable: variable.r_hat.max())
-    column = int(variable.r_hat.argmax())
-    gap = gaps.mode_missed_by_a_chain(variable, column, uniforms[variable.name])
+    gap = gaps.mode_missed_by_a_chain(
+        variable, int(variable.r_hat.argmax()), uniforms[variable.name]
+    )
     if gap is None or variable.may_repeat:
         return ""
     return f"{gap.as_mode()}, that not all chains visit. {on_modes(gap, variables)}"
@@ -57,11 +60,21 @@ def on_funnel(
     if not likely:
         return ""
     effect, scale = min(likely, key=lambda funnel: by_name[funnel.scale].ess.min())
-    return (
+    return sentences(
         f"{effect} is centred, with a scale set by {scale}; that makes a funnel, whose neck "
-        f"samplers miss. Write it not centred (non-centred): {effect} = mean + scale * z, with a "
-        "standard z as the free variable."
+        "samplers miss.",
+        _on_neck(by_name[scale]),
+        f"Write it not centred (non-centred): {effect} = mean + scale * z, with a standard z as "
+        "the free variable.",
     )
+
+
+def _on_neck(scale: Variable) -> str:
+    if scale.marginal is None:
+        return ""
+    masses = scale.flat(scale.marginal.cdf(scale.values.min(axis=(0, 1)).astype(float)))
+    neck = gaps.Gap(scale, int(masses.argmax()), 0, masses.max(), 1)
+    return f"{neck.as_stretch()}." if neck.stop > _NOTABLE_NECK else ""
 
 
 def on_independence(
@@ -87,7 +100,9 @@ def on_health(diagnostics: Diagnostics, cause: str = "") -> str:
     """The complaints about the chains, with their ``cause`` if one is known; or ""."""
     if not diagnostics.complaints:
         return ""
-    return f"The chains have {' and '.join(diagnostics.complaints)}. {cause or diagnostics.advice}"
+    *first, last = diagnostics.complaints
+    listed = f"{', '.join(first)} and {last}" if first else last
+    return f"The chains have {listed}. {cause or diagnostics.advice}"
 
 
 def on_rounding(variable: Variable) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes.values import Array
+from twinbayes.verdict.scores import Test
 from twinbayes.verdict.variables import Variable
 
 _CELLS = 400  # of equal probability, whose widths show the density
@@ -54,6 +55,10 @@ class Gap(NamedTuple):
             f"{self.element} has a mode near {self.centre:.4g}, with {self.stop - self.start:.0%} "
             "of the posterior"
         )
+
+    def as_test(self) -> Test:
+        """Of a gap that holds a mode."""
+        return Test(self.chance, 1, f"{self.as_mode()}, that no chain visits", self.element)
 
     def as_stretch(self) -> str:
         draws = self.variable.columns[..., self.column]

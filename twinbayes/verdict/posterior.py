@@ -1,44 +1,27 @@
-"""The draws against the reference's posterior."""
+"""The verdict on the draws, from the tests, the chains' health and the reference's own."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import stats
 
-from twinbayes.values import Array, Reference
+from twinbayes.values import Reference
 from twinbayes.verdict import advice, scores, strays
+from twinbayes.verdict.battery import Findings, run_tests
 from twinbayes.verdict.chains import Diagnostics
-from twinbayes.verdict.dependence import dependence_test
 from twinbayes.verdict.funnels import Funnel, find_funnels
-from twinbayes.verdict.gaps import Gap, find_gaps
-from twinbayes.verdict.marginals import marginal_tests, score_error, uniform_scores
+from twinbayes.verdict.marginals import score_error
 from twinbayes.verdict.outcome import Check, sentences
-from twinbayes.verdict.scores import Test
 from twinbayes.verdict.variables import Variable
 
 if TYPE_CHECKING:
     from twinbayes.density import Density
 
-# Of the level. Pairs and Deterministics can number thousands, and must not dilute the rest.
-_SHARES = {"free": 3, "derived": 1, "dependence": 1}
 _GROSS_P_VALUE = 1e-8  # unhealthy chains make p-values rough, so only this much fails them
-_UNLIKELY_GAP = 1e-6  # the chance, over all elements, at which an empty stretch bars a pass
 _USEFUL_CDF_ERROR = 0.01  # beyond it, the reference is no better than 2,500 independent draws
-_ERRORS_IN_A_BOUND = 5
 _SCORE_PER_SD = np.sqrt(3 / np.pi)  # how a Gaussian's degree-1 score responds to a shift
 _MOST_NAMED = 4
-
-
-class _Findings(NamedTuple):
-    """All tests, by corrected p-value, and what the advice is made from."""
-
-    tests: list[Test]
-    comparisons: float  # what the p-value of a free element is multiplied by
-    modes: list[Gap]
-    stretches: list[Gap]
-    uniforms: dict[str, Array]
-    joint: bool
 
 
 def check_posterior(
@@ -64,33 +47,25 @@ def check_posterior(
         health = advice.on_health(diagnostics, advice.on_funnel(funnels, free, diagnostics))
         return Check("posterior", "inconclusive", sentences(doubt, health)), []
     error = float(np.hypot(reference.cdf_error, far.missed))
-    found = _test(reference, variables, error, far.tests, joint=not rounding, rng=rng)
+    found = run_tests(reference, variables, error, far.tests, rng, joint=not rounding)
 
-    p_value = found.tests[0].p_value if found.tests else 1.0
+    named = list(dict.fromkeys(t.element for t in found.tests if t.p_value < level and t.element))
     unhealthy = bool(rounding or diagnostics.complaints)
-    threshold = min(level, _GROSS_P_VALUE) if unhealthy else level
-    wrong = [test for test in found.tests if test.p_value < level]
-    named = list(dict.fromkeys(test.element for test in wrong if test.element))
-    if not (wrong or unhealthy or found.stretches):
+    if found.p_value >= level and not (unhealthy or found.stretches):
         detail = _agreement(reference, variables, diagnostics, found, error, level)
-        return Check("posterior", "pass", detail, p_value), named
+        return Check("posterior", "pass", detail, found.p_value), named
 
     cause = _cause(found, free, diagnostics, funnels, named)
-    stretch = f"{found.stretches[0].as_stretch()}." if found.stretches else ""
-    if p_value < threshold:
+    if found.p_value < (min(level, _GROSS_P_VALUE) if unhealthy else level):
         cause = cause or advice.on_independence(reference, free, rng)
         step = rounding or advice.on_health(diagnostics, cause) or cause
-        detail = sentences(
-            _faults(found, wrong, named), stretch, step or advice.in_general(reference)
-        )
-        return Check("posterior", "fail", detail, p_value), named
-    doubt = rounding or advice.on_health(diagnostics, cause)
-    if not doubt:
-        return Check(
-            "posterior", "inconclusive", sentences(stretch, cause or diagnostics.advice), p_value
-        ), named
-    hint = f"{wrong[0].finding}, if such draws can be believed." if wrong else ""
-    return Check("posterior", "inconclusive", sentences(doubt, stretch or hint), p_value), named
+        detail = sentences(_faults(found, named), step or advice.in_general(reference))
+        return Check("posterior", "fail", detail, found.p_value), named
+    if not cause and (found.stretches or found.p_value < level):
+        sign = found.stretches[0].as_stretch() if found.stretches else found.tests[0].finding
+        cause = f"{sign}. {diagnostics.advice}"
+    detail = rounding or advice.on_health(diagnostics, cause) or cause
+    return Check("posterior", "inconclusive", detail, found.p_value), named
 
 
 def _weigh(
@@ -121,54 +96,8 @@ def _reference_doubt(reference: Reference, far: strays.Strays) -> str:
     return ""
 
 
-def _test(
-    reference: Reference,
-    variables: Sequence[Variable],
-    error: float,
-    given: Sequence[Test],
-    *,
-    joint: bool,
-    rng: np.random.Generator,
-) -> _Findings:
-    """Bonferroni's correction within each group, which has a fixed share of the level."""
-    free = [variable for variable in variables if not variable.derived]
-    bound = _ERRORS_IN_A_BOUND * (error + 1 / reference.effective_draws)
-    groups: dict[str, list[Test]] = {"free": list(given), "derived": [], "dependence": []}
-    uniforms, gaps = {}, []
-    for variable in variables:
-        uniform = uniform_scores(variable, rng)
-        group = "derived" if variable.derived else "free"
-        groups[group] += marginal_tests(variable, uniform, error, bound)
-        if not variable.derived:
-            uniforms[variable.name] = uniform
-            gaps += find_gaps(variable, uniform, bound)
-    gaps.sort(key=lambda gap: gap.start - gap.stop)
-    modes = [gap for gap in gaps[:_MOST_NAMED] if gap.holds_a_mode()]
-    groups["free"] += [
-        Test(gap.chance, 1, f"{gap.as_mode()}, that no chain visits", gap.element) for gap in modes
-    ]
-    if joint and (test := dependence_test(reference, free, error, rng)):
-        groups["dependence"].append(test)
-
-    total = sum(_SHARES[name] for name, tests in groups.items() if tests)
-    factors = {
-        name: max(1, sum(test.size for test in tests)) * total / _SHARES[name]
-        for name, tests in groups.items()
-    }
-    corrected = [
-        test._replace(p_value=float(min(1.0, test.p_value * factors[name])))
-        for name, tests in groups.items()
-        for test in tests
-    ]
-    corrected.sort(key=lambda test: (test.p_value, -test.z))
-    elements = sum(len(variable.names) for variable in free)
-    stretches = [g for g in gaps if g.chance * elements < _UNLIKELY_GAP and not modes]
-    covered = bool(groups["dependence"]) or elements < 2
-    return _Findings(corrected, factors["free"], modes, stretches, uniforms, covered)
-
-
 def _cause(
-    found: _Findings,
+    found: Findings,
     free: Sequence[Variable],
     diagnostics: Diagnostics,
     funnels: Sequence[Funnel],
@@ -177,18 +106,13 @@ def _cause(
     if found.modes:
         return advice.on_modes(found.modes[0], free)
     suspect = found.stretches[0].element if found.stretches else next(iter(named), "")
-    return advice.on_separate_modes(diagnostics, free, found.uniforms) or advice.on_funnel(
-        funnels, free, diagnostics, suspect
-    )
+    separate = advice.on_separate_modes(diagnostics, free, found.uniforms)
+    return separate or advice.on_funnel(funnels, free, diagnostics, suspect)
 
 
-def _faults(found: _Findings, wrong: Sequence[Test], named: Sequence[str]) -> str:
+def _faults(found: Findings, named: Sequence[str]) -> str:
     """The worst finding, or a missed mode, which explains the rest; and where else it is off."""
-    first = wrong[0]
-    if found.modes:
-        first = Test(
-            0, 0, f"{found.modes[0].as_mode()}, that no chain visits", found.modes[0].element
-        )
+    first = found.modes[0].as_test() if found.modes else found.tests[0]
     others = [name for name in named if name != first.element]
     more = ", and more" if len(others) > _MOST_NAMED else ""
     also = f"Also off: {', '.join(others[:_MOST_NAMED])}{more}." if others else ""
@@ -199,7 +123,7 @@ def _agreement(
     reference: Reference,
     variables: Sequence[Variable],
     diagnostics: Diagnostics,
-    found: _Findings,
+    found: Findings,
     error: float,
     level: float,
 ) -> str:
