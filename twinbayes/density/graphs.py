@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.compile import ViewOp
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable, graph_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import node_rewriter, out2in
@@ -46,6 +47,12 @@ def _halve_wide_node(_: Any, node: Any) -> list[Variable] | None:
     return [node.op(node.op(*node.inputs[::2]), node.op(*node.inputs[1::2]))]
 
 
+@node_rewriter([ViewOp])  # type: ignore[untyped-decorator]
+def _drop_view(_: Any, node: Any) -> list[Variable]:
+    """Each Deterministic ends in one, which in a batch would be a Python loop over the draws."""
+    return list(node.inputs)
+
+
 _SHAPE_BLIND = (CheckAndRaise, DimShuffle, Elemwise, pt.elemwise.CAReduce)
 _NUMPY = get_mode("FAST_COMPILE").register((out2in(_halve_wide_node), 99))
 
@@ -76,6 +83,7 @@ def interpret_batches(
     Where an output's shape differs from draw to draw, its result is an array of objects.
     """
     batches = [pt.tensor(shape=(None, *x.type.shape), dtype=x.dtype) for x in inputs]
+    outputs = rewrite_graph(list(outputs), (), out2in(_drop_view), clone=True)
     fixed_shapes = not _values_set_shapes(inputs, outputs)
 
     @cache
