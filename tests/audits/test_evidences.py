@@ -45,6 +45,7 @@ def test_integrators_agree_on_a_cut_that_removes_nearly_all_the_prior():
     assert_right(tb.quadrature(model).log_evidence, truth)
 
 
+@pytest.mark.slow
 def test_a_model_with_nothing_to_integrate_is_audited_too():
     with pm.Model() as model, pytest.warns(UserWarning, match="Initial distribution"):
         pm.AR("y", rho=[0.5], sigma=1, observed=np.array([0.3, -0.1, 0.8, 1.1, 0.2, -0.6]))
@@ -107,6 +108,7 @@ class TestRoundedDraws:
         assert not self.with_ones(100).reliable
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 class TestCounts:
     def test_a_missing_poisson_observation(self):
         with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
@@ -114,6 +116,16 @@ class TestCounts:
         rate = exact(stats.gamma(9, scale=1 / 4))
         draws = {"rate": rate, "y_unobserved": np.random.default_rng(1).poisson(rate)[..., None]}
         assert_right(estimate(model, draws), poisson_gamma([1, 4, 2], 2, 1))
+
+    def test_missing_counts_are_summed_out_only_if_nothing_depends_on_them(self):
+        with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
+            y = pm.Poisson("y", pm.Gamma("rate", 2, 1, initval=1), observed=[1, np.nan])
+        smaller = compile_density(counts.without_missing(model))
+        expected = stats.gamma.logpdf(3, 2) + stats.poisson.logpmf(1, 3)
+        assert smaller.log_joint({"rate": np.array([3.0])}) == pytest.approx(expected)
+        with model:
+            pm.Normal("total", y.sum(), observed=5)
+        assert counts.without_missing(model) is model
 
     @pytest.mark.slow
     def test_an_unknown_number_of_trials(self):

@@ -69,6 +69,7 @@ def test_single_precision_inputs_change_nothing(seed):
     assert z.se < 1e-9  # far below single precision
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_centring_changes_nothing(seed):
     case = Location(seed)

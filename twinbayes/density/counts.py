@@ -1,6 +1,6 @@
 """Finite ranges for discrete variables, so that their states can be summed or proposed.
 
-A count without a fixed range, such as a missing Poisson observation, is cut off far beyond its
+A count without a fixed range, such as an unknown number of trials, is cut off far beyond its
 draws. The posterior mass that this leaves out is extrapolated from the draws as a power law (Hill
 1975), which overstates any lighter tail, and is checked against the density at the cut.
 """
@@ -11,6 +11,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pymc as pm
+from pytensor.graph.traversal import ancestors
 
 from twinbayes.density.density import Density
 from twinbayes.values import Array, Estimate, InputError
@@ -23,6 +25,8 @@ _NEGLIGIBLE = 1e-8  # the mass that a cut aims to leave out
 _TOLERABLE = 1e-3  # beyond this the estimate is not reliable
 _MOST_STRETCH = 64  # how many times further out than the furthest draw a cut may lie
 _PROBES = 16
+
+_COUNTS = {x.rv_type for x in (pm.Geometric, pm.NegativeBinomial, pm.Poisson)}
 
 
 class Ranges(NamedTuple):
@@ -43,6 +47,19 @@ class Ranges(NamedTuple):
         ]
         se = math.hypot(estimate.se, sum(self.left_out.values()))
         return replace(annotate(estimate, findings), se=se)
+
+
+def without_missing(model: pm.Model) -> pm.Model:
+    """The model without its missing counts, if nothing depends on them: they sum to exactly 1."""
+    terms = [x for rv in model.basic_RVs for x in rv.owner.inputs] + model.potentials
+    missing = {rv for rv in model.free_RVs if type(rv.owner.op) in _COUNTS} - set(ancestors(terms))
+    if not missing or not model.observed_RVs:
+        return model
+    # PyMC's own ways to copy a model refuse one that has an initval.
+    smaller = object.__new__(type(model))
+    kept = [rv for rv in model.free_RVs if rv not in missing]
+    vars(smaller).update(vars(model), free_RVs=kept, deterministics=[])
+    return smaller
 
 
 def ranges(density: Density, draws: Callable[[], Array]) -> Ranges:

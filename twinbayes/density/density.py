@@ -17,7 +17,7 @@ from twinbayes.density.graphs import Slot
 from twinbayes.density.structure import digest, structure_of
 from twinbayes.values import Array, InputError, Point, Seed
 
-_KEPT_STRUCTURES = 128
+_KEPT_STRUCTURES = 128  # the most recently used; a bound on the memory that compiled code takes
 _memos: OrderedDict[Hashable, dict[Hashable, Any]] = OrderedDict()
 
 

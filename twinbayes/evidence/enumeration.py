@@ -9,8 +9,8 @@ from twinbayes.flow.target import Target
 from twinbayes.values import Array, Estimate
 from twinbayes.values.findings import Finding, annotate
 
-_MOST_STATES = 2**20
-_BLOCK = 2**12
+_MOST_STATES = 2**20  # about a second of evaluations
+_BLOCK = 2**12  # states held at once
 
 
 def enumerable(size: int, ranges: dict[int, tuple[int, int]], most: float = math.inf) -> bool:

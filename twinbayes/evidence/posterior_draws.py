@@ -12,9 +12,10 @@ from twinbayes.values import Array, InputError, Point
 from twinbayes.values.draws import as_tree
 from twinbayes.values.findings import Finding
 
+# These are chosen by judgement, not tuned.
 _FEWEST_DRAWS = 20  # in a chain
 _MOST_DRAWS = 20_000  # in all: more would cost time and add little
-_COMPARED_STEP = 10
+_COMPARED_STEP = 10  # every tenth log density that the sampler recorded is checked
 _MOST_ROUNDED = 0.01  # a larger share on the bounds would distort the draws
 _NUDGE = (
     1e-12  # of the way to a neighbour: enough to leave a bound, too little to mend a wrong draw

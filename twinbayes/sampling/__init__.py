@@ -1,7 +1,8 @@
 """The samplers. Each is a function of a model that returns draws as an ArviZ DataTree.
 
 A sampler of your own is any such function. It is passed those of ``seed`` (or ``random_seed``),
-``draws`` and ``chains`` that it accepts, and may return ``{name: array[chain, draw, ...]}``.
+``draws`` and ``chains`` that it accepts, and may return ``{name: array[chain, draw, ...]}``. One
+that takes only ``**kwargs`` can hand them on to ``pm.sample``.
 """
 
 from twinbayes.sampling._gibbs import gibbs

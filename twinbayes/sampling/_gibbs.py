@@ -15,8 +15,8 @@ from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
 
 _MOST_STATES = 1_000_000  # a wider discrete variable is slice sampled instead of enumerated
-_MOST_STEPS_OUT = 50
-_ADAPTATION_ROUNDS = 4
+_MOST_STEPS_OUT = 50  # m in Neal (2003), figure 3; any value leaves the posterior invariant
+_ADAPTATION_ROUNDS = 4  # times that the widths are set anew during warm-up
 _native: Any = numba.njit(cache=True, nogil=True)
 
 
