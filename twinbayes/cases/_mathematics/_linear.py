@@ -78,19 +78,24 @@ class Setting:
         )
         return [step] * self.flat
 
-    def gaussian(self, precision: str) -> list[Step]:
-        """The posterior and the evidence under a normal prior. ``precision`` defines its P."""
+    def gaussian(self, precision: str, given: str = "") -> list[Step]:
+        """The posterior and the evidence under a normal prior.
+
+        ``precision`` defines its P, and ``given`` lists the unknowns on which that depends.
+        """
+        fixed = f"{given}, " * bool(given)
         column = " From here on w begins with the intercept, and X with a column of ones."
         column *= isinstance(self.intercept, tuple)
         return [
             *self.centring(),
             Step(
-                r"w \mid \sigma \sim \operatorname{Normal}(m, \sigma^2 P^{-1})"
+                rf"w \mid {fixed}\sigma \sim \operatorname{{Normal}}(m, \sigma^2 P^{{-1}})"
                 + (rf", \qquad {precision}" if precision else ""),
                 f"Write the prior with its precision in units of the noise.{column}",
             ),
             Step(
-                r"w \mid \sigma, y \sim \operatorname{Normal}(m_n, \sigma^2 P_n^{-1}), \qquad "
+                rf"w \mid {fixed}\sigma, y \sim "
+                r"\operatorname{Normal}(m_n, \sigma^2 P_n^{-1}), \qquad "
                 r"P_n = P + X^\top X, \qquad m_n = P_n^{-1} (P m + X^\top y)",
                 "Complete the square in w: the precisions add.",
             ),
@@ -98,27 +103,28 @@ class Setting:
                 r"R = \lVert y - X m_n \rVert^2 \qquad {} + (m_n - m)^\top P \, (m_n - m)",
                 "What is left over is the penalised sum of squares.",
             ),
-            *self._evidence(),
+            *self._evidence(given),
         ]
 
-    def _evidence(self) -> list[Step]:
+    def _evidence(self, given: str) -> list[Step]:
+        evidence, data = (rf"p(y \mid {given})", f"{given}, y") if given else ("p(y)", "y")
         count, root = ("(n - 1)", r"\sqrt{n}") if self.flat else ("n", "")
         ratio = r"\sqrt{\frac{|P|}{|P_n|}}"
         if self.known:
             below = rf"(2 \pi \sigma^2)^{{{count}/2}} {root}"
-            formula = rf"p(y) = {ratio} \, \frac{{e^{{-R / (2 \sigma^2)}}}}{{{below}}}"
+            formula = rf"{evidence} = {ratio} \, \frac{{e^{{-R / (2 \sigma^2)}}}}{{{below}}}"
             return [Step(formula, "The Gaussian integral over w is the evidence.")]
         proper = self.inverse_gamma
         a, b = ("a + ", "b + ") if proper else ("", "")
         prior = r"\frac{b^a}{\Gamma(a)} \," if proper else ""
         return [
             Step(
-                r"\sigma^2 \mid y \sim \operatorname{InverseGamma}(a_n, b_n), \qquad "
+                rf"\sigma^2 \mid {data} \sim \operatorname{{InverseGamma}}(a_n, b_n), \qquad "
                 rf"a_n = {a}{count}/2, \qquad b_n = {b}R/2",
                 "Integrating over w leaves an inverse gamma, so each coefficient is a Student-t.",
             ),
             Step(
-                rf"p(y) = {ratio} \, {prior} \frac{{\Gamma(a_n)}}{{b_n^{{a_n}}}} \qquad "
+                rf"{evidence} = {ratio} \, {prior} \frac{{\Gamma(a_n)}}{{b_n^{{a_n}}}} \qquad "
                 rf"{{}} \times \frac{{1}}{{(2 \pi)^{{{count}/2}} {root}}}",
                 "Integrating over the variance too gives the evidence.",
             ),
@@ -164,6 +170,15 @@ class Setting:
             'log_variance = pm.Flat("log_noise_variance")',
             'noise_sd = pm.Deterministic("noise_sd", pm.math.exp(log_variance / 2))',
         ]
+
+
+def averaged_over(symbol: str) -> Step:
+    """The last step, where one scale of the prior is unknown."""
+    return Step(
+        rf"p(y) = \int p(y \mid {symbol}) \, p({symbol}) \, d{symbol}",
+        "Quadrature averages over the one unknown that is left. The posterior is a mixture of "
+        "those above, weighted by this integrand.",
+    )
 
 
 def row_count(data: Mapping[str, Any]) -> int:

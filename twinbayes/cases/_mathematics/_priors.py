@@ -20,7 +20,7 @@ def any_prior(symbol: str, prior: Prior) -> Step:
 def built(name: str, arguments: str = "") -> list[str]:
     """The lines in which such a prior makes its own variable."""
     return [
-        '# prior is the tb.Prior in case.data["prior"].',
+        "# prior is this case's, as a tb.Prior.",
         f'{name} = prior.build("{name}"{arguments})',
     ]
 
@@ -64,11 +64,12 @@ def by_quadrature(symbol: str, data: str, likelihood: str, upper: str) -> tuple[
     )
 
 
-def by_importance(symbol: str, data: str, proposal: str) -> Step:
-    """``proposal`` says what q is."""
+def by_importance(symbol: str | list[str], data: str, proposal: str) -> Step:
+    """Over one unknown or several. ``proposal`` says what q is."""
+    point = ", ".join(f"{x}^{{(i)}}" for x in ([symbol] if isinstance(symbol, str) else symbol))
     return Step(
         rf"p({data}) \approx \frac{{1}}{{N}} \sum_{{i=1}}^N "
-        rf"\frac{{p({data}, {symbol}^{{(i)}})}}{{q({symbol}^{{(i)}})}}",
+        rf"\frac{{p({data}, {point})}}{{q({point})}}",
         f"Quasi-Monte Carlo integrates it, with no Markov chain: N Sobol points follow {proposal}. "
         "The terms of this sum, as weights, give the marginals, and independent scrambles of the "
         "points give the errors.",
