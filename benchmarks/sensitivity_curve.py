@@ -35,7 +35,7 @@ def null_log_evidence(x=SLEEP):
 
 
 def exact_log_evidence(scale, x=SLEEP):
-    """The Cauchy as a mixture of normals whose variance g is inverse gamma (Rouder and others 2009)."""
+    """A Cauchy is a normal whose variance g is inverse gamma (Rouder and others 2009)."""
     n = len(x)
     explained = n * x.mean() ** 2 / (x @ x)
 

@@ -90,11 +90,11 @@ class Anchor:
 def fit(
     variant: Variant,
     chains: Array | None,
-    elsewhere: Array,
+    suspects: Array,
     rng: np.random.Generator,
     say: Callable[[str], None],
 ) -> Anchor:
-    """From rough ``chains``, or a pilot run. Other settings have mass at the rows ``elsewhere``."""
+    """From rough ``chains``, or a pilot run. ``suspects`` are flat points that may be modes."""
     density = variant.density
     cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
     chains = pilot.run_chains(density, cost, rng) if chains is None else chains
@@ -103,7 +103,7 @@ def fit(
     ranges = counts.ranges(density, lambda: rough)
     symmetries = tuple(exchangeable(density, rough)) if len(rough) else ()
     integrand = Integrand(density, Turn.about(density, rough), ranges.limits, symmetries)
-    suspects = np.vstack([elsewhere, probes.toward_the_prior(density, rough, rng)])
+    suspects = np.vstack([suspects, probes.toward_the_prior(density, rough, rng)])
 
     groups = pilot.group_chains(integrand, chains, rng)
     placement = place(integrand, groups, cost, _FEWEST_POINTS, rng, say)

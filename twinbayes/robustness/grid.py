@@ -50,9 +50,10 @@ class Axis:
         return bool(logs < linear)
 
     def rank(self, value: Any) -> float:
-        """The place of any value among the sorted ones, which may lie between two."""
+        """The place of any value among the sorted ones, which may lie between or beyond them."""
         if self.numeric and np.ndim(value) == 0:
-            return float(np.interp(value, self.coordinates[self.order], range(len(self.values))))
+            count = len(self.values)
+            return float(np.interp(value, self.coordinates[self.order], range(count), -1, count))
         return (len(self.values) - 1) / 2
 
     def between(self, low: float, high: float, fraction: float) -> float:

@@ -1,6 +1,7 @@
 """The picture of a curve: its band, peak and turns, above the posteriors that move the most."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -120,7 +121,7 @@ def _map(heights: Heights) -> Figure:
 def _edges(axis: Axis) -> Array:
     """Of the map's cells: halfway between the values, as they are plotted."""
     x = axis.coordinates[axis.order]
-    inner = [axis.between(low, high, 0.5) for low, high in zip(x, x[1:], strict=False)]
+    inner = [axis.between(low, high, 0.5) for low, high in pairwise(x)]
     return np.array([axis.between(x[0], x[1], -0.5), *inner, axis.between(x[-2], x[-1], 1.5)])
 
 

@@ -31,6 +31,7 @@ _LARGEST_RATIO = 30.0  # of p/Z to m at a probe; a higher spike may get too few 
 _NEGLIGIBLE, _NEGLIGIBLE_A_DIMENSION = 20.0, 2.0  # nats below the bulk, for a probe not to count
 _RELEVANT = 1e-3  # of the mean weight, for a NaN at that point to count
 _COMPARED, _AGREEMENT = 16, 1e-7  # points at which the changing factors must give the whole density
+_MOST_MISSED = 64
 _BLOCK_VALUES = 2**20
 
 
@@ -61,8 +62,8 @@ class Sample(NamedTuple):
         """The flat points at these places in ``weights``."""
         found = np.empty((len(indices), self.anchors[0].rows.shape[1]))
         for anchor in self.anchors:
-            own = (indices >= 0) & (indices < len(anchor.rows))
-            found[own] = anchor.rows[indices[own]]
+            own = np.flatnonzero((indices >= 0) & (indices < len(anchor.rows)))
+            found[own] = anchor.rows.take(indices[own], axis=0)
             indices = indices - len(anchor.rows)
         return found
 
@@ -122,18 +123,15 @@ class Reweighter:
         return np.concatenate([self._factors(density, block) for block in blocks])
 
 
-def misses_mass(
-    sample: Sample, density: Density, rng: np.random.Generator, *, search: bool
-) -> bool:
-    """Whether the density is high at some place where the anchors' posteriors are far lower.
+def missed(sample: Sample, density: Density, rng: np.random.Generator, *, search: bool) -> Array:
+    """Flat points at which the density is high and the anchors' posteriors are far lower.
 
-    The places tried are the prior's centre, the points that the anchors found impossible, and
-    with ``search`` the ends of climbs from the prior.
+    Those tried are the prior's centre, the points that the anchors found impossible, discrete
+    states beyond their ranges, and with ``search`` the ends of climbs from the prior.
     """
-    anchors = sample.anchors
+    anchors, draws = sample.anchors, sample.draw(_COMPARED, rng)
     if _has_new_states(density, anchors):
-        return True
-    draws = sample.draw(_COMPARED, rng)
+        return draws
     places = [probes.toward_the_prior(density, draws, rng), *(x.outside for x in anchors)]
     if search:
         integrand = replace(anchors[0].integrand, density=density, symmetries=())
@@ -141,9 +139,11 @@ def misses_mass(
     rows = np.vstack(places)
     heights = density.log_density(rows)
     depth = _NEGLIGIBLE + _NEGLIGIBLE_A_DIMENSION * density.size
-    high = heights > np.median(density.log_density(draws)) - depth
-    mixture = _log_mixture(anchors, [x.variant.density.log_density(rows[high]) for x in anchors])
-    return bool(np.any(heights[high] - sample.integral.value - mixture > np.log(_LARGEST_RATIO)))
+    high = (heights > np.median(density.log_density(draws)) - depth) & (heights < np.inf)
+    rows, heights = rows[high], heights[high]
+    mixture = _log_mixture(anchors, [x.variant.density.log_density(rows) for x in anchors])
+    found = heights - sample.integral.value - mixture > np.log(_LARGEST_RATIO)
+    return rows[found][np.argsort(-heights[found])[:_MOST_MISSED]]
 
 
 def _has_new_states(density: Density, anchors: Sequence[Anchor]) -> bool:

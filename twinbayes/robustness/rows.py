@@ -100,8 +100,12 @@ def of_points(
 
 
 def _statistics(x: Array, weights: Array, request: Request) -> Array:
-    ends = np.quantile(x, request.levels, axis=0, weights=weights, method="inverted_cdf")
-    return np.array([np.average(x, axis=0, weights=weights), *ends])
+    """The quantiles invert the weighted CDF, so those of a discrete variable are its own states."""
+    columns = np.ascontiguousarray(x.reshape(len(x), -1).T)
+    order, weights = columns.argsort(axis=1), weights / weights.sum()
+    cdf, each = weights[order].cumsum(axis=1)[:, :-1], np.arange(len(columns))
+    ends = (columns[each, order[each, np.sum(cdf < level, axis=1)]] for level in request.levels)
+    return np.reshape([columns @ weights, *ends], (len(STATISTICS), *x.shape[1:]))
 
 
 def _by_element(found: Mapping[str, Array], labels: Labels) -> dict[str, Array]:

@@ -22,7 +22,7 @@ from twinbayes.robustness import anchors, rows
 from twinbayes.robustness.anchors import MOST_SE, Anchor
 from twinbayes.robustness.factors import Factors
 from twinbayes.robustness.grid import describe
-from twinbayes.robustness.reweighting import Reweighter, Sample, misses_mass
+from twinbayes.robustness.reweighting import Reweighter, Sample, missed
 from twinbayes.robustness.rows import Row
 from twinbayes.robustness.sources import Task
 from twinbayes.robustness.variants import Variant
@@ -30,7 +30,7 @@ from twinbayes.values import Array, Estimate, InputError, Point
 from twinbayes.values.findings import Finding, annotate
 
 # These were chosen by judgement, not tuned.
-_AUDITED_DRAWS, _PASSED_ON_DRAWS, _ROUGH_DRAWS = 256, 32, 1024
+_AUDITED_DRAWS, _PASSED_ON, _ROUGH_DRAWS = 256, 32, 1024
 _ENOUGH_TO_START, _ENOUGH_A_DIMENSION = 200, 10  # effective points that spare a pilot run
 _PATIENCE = 2  # by which the proposals that failed may outnumber the others, before none is tried
 _KEPT_VALUES = 2**27  # in all the anchors' points: a gigabyte
@@ -83,40 +83,49 @@ class Sweep:
         return numbers[order].tolist()
 
     def _row(self, i: int) -> Row:
-        variant, grid = self._variants[i], self._task.grid
-        self._task.say(f"{len(self._rows)} settings done; now {describe(grid.settings[i])}")
+        variant = self._variants[i]
+        self._task.say(f"{len(self._rows)} done, now {describe(self._task.grid.settings[i])}")
         self._sources.pop(i, None)
-        sample = None
         with variant.entered():
-            if around := self._around(i):
-                sample = self._reweighter.sample(variant.density, around)
-                search = bool(grid.outermost[i])
-                if sample.precise and not misses_mass(
-                    sample, variant.density, self._rng, search=search
-                ):
-                    self._sources[i] = around
-                    return self._weighted(variant, sample, "reweighting")
             try:
-                return self._refitted(variant, sample)
+                return self._reweighted(i) if self._anchors else self._refitted(variant)
             except InputError as error:  # as at a scale of 0; the other settings are still wanted
                 message = f"The model could not be fitted: {error}"
                 return Row(Estimate(math.nan, math.nan, "none", False, (message,), variant.flat))
 
+    def _reweighted(self, i: int) -> Row:
+        """Or refitted, with whatever the attempt has shown."""
+        variant, around, density = self._variants[i], self._around(i), self._variants[i].density
+        sample = self._reweighter.sample(density, around)
+        enough = _ENOUGH_TO_START + _ENOUGH_A_DIMENSION * density.size
+        if not (sample.precise or sample.effective >= enough):
+            return self._refitted(variant)
+        search = sample.precise and bool(self._task.grid.outermost[i])
+        if len(suspects := missed(sample, density, self._rng, search=search)):
+            return self._refitted(variant, suspects=suspects)
+        if sample.precise:
+            self._sources[i] = around
+            return self._weighted(variant, sample, "reweighting")
+        if any(anchor.modes > 1 for anchor in around):
+            return self._refitted(variant)
+        # Weights that are too uneven for an answer can still place a proposal on one mode.
+        return self._refitted(variant, sample.draw(max(_ROUGH_DRAWS, enough), self._rng)[None])
+
     def _around(self, i: int) -> tuple[Anchor, ...]:
-        """The nearest anchor on each side of a setting, or in each quadrant around it."""
-        if not self._anchors:
-            return ()
+        """The nearest anchor on each side of a setting, or in each quadrant; the later of two."""
         offsets = np.array([x.variant.place for x in self._anchors]) - self._variants[i].place
         distances, nearest = np.linalg.norm(offsets, axis=1), set()
         for signs in itertools.product((-1, 1), repeat=offsets.shape[1]):
-            if len(within := np.flatnonzero(np.all(offsets * signs >= 0, axis=1))):
+            if len(within := np.flatnonzero(np.all(offsets * signs >= 0, axis=1))[::-1]):
                 nearest.add(within[distances[within].argmin()])
         return tuple(self._anchors[k] for k in sorted(nearest))
 
-    def _refitted(self, variant: Variant, rough: Sample | None) -> Row:
+    def _refitted(
+        self, variant: Variant, chains: Array | None = None, suspects: Array | None = None
+    ) -> Row:
         if not self._tries_proposals:
             return self._bridged(variant)
-        anchor = self._anchor(variant, self._start(variant, rough))
+        anchor = self._anchor(variant, chains, suspects)
         own = Sample.of(anchor)
         if own.precise and anchor.covers:
             row = self._weighted(variant, own, "importance sampling")
@@ -137,20 +146,13 @@ class Sweep:
         within = 0 < density.size <= MOST_PARAMETERS and discrete <= MOST_DISCRETE
         return within and self._failures < len(self._anchors) + _PATIENCE
 
-    def _start(self, variant: Variant, rough: Sample | None) -> Array | None:
-        """Weights that are too uneven for an answer can still place a proposal on one mode."""
-        enough = _ENOUGH_TO_START + _ENOUGH_A_DIMENSION * variant.density.size
-        if rough is None or rough.effective < enough or any(x.modes > 1 for x in rough.anchors):
-            return None
-        return rough.draw(max(_ROUGH_DRAWS, enough), self._rng)[None]
-
-    def _anchor(self, variant: Variant, chains: Array | None) -> Anchor:
-        """A new one, which later settings may use if it is sound."""
-        elsewhere = np.vstack(
-            [np.empty((0, variant.density.size))]
-            + [Sample.of(x).draw(_PASSED_ON_DRAWS, self._rng) for x in self._anchors if x.modes > 1]
-        )
-        anchor = anchors.fit(variant, chains, elsewhere, self._rng, self._task.say)
+    def _anchor(
+        self, variant: Variant, chains: Array | None, suspects: Array | None = None
+    ) -> Anchor:
+        """A new one, which later settings may use if it is sound. It looks at the known modes."""
+        known = [Sample.of(x).draw(_PASSED_ON, self._rng) for x in self._anchors if x.modes > 1]
+        known.append(np.empty((0, variant.density.size)) if suspects is None else suspects)
+        anchor = anchors.fit(variant, chains, np.vstack(known), self._rng, self._task.say)
         if not (Sample.of(anchor).precise and anchor.covers and not anchor.neglected):
             self._failures += 1
         elif sum(x.rows.size for x in self._anchors) < _KEPT_VALUES:
