@@ -269,7 +269,6 @@ class TestDraws:
     @pytest.mark.parametrize(
         ("draws", "message"),
         [
-            (None, "idata is None"),
             ({"p": np.full(SHAPE, 0.5)}, "no draws of theta"),
             ({"theta": np.full((*SHAPE, 2), 0.5)}, r"shape \(2,\)"),
             ({"theta": np.full((4, 5), 0.5)}, "5 draws a chain"),
@@ -320,6 +319,12 @@ def test_a_limit_on_evaluations_is_kept(most):
     z = estimate(binomial(), COIN_DRAWS, target_se=None, max_evaluations=most)
     assert_right(z, -2.397895)
     assert most / 2 < z.diagnostics["evaluations"] <= most
+
+
+def test_without_draws_the_evidence_is_the_references():
+    assert_right(estimate(binomial()), -2.397895)
+    with pytest.raises(tb.InputError, match="idata is None"):
+        estimate(binomial(), max_evaluations=8000)
 
 
 def test_too_many_parameters_are_refused():

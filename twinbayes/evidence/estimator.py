@@ -6,20 +6,28 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pymc as pm
 
 from twinbayes import audits
 from twinbayes.audits import observed
-from twinbayes.density import compile_density, counts
+from twinbayes.density import Density, compile_density, counts
 from twinbayes.density.bambi_models import as_pymc
 from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.enumeration import enumerable, sum_states
-from twinbayes.evidence.from_draws import from_draws
+from twinbayes.evidence.from_draws import Bridged, from_draws
+from twinbayes.evidence.integrate import against
+from twinbayes.evidence.run import AGREE
 from twinbayes.flow.target import Target
+from twinbayes.references.reference import weighted_evidence
 from twinbayes.values import Estimate, InputError, Seed, validate
+from twinbayes.values.findings import Finding, annotate
 
 _FEWEST_EVALUATIONS = 2000  # fewer leave too few draws to judge the chains by
+_GOOD, _MARGIN = 2e-3, 0.75  # an error that needs no second opinion, and the part of it to aim at
+_BEYOND_REFERENCE = 2e-4  # an error that the reference seldom betters
+_PLACING = 400  # draws a chain, which are enough to place the reference's proposal
 _MOST_PARAMETERS = 5000  # the proposal holds dense square matrices
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
 
@@ -45,7 +53,7 @@ def log_evidence(
         likelihood.
     idata
         Its posterior draws from any sampler: a DataTree, or ``{"name": array[chain, draw, ...]}``.
-        Not needed if the model has no free variable, or only discrete ones that can be summed.
+        Without them, the result is the evidence of ``tb.reference(model)``.
     seed
         Fixes the result.
     improper
@@ -103,11 +111,55 @@ def estimate_toward(
     if enumerable(density.size, ranges.limits, goal.evaluations):
         target = Target(density.log_density_and_gradient, density.size, ranges.limits)
         integral, peak = sum_states(target)
-        rows = peak[None].astype(float)
+        estimate = audits.correct(integral, density, peak[None].astype(float), flat, rng)
+    elif idata is None and goal.evaluations == math.inf:
+        estimate = weighted_evidence(density, flat, rng, se=goal.se if goal.insist else math.inf)
+        estimate = against(goal, estimate)
     else:
-        integral, rows = from_draws(density, ranges.limits, draws(), goal, rng)
-    estimate = ranges.allow_for(audits.correct(integral, density, rows, flat, rng))
+        bridged = from_draws(density, ranges.limits, draws(), goal, rng)
+        estimate = audits.correct(bridged.estimate, density, bridged.rows, flat, rng)
+        estimate = _second_opinion(estimate, density, bridged, flat, goal, rng)
+        estimate = ranges.allow_for(annotate(against(goal, estimate), bridged.findings))
     if not math.isfinite(estimate.value):
         return estimate
     floor = _SUMMATION_ERROR * (density.size + abs(estimate.value))
     return replace(estimate, se=math.hypot(estimate.se, floor))
+
+
+def _second_opinion(
+    estimate: Estimate,
+    density: Density,
+    bridged: Bridged,
+    flat: tuple[str, ...],
+    goal: Goal,
+    rng: np.random.Generator,
+) -> Estimate:
+    """The reference's estimate, if the bridge's is poor and the reference's better.
+
+    The reference integrates a latent Gaussian block given its scales, which no flow here can match
+    on a horseshoe or a Gaussian process. The draws only place its proposal.
+    """
+    wanted = goal.se if goal.insist else max(goal.se, _GOOD)
+    discrete = any(slot.discrete for slot in density.slots)
+    if estimate.se <= max(wanted, _BEYOND_REFERENCE) or discrete or goal.evaluations < math.inf:
+        return estimate
+    chains = bridged.rows.reshape(bridged.chains, -1, density.size)
+    try:
+        other = weighted_evidence(
+            density,
+            flat,
+            rng,
+            se=_MARGIN * wanted,
+            chains=chains[:, :: 1 + chains.shape[1] // _PLACING],
+        )
+    except InputError:  # the model is beyond the reference's limits
+        return estimate
+    missed_mass = estimate.value - other.value > AGREE * math.hypot(estimate.se, other.se)
+    if not other.reliable or other.se >= estimate.se or (missed_mass and estimate.reliable):
+        return estimate
+    evaluations = sum(x.diagnostics.get("evaluations", 0) for x in (estimate, other))
+    other = replace(other, diagnostics={**other.diagnostics, "evaluations": evaluations})
+    # What the bridge doubted may be a fault of the draws, of which the user should still hear.
+    doubts = () if bridged.estimate.reliable else bridged.estimate.warnings
+    preface = "This value does not rest on the draws. Bridging with them went less well:"
+    return annotate(other, [Finding(f"{preface} {text}", harmless=True) for text in doubts])

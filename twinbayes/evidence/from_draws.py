@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,14 +29,22 @@ _SHORTEST_CHAIN = 50  # that thinning leaves; chains are dropped instead
 _SYMMETRY_SHARE = 0.1  # of a limit on evaluations
 
 
+class Bridged(NamedTuple):
+    """The estimate, the flat draws that it used, and what was found wrong with those themselves."""
+
+    estimate: Estimate
+    rows: Array
+    chains: int
+    findings: Sequence[Finding]
+
+
 def from_draws(
     density: Density,
     ranges: dict[int, tuple[int, int]],
     draws: Draws,
     goal: Goal,
     rng: np.random.Generator,
-) -> tuple[Estimate, Array]:
-    """The estimate, and the flat draws that it used."""
+) -> Bridged:
     draws = _thinned(draws, DRAWS_SHARE * goal.evaluations)
     plain = ModelTarget(density, ranges, draws.rows)
     points, draws, findings = posterior_draws.evaluate(
@@ -64,7 +73,7 @@ def from_draws(
             estimate, target = min(estimate, unsorted, key=doubt), plain.target
     counts = {"evaluations": target.evaluations, "undefined": target.undefined}
     estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
-    return annotate(estimate, findings), draws.rows
+    return Bridged(estimate, draws.rows, draws.chains, findings)
 
 
 def _times_copies(estimate: Estimate, symmetries: Sequence[Symmetry]) -> Estimate:

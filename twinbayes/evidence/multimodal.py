@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import logsumexp
 
 from twinbayes.evidence.budget import Goal
-from twinbayes.evidence.integrate import against
 from twinbayes.evidence.pieces import Integral, by_modes, whole
 from twinbayes.evidence.run import AGREE, Chains
 from twinbayes.evidence.schedule import POOR
@@ -48,8 +47,8 @@ def integrate_modes(
     """``integrate``, with each mode given its right weight unless there are discrete states."""
     with np.errstate(all="ignore"), one_thread():
         if target.ranges:
-            return against(goal, whole(target, chains, rng, goal).estimate)
-        return against(goal, _Survey(target, chains, search, rng, goal).estimate())
+            return whole(target, chains, rng, goal).estimate
+        return _Survey(target, chains, search, rng, goal).estimate()
 
 
 class _Survey:

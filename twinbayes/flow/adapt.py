@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,17 +12,26 @@ from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Points, Target
 from twinbayes.flow.train import train
+from twinbayes.values import Array
 
 # These were set by judgement.
 PROBES = 256  # new points for each measure of misfit
 _COMPARED = 512  # draws for the same
 _LARGEST_GAP = 1e6  # nats: what a draw that a proposal cannot reach at all counts as
+_MARGIN = 3.0  # standard errors
 STATE_POINTS = 2**14  # from which the discrete states' probabilities are estimated again
 _CLIPPED = 20  # of their weights
 _FEWEST_EFFECTIVE = 1000
 
 
-@dataclass(frozen=True)
+class _Fit(NamedTuple):
+    """How much log(p/q) varies, and the least that its mean over the posterior can be."""
+
+    spread: float
+    least_mean: float
+
+
+@dataclass
 class Adapter:
     """Judges proposals by ``draws`` that they were not fitted to, and by points of their own.
 
@@ -32,15 +42,19 @@ class Adapter:
     draws: Points
     rng: np.random.Generator
     thrifty: bool = False
+    _most_log_evidence: float = np.inf
 
     def misfit(self, proposal: Proposal) -> float:
-        """How much log(p/q) varies: a quarter of its variance, while that is small.
+        """A quarter of the variance of log(p/q), while that is small.
 
         A point's part is bounded, as at worst it is wasted. A draw's grows on, slowly, so that
         poor fits can be told apart.
         """
+        return self._score(self._measure(proposal))
+
+    def _measure(self, proposal: Proposal) -> _Fit:
         some = self.draws.take(slice(None, None, max(1, self.draws.x.shape[1] // _COMPARED)))
-        samples = [proposal.weigh(some)]
+        samples, n = [proposal.weigh(some)], some.x.shape[1]
         if not self.thrifty:
             uniforms = proposal.stream(self.target, 1, self.rng)(PROBES // 2)
             samples.append(proposal.draw(self.target, uniforms))
@@ -49,20 +63,33 @@ class Adapter:
         usable = np.spacing(np.abs(log_ratios)) < 1e-3
         centre = np.median(log_ratios[usable]) if usable.any() else 0.0
         gaps = np.where(usable, np.minimum(np.abs(log_ratios - centre), _LARGEST_GAP), _LARGEST_GAP)
-        by_draws, by_points = np.split(gaps / 2, [some.x.shape[1]])
-        return float(np.log1p(by_draws**2).sum() + (np.tanh(by_points) ** 2).sum()) / len(gaps)
+        spread = np.log1p((gaps[:n] / 2) ** 2).sum() + (np.tanh(gaps[n:] / 2) ** 2).sum()
+        if not self.thrifty:
+            return _Fit(spread / len(gaps), -np.inf)
+        if usable.all():
+            self._most_log_evidence = min(self._most_log_evidence, _bound(log_ratios, 1))
+        # A few huge ratios would make the bound from below useless. Lowering them keeps it true.
+        return _Fit(spread / n, _bound(np.fmin(log_ratios, centre + _MARGIN), -1))
+
+    def _score(self, fit: _Fit) -> float:
+        """Draws cannot see a proposal's mass beyond a wall, except that it raises their mean.
+
+        That mean is log Z + KL(p ‖ q), so every proposal's is an upper bound on log Z.
+        """
+        return fit.spread + max(fit.least_mean - self._most_log_evidence, 0)
 
     def closest(self, *proposals: Proposal) -> Proposal:
-        return min(proposals, key=self.misfit)
+        fits = [self._measure(proposal) for proposal in proposals]
+        return proposals[int(np.argmin([self._score(fit) for fit in fits]))]
 
     def ranked(self, candidates: Iterable[Candidate], enough: float = 0.0) -> list[Candidate]:
         """The closest first. No more are fitted once one's misfit is below ``enough``."""
-        scored = []
+        measured = []
         for candidate in candidates:
-            scored.append((self.misfit(candidate.proposal), candidate))
-            if scored[-1][0] < enough:
+            measured.append((self._measure(candidate.proposal), candidate))
+            if self._score(measured[-1][0]) < enough:
                 break
-        return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0])]
+        return [candidate for _, candidate in sorted(measured, key=lambda x: self._score(x[0]))]
 
     def improvements(
         self, gaussian: Proposal, fitted: Points, rounds: Sequence[int]
@@ -101,6 +128,11 @@ class Adapter:
         states = np.hstack([block.states for block in blocks])
         refitted = States.fit(states, self.target.state_counts, weights / weights.mean())
         return proposal._replace(states=replace(refitted, marked=proposal.states.marked))
+
+
+def _bound(values: Array, side: int) -> float:
+    """A confidence bound on their mean, from above (1) or below (−1)."""
+    return float(values.mean() + side * _MARGIN * values.std() / np.sqrt(len(values)))
 
 
 def improvements(

@@ -8,7 +8,7 @@ import numpy as np
 from twinbayes.flow.architecture import deepen
 from twinbayes.flow.autoregression import autoregression
 from twinbayes.flow.coordinates import Coordinates
-from twinbayes.flow.fit import first_proposal, placement, usual_stretch
+from twinbayes.flow.fit import first_proposal, independent_proposal, placement, usual_stretch
 from twinbayes.flow.links import Logit, Sinh
 from twinbayes.flow.logspline import Logspline
 from twinbayes.flow.proposal import Proposal
@@ -36,7 +36,10 @@ class Candidate(NamedTuple):
 
 
 def gaussian(draws: Points, states: States) -> Candidate:
-    """The quickest, and exact for a Gaussian posterior."""
+    """The quickest, and exact for a Gaussian posterior if the draws are enough."""
+    size, n = draws.x.shape
+    if n <= 2 * size:
+        return Candidate(independent_proposal(draws, states), Coordinates(draws))
     return _elliptical(Coordinates(draws), states, warped=False)
 
 

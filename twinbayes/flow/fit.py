@@ -12,6 +12,7 @@ from twinbayes.flow.warp import Warp
 from twinbayes.values import Array
 
 _STRETCH = 0.65  # tuned on the zoo
+_LEAST_CURVATURE = 1e-3  # the variance of the gradient, where that of the draws is 1
 
 
 def first_proposal(draws: Points, states: States, *, scores: bool, warped: bool) -> Proposal:
@@ -35,6 +36,19 @@ def first_proposal(draws: Points, states: States, *, scores: bool, warped: bool)
     else:
         layers.insert(0, Affine(np.column_stack([x.mean(axis=1), root_covariance(x)])))
     return Proposal(states, tuple(layers), stretch=usual_stretch(len(x)))
+
+
+def independent_proposal(draws: Points, states: States) -> Proposal:
+    """The score-matched Gaussian with no correlations, for draws too few to show them."""
+    labels = states.labels(draws.states)
+    outer = placement(draws.x, labels)
+    x, _, _, gradient = pull_back((outer,), draws, labels)
+    ratios = x.std(axis=1) / gradient.std(axis=1)
+    usable = np.isfinite(ratios) & (ratios > 0) & (ratios < _LEAST_CURVATURE**-0.5)
+    variances = np.where(usable, ratios, 1)
+    mean = x.mean(axis=1) + np.where(usable, variances * gradient.mean(axis=1), 0)
+    inner = Affine(np.column_stack([mean, np.diag(np.sqrt(variances))]))
+    return Proposal(states, (inner, outer), usual_stretch(len(x)))
 
 
 def usual_stretch(dimension: int) -> float:
@@ -69,7 +83,7 @@ def _score_matched(x: Array, gradient: Array) -> Affine:
     white = root.T @ gradient
     curvatures, axes = np.linalg.eigh(np.atleast_2d(np.cov(white, bias=True)))
     # Too few draws, or a density that is log-linear, leave directions with no curvature to go by.
-    root = root @ (axes * np.where(curvatures > 1e-3, curvatures, 1) ** -0.25)
+    root = root @ (axes * np.where(curvatures > _LEAST_CURVATURE, curvatures, 1) ** -0.25)
     mean = x.mean(axis=1) + root @ (root.T @ gradient.mean(axis=1))
     return Affine(np.column_stack([mean, root]))
 

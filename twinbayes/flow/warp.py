@@ -35,6 +35,23 @@ _INTEGRAL -= _INTEGRAL[:, [len(_GRID) // 2]]  # slopes @ _INTEGRAL is the curve 
 _PACE = 1 / np.sqrt(np.r_[1, 1 : len(_BASIS) + 1])
 
 
+# For the fit to quantiles; these were set by trial on the zoo.
+_PENALTY = np.diag([0, 0.01, 0.01, 0.1, 0.1])  # on the first five smooth functions
+_TAILS = np.array([-6.0, -4.0, 4.0, 6.0])  # where the log slope is kept from falling
+_TAIL_FALL, _TAIL_TRUST = 0.1, 0.3  # by how much it may, for each sd; and the weight of that bound
+
+
+def _design(levels: Array) -> Array:
+    return np.stack([np.interp(levels, _GRID, f) for f in _BASIS[: len(_PENALTY)]], axis=1)
+
+
+def _ridge(levels: Array, log_slopes: Array, trust: Array) -> Array:
+    """The coefficients for each column of ``log_slopes``, by weighted ridge regression."""
+    design = _design(levels)
+    weighted = design.T * trust
+    return np.linalg.solve(weighted @ design + _PENALTY, weighted @ log_slopes)
+
+
 class _Tables(NamedTuple):
     """At each grid point of each curve: its value, its slope, and the slope's rate of change."""
 
@@ -62,13 +79,13 @@ class Warp:
         quantiles = np.quantile(draws, ndtr(levels), axis=1)
         slopes = np.diff(quantiles, axis=0) / (levels[1] - levels[0])
         middles = (levels[1:] + levels[:-1]) / 2
-        design = np.stack([np.interp(middles, _GRID, function) for function in _BASIS[:5]], axis=1)
-        trust = np.exp(-(middles[:, None] ** 2) / 4)
-        penalty = np.diag([0, 0.01, 0.01, 0.1, 0.1])
-        log_slopes = np.log(np.maximum(slopes, 1e-6))
-        fit = np.linalg.solve(
-            design.T @ (trust * design) + penalty, design.T @ (trust * log_slopes)
-        )
+        log_slopes, trust = np.log(np.maximum(slopes, 1e-6)), np.exp(-(middles**2) / 4)
+        fit = _ridge(middles, log_slopes, trust)
+        # Slopes that went on falling would end the curve just beyond the draws, and hide the tail.
+        edges = np.repeat([log_slopes[:2].mean(axis=0), log_slopes[-2:].mean(axis=0)], 2, axis=0)
+        tails = np.maximum(_design(_TAILS) @ fit, edges - _TAIL_FALL * np.abs(_TAILS)[:, None])
+        trust = np.append(trust, np.full(len(_TAILS), _TAIL_TRUST))
+        fit = _ridge(np.append(middles, _TAILS), np.vstack([log_slopes, tails]), trust)
         weights = np.zeros((len(draws), len(_PACE)))
         weights[:, 0], weights[:, 1:6] = quantiles[len(levels) // 2], fit.T
         return cls(weights, _PACE)
