@@ -11,6 +11,7 @@ import twinbayes as tb
 LEVEL = 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", planted_bugs.BUGS)
 def test_one_check_finds_the_bug(name):
     """At the promised 95%, three misses in three have a chance of 1e-4."""

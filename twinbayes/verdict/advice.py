@@ -60,10 +60,13 @@ def on_funnel(
     if not likely:
         return ""
     effect, scale = min(likely, key=lambda funnel: by_name[funnel.scale].ess.min())
+    neck = _on_neck(by_name[scale])
+    if not (neck or diagnostics.complaints):
+        return ""
     return sentences(
         f"{effect} is centred, with a scale set by {scale}; that makes a funnel, whose neck "
         "samplers miss.",
-        _on_neck(by_name[scale]),
+        neck,
         f"Write it not centred (non-centred): {effect} = mean + scale * z, with a standard z as "
         "the free variable.",
     )

@@ -176,7 +176,8 @@ def _in_own_units(variable: Variable, column: int) -> str:
             ", ".join(f"{x:.5g}" for x in xs) for xs in (np.quantile(draws, _QUARTILES), exact)
         )
         return f"their quartiles are {ours} against {theirs}"
+    shift, widening = (draws.mean() - mean) / sd, 100 * (draws.std() / sd - 1)
     return (
-        f"their mean is {draws.mean():.5g} against {mean:.5g} ({(draws.mean() - mean) / sd:+.2f} "
-        f"sd), and their sd {draws.std():.4g} against {sd:.4g} ({draws.std() / sd - 1:+.0%})"
+        f"their mean is {draws.mean():.5g} against {mean:.5g} ({np.round(shift, 2):+.4g} sd), and "
+        f"their sd {draws.std():.4g} against {sd:.4g} ({np.round(widening):+.4g}%)"
     )

@@ -200,7 +200,8 @@ def _paired(
             f"The draws of {name} have shape {values.shape}; give array[chain, draw, ...] "
             f"with at least {_LEAST_DRAWS} draws a chain."
         )
-    coords = [list(posterior.get_index(dim).astype(object)) for dim in posterior[name].dims[2:]]
+    indexes = (posterior.get_index(dim).to_flat_index() for dim in posterior[name].dims[2:])
+    coords = [list(index.astype(str)) for index in indexes]
     # Labels that repeat would name two elements alike.
     axes = [axis if len(set(axis)) == len(axis) else range(len(axis)) for axis in coords]
     return Variable(name, values, marginal, labels, axes)
