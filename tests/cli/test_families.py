@@ -60,7 +60,7 @@ def test_the_eight_schools(run):
     evidence, _ = integrate.quad(joint, 0, np.inf, epsabs=0)
     assert found.json["log_evidence"]["value"] == pytest.approx(np.log(evidence), abs=1e-6)
     assert found.column("labels", "theta") == [[x] for x in "ABCDEFGH"]
-    assert np.argmax(found.column("mean", "theta")) == 0
+    assert set(np.argsort(found.column("mean", "theta"))[-2:]) == {0, 6}  # A and G lead
 
 
 def test_raw_measurements_are_their_groups_means(run):

@@ -48,8 +48,8 @@ def test_a_right_fit_passes_and_a_wrong_one_fails(run):
     assert found["log_evidence"]["value"] == pytest.approx(
         stats.norm.logpdf(2, 0, 2**0.5), abs=1e-3
     )
-    tb.reference(load(Path("mine.py")), improper=["mu"], seed=1).save("reference.nc")
-    done = run(f"{line} --draws wrong.nc --reference reference.nc")
+    tb.reference(load(Path("mine.py")), improper=["mu"], seed=1).save("reference.npz")
+    done = run(f"{line} --draws wrong.nc --reference reference.npz")
     assert done.status == 1, done.err
     assert "FAIL" in done.out
 

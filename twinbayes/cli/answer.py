@@ -120,7 +120,7 @@ def _answer(
         problem,
         posterior.records(problem.case, interval),
         problem.predictions(interval) if problem.predictions else None,
-        sensitivity.curve(grid, options, solve, problem) if grid else None,
+        sensitivity.curve(grid, options, solve, problem, interval) if grid else None,
     )
 
 

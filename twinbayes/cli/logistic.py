@@ -8,12 +8,13 @@ from scipy import stats
 from twinbayes import cases
 from twinbayes.cases import linear
 from twinbayes.cli import regression_data
-from twinbayes.cli.problem import Notes, Problem, one_or_each, parse_intercept
+from twinbayes.cli.problem import Notes, Problem, one_or_each, parse_intercept, require_at_most
 from twinbayes.cli.reader import Groups, Reader
 from twinbayes.cli.regression_data import WEAKNESS, Data
 from twinbayes.cli.regression_options import Logistic
 
 _MOST_FEATURES, _MOST_PREDICTIONS = 100, 2000
+_MOST_ROWS, _MOST_CELLS = 200_000, 4_000_000  # each about half a minute
 
 
 def read(options: Logistic, reader: Reader) -> Groups[Data]:
@@ -25,6 +26,9 @@ def read(options: Logistic, reader: Reader) -> Groups[Data]:
 def logistic(options: Logistic, data: Data, notes: Notes) -> Problem:
     """A normal prior on each coefficient."""
     names, intercept = data.coding.names, parse_intercept(options.intercept)
+    count, mend = data.summary.n, "take a sample of the rows, or use tb.cases.logistic"
+    require_at_most(count, _MOST_ROWS, "rows", mend)
+    require_at_most(count * len(names), _MOST_CELLS, "cells of features", mend)
     if options.prior_sd is None:
         spreads = regression_data.spreads(data, centred=intercept is not None)[:-1]
         mend = "leave it out with --drop, or give --prior-sd"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from twinbayes.cli import sensitivity
 from twinbayes.cli.answer import Answer, Answers
-from twinbayes.cli.problem import BayesFactor, Records, progress
+from twinbayes.cli.problem import BayesFactor, progress
 from twinbayes.reports.blocks import Banner, Block, Heading, Tabular, Text, cell, to_error
 from twinbayes.reports.strict_json import strict
 
@@ -20,6 +20,7 @@ _SHOWN_ROWS = 1000
 _SHOWN_STATES = 15
 _SHOWN_CHECKED_ROWS = 24
 _SHOWN_GROUPS = 10  # with their descriptions and notes
+_FINEST_ERROR = 1e-5  # that a table's digits follow: it leaves six decimals
 _HEADINGS = {"sd": "sd", "se": "se", "map": "MAP", "mle": "MLE"}
 _HEADINGS |= {"bayes_factor": "Bayes factor", "log_bayes_factor": "Log Bayes factor"}
 
@@ -121,11 +122,7 @@ def _posterior(answers: Answers) -> Tabular:
 
 
 def _evidence(answers: Answers) -> list[Block]:
-    warnings = [
-        Text(warning if group is None else f"Where {answers.by} is {group!r}: {warning}")
-        for group, answer in answers.groups.items()
-        for warning in answer.problem.case.exact.log_evidence.warnings
-    ]
+    warnings = _remarks(answers, lambda x: x.problem.case.exact.log_evidence.warnings)
     evidence, factor = (
         answers.first.problem.case.exact.log_evidence,
         answers.first.problem.bayes_factor,
@@ -140,6 +137,14 @@ def _evidence(answers: Answers) -> list[Block]:
         in_logs = f"its log is {factor.log.with_error()}"
         lines.append(f"Bayes factor against {factor.against}: {_ratio(factor)} ({in_logs})")
     return [*map(Text, lines), *warnings]
+
+
+def _remarks(answers: Answers, sentences_of: Callable[[Answer], Iterable[str]]) -> list[Block]:
+    return [
+        Text(sentence if group is None else f"Where {answers.by} is {group!r}: {sentence}")
+        for group, answer in answers.groups.items()
+        for sentence in sentences_of(answer)
+    ]
 
 
 def _evidence_row(answer: Answer) -> dict[str, str]:
@@ -161,9 +166,9 @@ def _sections(answers: Answers, most: int | None) -> list[tuple[str, list[Block]
     """What only some commands and options give, under its titles."""
     groups, sections = answers.groups.values(), list[tuple[str, list[Block]]]()
     if answers.first.problem.inclusion:
-        caption = "Inclusion: the posterior probability that a feature is in the model"
+        caption = "Inclusion probabilities"
         table = _table(answers, caption, lambda x: x.problem.inclusion or [], most)
-        sections.append(("Inclusion probabilities", [table]))
+        sections.append(("Which features are in the model", [table]))
     if any(answer.predictions for answer in groups):
         caption = answers.first.problem.predicted
         sections.append(
@@ -171,8 +176,11 @@ def _sections(answers: Answers, most: int | None) -> list[tuple[str, list[Block]
         )
     if answers.first.curve is not None:
         caption = "Sensitivity: the log evidence at other values of the prior"
-        table = _table(answers, caption, lambda x: sensitivity.records(x.curve) or [], most)
-        sections.append(("Sensitivity to the prior", [table]))
+        table = _table(answers, caption, lambda x: sensitivity.shown(x.curve), most)
+        remarks = _remarks(
+            answers, lambda x: [x.curve.conclusion, *x.curve.warnings] if x.curve else []
+        )
+        sections.append(("Sensitivity to the prior", [table, *remarks]))
     return sections
 
 
@@ -191,8 +199,8 @@ def _table(
     most: int | None = _SHOWN_ROWS,
 ) -> Tabular:
     """The rows of every group, each led by its group's label if there is one."""
-    rows: Records = [
-        ({} if group is None else {"group": group}) | row
+    rows = [
+        (({} if group is None else {"group": group}) | row, answer.problem.case.exact.cdf_error)
         for group, answer in answers.groups.items()
         for row in rows_of(answer)
     ]
@@ -201,21 +209,27 @@ def _table(
     tail = 50 * (1 - answers.interval)
     headings = _HEADINGS | {"lower": f"{tail:g}%", "upper": f"{100 - tail:g}%"}
     headings["group"] = answers.by or ""
+    rows = rows[:most]
+    keys = [key for key in rows[0][0] if any(cell(row[key]) for row, _ in rows)]
     return Tabular(
         caption,
-        [headings.get(key, key.replace("_", " ").capitalize()) for key in rows[0]],
-        [[_cell(key, row) for key in row] for row in rows[:most]],
-        values=strict([[*row.values()] for row in rows[:most]]),
+        [headings.get(key, key.replace("_", " ").capitalize()) for key in keys],
+        [[_cell(key, row, cdf_error) for key in keys] for row, cdf_error in rows],
+        values=strict([[row[key] for key in keys] for row, _ in rows]),
     )
 
 
-def _cell(key: str, row: dict[str, Any]) -> str:
-    """Six digits, or more where a narrow posterior needs them to tell its ends apart."""
+def _cell(key: str, row: dict[str, Any], cdf_error: float) -> str:
+    """Six digits: fewer if the reference's error supports fewer, more for a narrow posterior."""
     value, sd = row[key], row.get("sd", 0)
-    if key.startswith("log_") and "se" in row:
-        return to_error(value, row["se"])
+    if isinstance(value, str) or key == "row":
+        return str(value)
     if key == "se":
         return f"{value:.2g}"
-    if isinstance(value, str) or key in ("row", "sd") or not 0 < sd * 1e4 < abs(value) < math.inf:
+    if key.startswith("log_"):
+        return to_error(value, max(row["se"], _FINEST_ERROR))
+    if key in ("mean", "sd", "lower", "upper") and cdf_error > _FINEST_ERROR:
+        return to_error(value, sd * cdf_error)
+    if key == "sd" or not 0 < sd * 1e4 < abs(value) < math.inf:
         return cell(value)
     return f"{value:.{min(15, 3 + math.ceil(math.log10(abs(value) / sd)))}g}"

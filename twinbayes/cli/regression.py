@@ -27,7 +27,7 @@ from twinbayes.values import Array
 
 _LIMITS = {Ridge: (2000, 100_000), Lasso: (300, 2000), Regression: (300, 2000)}
 """The most features, and the most rows to predict."""
-_MOST_SUBSET_FEATURES = 20
+_MOST_SUBSET_FEATURES = 18  # each one more doubles the time, and 20 take a minute
 _UNLIKE_SPREADS = 10  # the ratio of features' sds from which one scale for all deserves a note
 
 

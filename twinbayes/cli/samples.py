@@ -65,7 +65,8 @@ def read_samples(options: TTest, reader: Reader) -> Groups[Samples]:
 
 def t_test(options: TTest, data: Samples, notes: Notes) -> Problem:
     """With its Bayes factor against no effect."""
-    notes.sentences.append(f"The effect is {data.effect}, less {options.mu:g}, in noise sds.")
+    offset = f", less {options.mu:g}" if options.mu else ""
+    notes.sentences.append(f"The effect size is {data.effect}{offset}, in noise sds.")
     scale = notes.unless(options.scale, "--scale", 0.5**0.5, "as in R's BayesFactor")
     paired, alternative = options.paired_with is not None, options.alternative
     case = cases.t_test(

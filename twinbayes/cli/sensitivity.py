@@ -18,6 +18,7 @@ type Grid = dict[str, list[float] | list[str]]
 """The values to try, by the name of the options' field."""
 
 MAX_SETTINGS = 200
+_UNSHOWN = ("log_bayes_factor_se", "method", "warnings")
 
 
 def parse(texts: Sequence[str], variable: Sequence[str], options: Any) -> Grid:
@@ -43,7 +44,9 @@ def parse(texts: Sequence[str], variable: Sequence[str], options: Any) -> Grid:
     return grid
 
 
-def curve(grid: Grid, options: Any, solve: Callable[[Any], Problem], solved: Problem) -> "Curve":
+def curve(
+    grid: Grid, options: Any, solve: Callable[[Any], Problem], solved: Problem, interval: float
+) -> "Curve":
     """``solve`` makes a problem of other options, on the data that gave ``solved``."""
 
     def case(**setting: float | str) -> tb.Case:
@@ -60,12 +63,20 @@ def curve(grid: Grid, options: Any, solve: Callable[[Any], Problem], solved: Pro
         evidence = solved.case.exact.log_evidence
         value = evidence.value - solved.bayes_factor.log.value
         null = Estimate(value, improper=evidence.improper, data=evidence.data)
-    return tb.sensitivity(case, grid, against=null, variables=())
+    return tb.sensitivity(case, grid, against=null, interval=interval)
 
 
 def records(found: "Curve | None") -> Records | None:
     """A row for each setting."""
-    return None if found is None else found.table.to_dict("records")
+    return None if found is None else found.summary()["rows"]
+
+
+def shown(found: "Curve | None") -> Records:
+    """The settings and their evidences, without the posterior at each."""
+    return [
+        {key: x for key, x in row.items() if "(" not in key and key not in _UNSHOWN}
+        for row in records(found) or ()
+    ]
 
 
 def figure(found: "Curve", number: int, group: str | None) -> Figure:
@@ -75,8 +86,10 @@ def figure(found: "Curve", number: int, group: str | None) -> Figure:
     with style.styled():
         png = style.as_png(found.plot())
     if group is None:
-        return Figure("sensitivity.png", "How the evidence depends on the prior.", png)
-    caption = f"How the evidence depends on the prior, where {group}."
+        return Figure(
+            "sensitivity.png", "How the evidence and the posterior depend on the prior.", png
+        )
+    caption = f"How the evidence and the posterior depend on the prior, where {group}."
     return Figure(f"sensitivity-{number}.png", caption, png)
 
 
