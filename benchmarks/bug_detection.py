@@ -12,7 +12,7 @@ from planted_bugs import BUGS, judge
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.calibration.ranks import RANKS, ranks_of_truth, uniformity_p_value
+from twinbayes.calibration.ranks import RANKS, departure, ranks_of_truth
 from twinbayes.runtime import parallel
 from twinbayes.runtime.quiet import quiet
 from twinbayes.values.draws import arrays
@@ -40,7 +40,7 @@ def measure(name, checks, fits):
                 draws = arrays(tb.sampling.sample(bug.model(case.data), chains=1, seed=seed))
         else:
             draws = bug.draws(case, rng)
-        ranks.append(ranks_of_truth(simulation, draws, rng))
+        ranks.append(ranks_of_truth(simulation.truth, simulation.log_likelihood, draws, rng))
     low, high = stats.binomtest(found, checks).proportion_ci()
     cells = [
         name,
@@ -60,7 +60,7 @@ def fits_needed(ranks):
     def rejects(size):
         chosen = rng.choice(len(ranks), size, replace=False)
         histograms = {name: np.bincount(x[chosen], minlength=RANKS) for name, x in table.items()}
-        return uniformity_p_value(histograms) < LEVEL
+        return departure(histograms).p_value < LEVEL
 
     sizes = [size for size in SBC_SIZES if 2 * size <= len(ranks)]
     enough = (size for size in sizes if np.mean([rejects(size) for _ in range(400)]) >= 0.95)

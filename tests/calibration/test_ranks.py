@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from twinbayes.calibration.families import FAMILIES
-from twinbayes.calibration.ranks import ranks_of_truth, uniformity_p_value
+from twinbayes.calibration.ranks import departure, ranks_of_truth
 from twinbayes.calibration.replication import Replication, Settings, replicate
 from twinbayes.calibration.tally import Tally
 
@@ -17,13 +17,13 @@ def p_value(family, fits, posterior=lambda simulation, rng: simulation.case.exac
     for index in range(fits):
         simulation = FAMILIES[family](rng)
         draws = posterior(simulation, rng).draw((1, 99), rng)
-        tally.add(Replication(index, "pass", ranks=ranks_of_truth(simulation, draws, rng)))
-    return uniformity_p_value(tally.ranks)
+        tally.add(Replication(index, "pass", ranks=ranks_of_truth(simulation.truth, simulation.log_likelihood, draws, rng)))
+    return departure(tally.ranks).p_value
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_truth_ranks_uniformly_among_exact_draws(family):
-    assert p_value(family, 30 if family in ("lasso", "regression") else 150) > LEVEL
+    assert p_value(family, 60 if family in ("lasso", "regression") else 150) > LEVEL
 
 
 @pytest.mark.parametrize("family", ["coin", "number_game", "normal_wishart"])

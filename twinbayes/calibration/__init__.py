@@ -1,1 +1,1 @@
-"""Measure the verdict itself: draw parameters from the prior, simulate data, fit and judge."""
+"""Draw parameters from the prior, simulate data and fit them: to test a sampler, or the verdict."""

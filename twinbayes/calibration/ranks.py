@@ -4,42 +4,93 @@ The log likelihood is ranked too: the parameters' ranks alone stay uniform when 
 ignored (Modrák et al. 2023).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, special
 
-from twinbayes.calibration.families import Simulation
 from twinbayes.values import Array, Point
 from twinbayes.verdict.scores import legendre
 from twinbayes.verdict.variables import Variable
 
 RANKS = 100  # of the truth among 99 draws, thinned to be nearly independent
-_DEGREES = (1, 2, 3, 4)
+LOG_LIKELIHOOD = "log likelihood"
+_TIE = 1e-12  # relative: a constant that two routes compute need not agree in its last digits
+_SCORES = np.stack([legendre((np.arange(RANKS) + 0.5) / RANKS, k) for k in (1, 2, 3, 4)])
+_SCORES = (_SCORES - _SCORES.mean(axis=1, keepdims=True)) / _SCORES.std(axis=1, keepdims=True)
+_ASPECTS = (  # what a negative and a positive score of each degree say of the draws
+    ("lie too high", "lie too low"),
+    ("are too wide", "are too narrow"),
+    ("have the wrong skew",) * 2,
+    ("have the wrong tails",) * 2,
+)
+
+
+class Departure(NamedTuple):
+    """The quantity whose ranks are least uniform, with a p-value corrected for that choice."""
+
+    p_value: float
+    quantity: str
+    aspect: str
 
 
 def ranks_of_truth(
-    simulation: Simulation, draws: Point, rng: np.random.Generator
+    truth: Point,
+    log_likelihood: Callable[[Point], Array],
+    draws: Point,
+    rng: np.random.Generator,
+    kept: int = RANKS - 1,
 ) -> dict[str, int]:
-    """For each element and the log likelihood, a rank from 0 to 99. Ties are broken at random."""
+    """For each element and the log likelihood, a rank from 0 to 99, among evenly spaced draws.
+
+    Ties are broken at random. A rank among fewer than 99 is spread at random over its share of the
+    hundred, which keeps it uniform.
+    """
     joined = {}
-    for name, truth in simulation.truth.items():
-        flat = draws[name].reshape(-1, *truth.shape)
-        kept = np.linspace(0, len(flat) - 1, RANKS - 1).astype(int)
-        joined[name] = np.concatenate([truth[None], flat[kept]])
-    joined["log likelihood"] = simulation.log_likelihood(joined)
+    for name, value in truth.items():
+        flat = draws[name].reshape(-1, *value.shape)
+        joined[name] = np.concatenate([value[None], flat[np.linspace(0, len(flat) - 1, kept).astype(int)]])
+    joined[LOG_LIKELIHOOD] = log_likelihood(joined)
     ranks = {}
     for name, values in joined.items():
         variable = Variable(name, values[None])
         for element, column in zip(variable.names, variable.columns[0].T, strict=True):
-            below, tied = np.sum(column[1:] < column[0]), np.sum(column[1:] == column[0])
-            ranks[element] = int(below + rng.integers(tied + 1))
+            tied = np.isclose(column[1:], column[0], rtol=_TIE, atol=0)
+            rank = np.sum((column[1:] < column[0]) & ~tied) + rng.integers(tied.sum() + 1)
+            if kept != RANKS - 1:
+                rank = (rank + rng.random()) * RANKS / (kept + 1)
+            ranks[element] = int(rank)
     return ranks
 
 
-def uniformity_p_value(histograms: Mapping[str, Array]) -> float:
-    """Neyman's smooth test of each quantity's counts of ranks, corrected for their number."""
+def departure(histograms: Mapping[str, Array]) -> Departure:
+    """Neyman's smooth test of each quantity's counts of ranks, with Bonferroni's correction."""
     counts = np.array(list(histograms.values()))
-    scores = np.stack([legendre((np.arange(RANKS) + 0.5) / RANKS, k) for k in _DEGREES], axis=1)
-    z = counts @ ((scores - scores.mean(0)) / scores.std(0)) / np.sqrt(counts.sum(1, keepdims=True))
-    return float(min(1, 2 * stats.norm.sf(np.abs(z).max()) * z.size))
+    sizes = counts.sum(axis=1)
+    z = counts @ _SCORES.T / np.sqrt(sizes)[:, None]
+    extremes = [
+        (_tail(sign * _SCORES[degree], sign * z[row, degree], sizes[row]), row)
+        for sign in (-1, 1)
+        for degree, row in enumerate(np.argmax(sign * z, axis=0))
+    ]
+    tail, row = min(extremes)
+    degree = int(np.argmax(np.abs(z[row]) >= np.abs(z[row]).max() / 2))  # the lowest says most
+    aspect = _ASPECTS[degree][int(z[row, degree] > 0)]
+    return Departure(min(1.0, 2 * z.size * tail), list(histograms)[row], aspect)
+
+
+def _tail(scores: Array, z: float, size: int) -> float:
+    """P(a sum of ``size`` scores ≥ z √size), by Barndorff-Nielsen's saddlepoint formula.
+
+    The scores are skewed, so the normal approximation would raise false alarms in short runs.
+    """
+    mean = z / np.sqrt(size)
+    if z < 1:
+        return float(special.ndtr(-z))
+    if mean > scores.max() - 1e-6:
+        return float(np.mean(scores > scores.max() - 1e-6) ** size)
+    tilt = optimize.brentq(lambda t: special.softmax(t * scores) @ scores - mean, 0, 1e4)
+    variance = special.softmax(tilt * scores) @ (scores - mean) ** 2
+    r = np.sqrt(2 * size * (tilt * mean - special.logsumexp(tilt * scores, b=1 / RANKS)))
+    return float(special.ndtr(-r - np.log(tilt * np.sqrt(size * variance) / r) / r))

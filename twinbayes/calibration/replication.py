@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from twinbayes.calibration.families import FAMILIES
 from twinbayes.calibration.ranks import ranks_of_truth
+
+OUTCOMES = ("pass", "fail", "inconclusive", "error")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """All that decides a sweep's replications. Their number does not, so a sweep can grow."""
+    """All that decides a family's replications. Their number does not, so a sweep can grow."""
 
     family: str
     seed: int = 1
@@ -21,8 +22,22 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class ModelSettings:
+    """The same for a user's model, which is known by a digest."""
+
+    model: str
+    seed: int
+    sampler: str
+    draws: int
+    chains: int
+
+
+@dataclass(frozen=True)
 class Replication:
-    """``outcome`` is the verdict, or "error" if it raised. ``reason`` is empty for a pass."""
+    """``outcome`` is the verdict, or "error" if it raised. ``reason`` is empty for a pass.
+
+    A fit of a user's model has no reference: it passes if it mixed, and else is inconclusive.
+    """
 
     index: int
     outcome: str
@@ -32,6 +47,7 @@ class Replication:
 
 def replicate(settings: Settings, index: int) -> Replication:
     """The same for given settings and index, on whichever worker and in whichever order."""
+    from twinbayes.calibration.families import FAMILIES
     from twinbayes.checks.checking import check
 
     rng = np.random.default_rng([settings.seed, zlib.crc32(settings.family.encode()), index])
@@ -44,7 +60,7 @@ def replicate(settings: Settings, index: int) -> Replication:
             level=settings.level,
             seed=int(rng.integers(2**32)),
         )
-        ranks = ranks_of_truth(simulation, result.draws, rng)
+        ranks = ranks_of_truth(simulation.truth, simulation.log_likelihood, result.draws, rng)
     except Exception as error:
         return Replication(index, "error", f"{type(error).__name__}: {error}")
     return Replication(index, result.verdict, result.reason * (result.verdict != "pass"), ranks)

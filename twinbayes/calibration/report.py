@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from twinbayes.calibration.ranks import RANKS, uniformity_p_value
-from twinbayes.calibration.replication import Settings
-from twinbayes.calibration.tally import OUTCOMES, Tally
+from twinbayes.calibration.ranks import RANKS, departure
+from twinbayes.calibration.replication import OUTCOMES, Settings
+from twinbayes.calibration.tally import Tally
 from twinbayes.reports import style
 from twinbayes.reports.blocks import Block, Claim, Figure, Heading, Tabular
 from twinbayes.reports.document import Report
@@ -15,7 +15,8 @@ from twinbayes.runtime.quiet import quiet
 
 _MOST_INCONCLUSIVE = 0.05
 _ALARM = 1e-3  # a sweep is called off target only on evidence this strong
-_MOST_PLOTTED = 2000
+_FEWEST_PLOTTED, _MOST_PLOTTED = 10, 2000  # ranks
+_MOST_PANELS = 12
 
 
 def sweep_report(settings: Settings, tally: Tally) -> Report:
@@ -33,10 +34,10 @@ def sweep_report(settings: Settings, tally: Tally) -> Report:
         rates_table(tally),
     ]
     if tally.ranks:
-        p_value = uniformity_p_value(tally.ranks)
+        p_value = departure(tally.ranks).p_value
         claim = f"The ranks of the true values among the draws are uniform (p = {p_value:.2g})."
         body += [Claim(claim, p_value > _ALARM), Heading("Simulation-based calibration")]
-        body += _rank_figure(tally)
+        body += rank_figure(tally)
     if tally.examples:
         body += [Heading("Replications that did not pass"), examples_table(tally)]
     return Report.of_experiment(f"Calibration: {settings.family}", lead, settings.seed, body, {})
@@ -70,16 +71,19 @@ def _rate_claim(tally: Tally, outcome: str, most: float) -> Claim:
     return Claim(text, tally.interval(outcome, 1 - 2 * _ALARM)[0] <= most)
 
 
-def _rank_figure(tally: Tally) -> list[Figure]:
+def rank_figure(tally: Tally) -> list[Figure]:
+    """The ranks of the least uniform quantities; nothing if there are too few to plot."""
     import arviz as az
     import matplotlib.pyplot as plt
 
-    ranked = min(int(counts.sum()) for counts in tally.ranks.values())
-    if ranked < 20:
+    ranked = min((int(counts.sum()) for counts in tally.ranks.values()), default=0)
+    if ranked < _FEWEST_PLOTTED:
         return []
     rng, size = np.random.default_rng(0), min(ranked, _MOST_PLOTTED)
     uniform: dict[str, Any] = {}
-    for quantity, counts in sorted(tally.ranks.items()):
+    worst = sorted(tally.ranks, key=lambda name: departure({name: tally.ranks[name]}))
+    for quantity in sorted(worst[:_MOST_PANELS]):
+        counts = tally.ranks[quantity]
         ranks = np.repeat(np.arange(RANKS), rng.multivariate_hypergeometric(counts, size))
         uniform[quantity] = (["chain", "draw"], [(ranks + rng.random(size)) / RANKS])
     columns = min(3, len(uniform))

@@ -11,7 +11,6 @@ from twinbayes.calibration.ranks import RANKS
 from twinbayes.calibration.replication import Replication
 from twinbayes.values import Array
 
-OUTCOMES = ("pass", "fail", "inconclusive", "error")
 _EXAMPLES = 10
 
 

@@ -1,6 +1,7 @@
 """``audit``: test each of a model's distributions against itself."""
 
 import secrets
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -62,11 +63,16 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
             variable.inspect(subject, settings, level / len(subjects), stream)
             for subject, stream in zip(subjects, rng.spawn(len(subjects)), strict=True)
         ]
-    for inspection in found:
-        density = inspection.findings["density"]
-        if density.value and density.error is not None:
-            audits.record(
-                model, inspection.name, np.log(density.value), density.error / density.value
-            )
+    _record(model, found)
     found += [variable.untested(term.name, False, _POTENTIAL) for term in model.potentials]
     return Audit(tuple(found), level, seed)
+
+
+def _record(model: pm.Model, found: list[variable.Inspection]) -> None:
+    """Tell the evidence of each integral that was measured."""
+    with suppress(InputError):  # a model that lacks a logp has no evidence
+        for inspection in found:
+            density = inspection.findings["density"]
+            if density.value and density.error is not None:
+                error = np.nan_to_num(density.error / density.value)
+                audits.record(model, inspection.name, np.log(density.value), float(error))

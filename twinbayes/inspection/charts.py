@@ -11,7 +11,7 @@ from pymc.distributions import transforms
 from pytensor.graph import Variable
 
 from twinbayes.inspection.conditional import Conditional
-from twinbayes.runtime.pymc_internals import _default_transform
+from twinbayes.runtime.pymc_internals import _default_transform, _LKJCholeskyCovRV
 from twinbayes.values import Array, Point
 
 _NEAR_ZERO = 6  # sds from 0, within which draws that are all positive suggest a boundary there
@@ -29,6 +29,8 @@ def continuous(
     variable: Conditional, given: Point, own_transform: Any, seen: Array, generated: bool
 ) -> Chart:
     """Through the distribution's transform, or one that suits the values ``seen``."""
+    if isinstance(variable.rv.owner.op, _LKJCholeskyCovRV):
+        return _scales_and_ratios(variable, given)
     transform = _default_transform(variable.rv.owner.op, variable.rv) or own_transform
     if transform is None and seen.min() >= 0 and seen.ndim > 1:
         if np.allclose(seen.sum(axis=-1), 1):
@@ -69,6 +71,30 @@ def continuous(
 
     gradient = partial(variable.over_rows(("slopes", transform), point, slopes), given)
     return Chart(lambda x: coordinates(x).reshape(len(x), -1), log_density, gradient)
+
+
+def _scales_and_ratios(variable: Conditional, given: Point) -> Chart:
+    """A packed Cholesky factor by its rows' log lengths, and its ratios to the diagonal.
+
+    PyMC's own transform leaves a funnel, as each row is a multiple of its standard deviation.
+    """
+    row, column = np.tril_indices(int(np.sqrt(2 * variable.size)))
+    diagonal = row == column
+    in_row = row[:, None] == np.unique(row)
+
+    def coordinates(values: Array) -> Array:
+        packed = values.reshape(len(values), -1)
+        log_lengths = np.log(packed**2 @ in_row) / 2
+        return np.where(diagonal, log_lengths[:, row], packed / packed[:, diagonal][:, row])
+
+    def log_density(rows: Array) -> Array:
+        ratios = np.where(diagonal, 1, rows)
+        log_diagonal = (rows[:, diagonal] - np.log(ratios**2 @ in_row) / 2)[:, row]
+        terms = variable.log_density(given, ratios * np.exp(log_diagonal))
+        total = terms.sum(axis=1) + log_diagonal.sum(axis=1)
+        return np.where(total < np.inf, total, -np.inf)
+
+    return Chart(coordinates, log_density)
 
 
 def counts(variable: Conditional, given: Point, example: Array, rng: np.random.Generator) -> Chart:

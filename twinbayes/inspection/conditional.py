@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import graphs
-from twinbayes.runtime.pymc_internals import Blockwise, OpFromGraph, RandomType, Scan, change_dist_size
+from twinbayes.density.generators import seeded
+from twinbayes.runtime.pymc_internals import Blockwise, Join, OpFromGraph, RandomType, Scan, change_dist_size
 from twinbayes.values import Array, Point
 
 type Function = Callable[..., list[Array]]
@@ -70,16 +71,19 @@ class Conditional:
         build: Callable[[], tuple[Sequence[Variable], Sequence[Variable]]],
         *,
         often: bool = False,
+        random: bool = False,
     ) -> Function:
         """Interpret the (arguments, outputs) that ``build`` makes, once for each name.
 
         A graph with a loop that will be called ``often`` is the one kind that repays compiling.
+        A ``random`` function takes a NumPy generator as its last argument.
         """
         if name not in self._functions:
             arguments, outputs = build()
             outputs = self._open(outputs)
             inputs = self._inputs(outputs)
-            make = _compiled if often and _loops(outputs) else graphs.interpret
+            make: Any = _compiled if often and _loops(outputs) else graphs.interpret
+            make = partial(seeded, make=make) if random else make
             self._functions[name] = inputs, make([*inputs, *arguments], outputs)
         inputs, function = self._functions[name]
         return lambda given, *own: function(*(given[x.name] for x in inputs), *own)
@@ -101,7 +105,7 @@ class Conditional:
             many = vectorize_graph(one, {argument: rows})
             if many.ndim == one.ndim:
                 many = pt.broadcast_to(many, (rows.shape[0], *one.shape))
-            return [rows], [_rewritten(many, _join_rows)]
+            return [rows], [_rewritten(many, _join_rows, "specialize")]
 
         def call(given: Point, points: Array) -> Array:
             points = points.astype(argument.dtype)
@@ -124,42 +128,23 @@ class Conditional:
         terms = logp(given, points.reshape(-1, *self.shape)).reshape(len(points), -1)
         return np.where(np.isnan(terms), -np.inf, terms).astype(float)
 
-    def draw_one(self, given: Point, rng: np.random.Generator) -> Array:
+    def draw_one(self, given: Point, rng: np.random.Generator, *, often: bool = False) -> Array:
         """One draw. Raises NotImplementedError if there is no generator."""
-        return np.asarray(self._generator("one", lambda: self.rv, rng)(given)[0])
+        one = self.function(("one", often), lambda: ([], [self.rv]), often=often, random=True)
+        return np.array(one(given, rng)[0])
 
     def draw(self, given: Point, count: int, rng: np.random.Generator) -> Array:
         """Independent draws, a row each; fewer than ``count`` if each takes a call of its own."""
-
         block = int(np.clip(_NUMBERS_A_BLOCK // self.size, 2, _ROWS_A_BLOCK))
         with suppress(Exception):  # a user's generator need not honour `size`
-            many = self._generator("many", lambda: change_dist_size(self.rv, block, True), rng)
-            blocks = [np.array(many(given)[0]) for _ in range(-(-count // block))]
+            many = self.function(
+                "many", lambda: ([], [change_dist_size(self.rv, block, expand=True)]), random=True
+            )
+            blocks = [np.array(many(given, rng)[0]) for _ in range(-(-count // block))]
             if blocks[0].shape == (block, *self.shape):
                 return np.concatenate(blocks)[:count]
-        single = self._generator("often", lambda: self.rv, rng)
-        draws = [np.array(single(given)[0]) for _ in range(min(count, _MOST_SINGLE_DRAWS))]
+        draws = [self.draw_one(given, rng, often=True) for _ in range(min(count, _MOST_SINGLE_DRAWS))]
         return np.reshape(draws, (-1, *self.shape))
-
-    def _generator(
-        self,
-        name: str,
-        build: Callable[[], Variable],
-        rng: np.random.Generator,
-    ) -> Function:
-        """Seeded from ``rng``, through streams of its own: the model's are left as they were."""
-        streams = self._functions.setdefault((name, "streams"), [])
-
-        def with_own_streams() -> tuple[list[Variable], list[Variable]]:
-            (rv,) = self._open([build()])
-            old = [x for x in ancestors([rv]) if isinstance(x.type, RandomType) and not x.owner]
-            streams[:] = [pytensor.shared(np.random.default_rng(0)) for _ in old]
-            return [], graphs.substitute([rv], dict(zip(old, streams, strict=True)))
-
-        function = self.function(name, with_own_streams, often=name == "often")
-        for stream in streams:
-            stream.set_value(rng.spawn(1)[0], borrow=True)
-        return function
 
     def _open(self, outputs: Sequence[Variable]) -> list[Variable]:
         """A user's function can close over the model's variables, so any graph may hold some."""
@@ -184,7 +169,7 @@ def _inline(_: Any, node: Any) -> list[Variable] | None:
 @node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
 def _join_rows(_: Any, node: Any) -> list[Variable] | None:
     """It also loops to join rows with a constant, as the simplex's transform does."""
-    if not isinstance(node.op.core_op, pt.Join) or node.op.batch_ndim(node) != 1:
+    if not isinstance(node.op.core_op, Join) or node.op.batch_ndim(node) != 1:
         return None
     rows = pt.max([x.shape[0] for x in node.inputs])
     parts = [pt.broadcast_to(x, (rows, *tuple(x.shape)[1:])) for x in node.inputs]
@@ -192,10 +177,10 @@ def _join_rows(_: Any, node: Any) -> list[Variable] | None:
     return [pt.specify_shape(joined, node.outputs[0].type.shape)]
 
 
-def _rewritten(graph: Variable, rewriter: Any) -> Variable:
+def _rewritten(graph: Variable, rewriter: Any, *more: str) -> Variable:
     """Known shapes are folded first, or arithmetic on them would be repeated for each row."""
-    stages = ("ShapeOpt", "canonicalize", "stabilize", "batched_vector_b_solve_to_matrix_b_solve")
-    return rewrite_graph(graph, include=stages, custom_rewrite=in2out(rewriter), clone=True)
+    stages = ("ShapeOpt", "canonicalize", "stabilize", *more)
+    return rewrite_graph(graph, stages, in2out(rewriter), clone=True, exclude=("blas_opt", "cxx_only"))
 
 
 def _loops(outputs: Sequence[Variable]) -> bool:

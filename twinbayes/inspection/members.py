@@ -87,8 +87,9 @@ def _custom(rv: Variable, inputs: list[Variable], size: list[Any]) -> Variable:
     if isinstance(inputs[0].type, pt.TensorType):
         inputs[0] = pt.as_tensor(size, ndim=1, dtype="int64")
     inner = [x.type() for x in inputs]
-    replacements = dict(zip(op.inner_inputs, inner, strict=True))
-    outputs = clone_replace(op.inner_outputs, replacements, rebuild_strict=False)
+    graph = op.fgraph.unfreeze()
+    replacements = dict(zip(graph.inputs, inner, strict=True))
+    outputs = clone_replace(graph.outputs, replacements, rebuild_strict=False)
     return type(op)(inputs=inner, outputs=outputs, extended_signature=op.extended_signature)(
         *inputs
     )

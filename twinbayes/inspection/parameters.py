@@ -43,6 +43,7 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
     stand_ins = {rv: rv.type(name=rv.name) for rv in model.basic_RVs}
     declared = list(model.named_vars)  # a variable depends only on those declared before it
     points: list[dict[str, Array]] = [dict(data) for _ in range(_DRAWS + _NEAR_START)]
+    parents = set(ancestors([x for rv in model.basic_RVs for x in rv.owner.inputs]))
 
     subjects = []
     for rv in sorted(model.basic_RVs, key=lambda rv: declared.index(rv.name)):
@@ -56,7 +57,7 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
             subject = Subject(rv.name, whole, transform and Mapped(whole, transform), None)
             for point in points:
                 point[rv.name] = _jittered(subject, start, point, rng)
-        for point in points[:_DRAWS]:
+        for point in points[:_DRAWS] if rv in parents or rv.name not in data else ():
             with suppress(Exception):  # a failing generator is reported with its own variable
                 point[rv.name] = next(_ordinary_draws(subject, point, rng))
         subjects.append(subject)

@@ -129,10 +129,7 @@ class Audit:
         ]
 
     def __repr__(self) -> str:
-        out = io.StringIO()
-        console = Console(file=out, width=100, force_jupyter=False, color_system=None)
-        terminal.show(self.blocks(), console)
-        return "\n".join(line.rstrip() for line in out.getvalue().splitlines()).strip()
+        return terminal.plain(self.blocks())
 
 
 def _with(variable: Inspection, outcome: str) -> list[Finding]:

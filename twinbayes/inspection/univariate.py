@@ -20,10 +20,12 @@ from twinbayes.inspection.line import Cumulative, LogDensity
 from twinbayes.values import Array, Point
 from twinbayes.verdict.scores import legendre
 
-DRAWS = 2**15  # over all columns; a Gaussian generator 5% too wide then has z near 11
+NO_MASS = "has no positive density anywhere"
+_DRAWS = 2**15  # over all columns; a Gaussian generator 5% too wide then has z near 11
 _PILOT_DRAWS = 1024
 _QUANTILES = np.r_[0, 0.004, 0.016, np.arange(1, 32) / 32, 0.984, 0.996, 1]
 _USEFUL_ERROR = 3e-3  # so that a constant of 0.01 nats stands well clear of it
+_LARGEST_COUNT = 1e9
 _BINS = 64
 _ASPECTS = (  # what a negative and a positive score of each degree say of the draws
     ("lie too low", "lie too high"),
@@ -57,8 +59,7 @@ def inspect(
     table, discrete, scope = _measure(variable, given, pilot, context)
     with np.errstate(all="ignore"):
         usable = (table.total > 0) & ~(table.error > _USEFUL_ERROR * table.total)
-    if pilot is not None and not discrete:
-        usable &= _in_reach(table, pilot)
+    usable &= _counts_in_reach(table, pilot) if discrete else _in_reach(table, pilot)
     if not usable.any():
         vanishes = not table.total.any() and np.isneginf(log_density(table.knots)).all()
         why = NO_MASS if vanishes else "is too narrow or too wide for double precision"
@@ -68,10 +69,11 @@ def inspect(
     usable &= np.isfinite(table.total)
     if not usable.any():
         return found
+    table = Cumulative(table.knots, *(np.where(usable, x, fill) for x, fill in zip(table[1:], (0, 1, 0), strict=True)))
     if context.limits is not None:
         found += _coverage(table, usable, context.limits)
     if context.generates:
-        draws = draw(max(DRAWS // variable.size, 64))
+        draws = draw(max(_DRAWS // variable.size, 64))
         found.append(_generator(table, usable, draws, log_density, level, rng))
     for check, test in (("logcdf", _logcdf), ("icdf", _icdf)):
         try:
@@ -81,9 +83,6 @@ def inspect(
         except Exception as error:
             found.append(raised(check, error))
     return found
-
-
-NO_MASS = "has no positive density anywhere"
 
 
 def _measure(
@@ -163,8 +162,18 @@ def _with_point_masses(
     return table.with_atoms(places, sure + doubtful * (repeats | completes))
 
 
-def _in_reach(table: Cumulative, pilot: Array) -> Array:
+def _counts_in_reach(table: Cumulative, pilot: Array | None) -> Array:
+    """False where counts are so large that their log factorials cancel to noise."""
+    if pilot is not None:
+        return np.quantile(np.abs(pilot), 0.99, axis=0) < _LARGEST_COUNT
+    near = np.where(np.abs(table.knots) < _LARGEST_COUNT, table.mass, np.nan)
+    return np.nanmax(near, axis=0) - np.nanmin(near, axis=0) > np.minimum(table.total, 1) / 2
+
+
+def _in_reach(table: Cumulative, pilot: Array | None) -> Array | bool:
     """False where draws lie beyond the quadrature's range and its power tails do not cover them."""
+    if pilot is None:
+        return True
     size = np.abs(pilot)
     outside = ((size > line.LARGEST) | ((size < line.SMALLEST) & (size > 0))).mean(axis=0)
     return (outside == 0) | (np.abs(table.total - 1) <= TOLERANCE + table.error)

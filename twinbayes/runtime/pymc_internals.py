@@ -67,6 +67,7 @@ _NAMES = {
     "pytensor.link.numba.dispatch.basic": ["numba_njit", "register_funcify_default_op_cache_key"],
     "pytensor.raise_op": ["CheckAndRaise"],
     "pytensor.scan.op": ["Scan"],
+    "pytensor.tensor.basic": ["Join"],
     "pytensor.tensor.blockwise": ["Blockwise"],
     "pytensor.tensor.elemwise": ["DimShuffle", "Elemwise"],
     "pytensor.tensor.math": ["Dot"],
