@@ -17,7 +17,13 @@ def p_value(family, fits, posterior=lambda simulation, rng: simulation.case.exac
     for index in range(fits):
         simulation = FAMILIES[family](rng)
         draws = posterior(simulation, rng).draw((1, 99), rng)
-        tally.add(Replication(index, "pass", ranks=ranks_of_truth(simulation.truth, simulation.log_likelihood, draws, rng)))
+        tally.add(
+            Replication(
+                index,
+                "pass",
+                ranks=ranks_of_truth(simulation.truth, simulation.log_likelihood, draws, rng),
+            )
+        )
     return departure(tally.ranks).p_value
 
 

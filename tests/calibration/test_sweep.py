@@ -1,13 +1,15 @@
+import errno
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import twinbayes as tb
 from twinbayes.calibration import checkpoint, families
-from twinbayes.calibration.replication import Settings
+from twinbayes.calibration.replication import Replication, Settings
 from twinbayes.calibration.report import sweep_report
 from twinbayes.calibration.sweep import sweep
 
@@ -76,7 +78,7 @@ def test_other_settings_and_other_files_are_refused_and_left_alone(serial, tmp_p
 
 def test_two_sweeps_cannot_share_a_checkpoint(serial):
     with checkpoint.appending(serial, COIN), pytest.raises(tb.InputError, match="Another sweep"):
-        sweep(COIN, COUNT, serial)
+        sweep(COIN, COUNT + 1, serial)
 
 
 def test_a_replication_that_raises_is_counted_and_shown(tmp_path, monkeypatch):
@@ -100,3 +102,58 @@ def test_format_version_1_resumes(tmp_path):
     path = shutil.copy(sample, tmp_path / "sweep")
     assert sweep(Settings("coin"), 4, path, jobs=1).counts.total() == 4
     assert path.read_bytes().startswith(sample.read_bytes())
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """A checkpoint of three replications of the coin."""
+    source = Path(__file__).parents[1] / "data" / "formats" / "sweep-1.jsonl"
+    return Path(shutil.copy(source, tmp_path / "sweep"))
+
+
+def stub(index):
+    return Replication(index, "pass", ranks={"theta": 1})
+
+
+def test_a_read_only_checkpoint_gives_its_result_or_says_why_not(sample, monkeypatch):
+    def read_only(path, mode="r", *arguments, original=Path.open, **options):
+        if mode != "rb":  # the mode of a file does not stop root
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return original(path, mode, *arguments, **options)
+
+    before = sample.read_bytes()
+    monkeypatch.setattr(Path, "open", read_only)
+    assert sweep(Settings("coin"), 3, sample).counts["pass"] == 3
+    with pytest.raises(tb.InputError, match=r"Could not write to .*Permission denied"):
+        sweep(Settings("coin"), 4, sample)
+    assert sample.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"\x00\xff garbage",
+        b"[]",
+        b'{"index": "1", "outcome": "pass"}',
+        b'{"index": -1, "outcome": "pass"}',
+        b'{"index": 1, "outcome": "passed"}',
+        b'{"index": 1, "outcome": "pass", "ranks": [1]}',
+        b'{"index": 1, "outcome": "pass", "ranks": {"theta": 100}}',
+    ],
+)
+def test_a_damaged_line_is_kept_and_its_replication_runs_again(sample, line):
+    lines = sample.read_bytes().splitlines(keepends=True)
+    sample.write_bytes(damaged := b"".join([*lines[:2], line + b"\n", *lines[3:]]))
+    with pytest.warns(UserWarning, match="Line 3 .* is damaged"):
+        tally = sweep(Settings("coin"), 3, sample, work=stub, jobs=1)
+    assert np.flatnonzero(tally.ranks["theta"]).tolist() == [1, 28, 39]
+    assert sample.read_bytes().startswith(damaged)
+
+
+def test_a_damaged_header_or_a_folder_is_refused_and_left_alone(sample, tmp_path):
+    sample.write_bytes(cut := sample.read_bytes()[5:])
+    with pytest.raises(tb.InputError, match="first line is damaged"):
+        sweep(Settings("coin"), 4, sample)
+    assert sample.read_bytes() == cut
+    with pytest.raises(tb.InputError, match="Could not read"):
+        sweep(Settings("coin"), 4, tmp_path)

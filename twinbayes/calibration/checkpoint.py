@@ -123,7 +123,9 @@ def _header(path: Path, line: bytes) -> dict[str, Any]:
     return header | {"settings": saved}
 
 
-def _require_settings(path: Path, line: bytes, settings: Settings | ModelSettings) -> dict[str, Any]:
+def _require_settings(
+    path: Path, line: bytes, settings: Settings | ModelSettings
+) -> dict[str, Any]:
     header = _header(path, line)
     differences = [
         f"{name} {header['settings'].get(name)!r}, not {value!r}"

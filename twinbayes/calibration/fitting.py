@@ -54,7 +54,9 @@ class Fitting:
             first_line = str(error).strip().partition("\n")[0]
             return Replication(index, "error", f"{type(error).__name__}: {first_line}")
         if ess < _LEAST_ESS:
-            return Replication(index, "inconclusive", f"The effective sample size is {ess:.0f}.", ranks)
+            return Replication(
+                index, "inconclusive", f"The effective sample size is {ess:.0f}.", ranks
+            )
         return Replication(index, "pass", ranks=ranks)
 
     def _fit(self, truth: Point, data: Point, seed: int) -> dict[str, Array]:
@@ -71,7 +73,9 @@ class Fitting:
                 raise InputError(f"The sampler returned no draws of {name}.")
             if draws[name].shape[2:] != value.shape or not draws[name].size >= value.size:
                 wanted = ", ".join(["chain", "draw", *map(str, value.shape)])
-                raise InputError(f"The draws of {name} have shape {draws[name].shape}, not ({wanted}).")
+                raise InputError(
+                    f"The draws of {name} have shape {draws[name].shape}, not ({wanted})."
+                )
             if not np.isfinite(draws[name]).all():
                 raise InputError(f"Some draws of {name} are NaN or infinite.")
         return {name: draws[name] for name in truth}
@@ -136,7 +140,9 @@ def _adapted(sampler: sampling.Sampler, truth: Point) -> sampling.Sampler:
             if not isinstance(found, dict):
                 return found
             own = {name: np.asarray(found[name]) for name in truth if name in found}
-            return {name: x[None] if x.ndim == truth[name].ndim + 1 else x for name, x in own.items()}
+            return {
+                name: x[None] if x.ndim == truth[name].ndim + 1 else x for name, x in own.items()
+            }
 
         if by_position:
             sizes = {"draws": draws, "chains": chains}
@@ -150,7 +156,9 @@ def _adapted(sampler: sampling.Sampler, truth: Point) -> sampling.Sampler:
 
 def _open(sampler: sampling.Sampler, name: str) -> bool:
     """Whether the sampler takes this argument, and no ``functools.partial`` has fixed it."""
-    return name in inspect.signature(sampler).parameters and name not in getattr(sampler, "keywords", {})
+    return name in inspect.signature(sampler).parameters and name not in getattr(
+        sampler, "keywords", {}
+    )
 
 
 def _least_ess(draws: Mapping[str, Array]) -> float:

@@ -50,7 +50,9 @@ def ranks_of_truth(
     joined = {}
     for name, value in truth.items():
         flat = draws[name].reshape(-1, *value.shape)
-        joined[name] = np.concatenate([value[None], flat[np.linspace(0, len(flat) - 1, kept).astype(int)]])
+        joined[name] = np.concatenate(
+            [value[None], flat[np.linspace(0, len(flat) - 1, kept).astype(int)]]
+        )
     joined[LOG_LIKELIHOOD] = log_likelihood(joined)
     ranks = {}
     for name, values in joined.items():

@@ -10,9 +10,9 @@ from twinbayes.calibration import report
 from twinbayes.calibration.ranks import LOG_LIKELIHOOD, departure
 from twinbayes.calibration.replication import ModelSettings
 from twinbayes.calibration.tally import Tally
-from twinbayes.reports import terminal
 from twinbayes.reports.blocks import Banner, Block, Tabular, Text
 from twinbayes.reports.document import Report
+from twinbayes.reports.plain_text import plain_text
 from twinbayes.reports.store import save_report
 from twinbayes.reports.strict_json import strict
 from twinbayes.runtime.versions import versions
@@ -43,7 +43,7 @@ class Calibration:
     ranks
         For each quantity, how often the truth had each rank from 0 to 99.
     table
-        A row for each quantity, the least uniform first.
+        A row for each quantity, the least uniform first, with a p-value that is not corrected.
     """
 
     _tally: Tally
@@ -82,27 +82,47 @@ class Calibration:
             return self._doubt()
         if self.verdict == "pass":
             return (
-                f"In {fits} the true values of all {len(self.ranks) - 1} parameters and of the log "
-                f"likelihood rank uniformly among the draws (p = {self.p_value:.2g})."
+                f"In {fits} the true value of every parameter, and of the log likelihood, ranks "
+                f"uniformly among the draws (p = {self.p_value:.2g})."
             )
         _, quantity, aspect = departure(self.ranks)
-        name, advice = f"`{quantity}`", "Run tb.audit on the model; if it passes, suspect the sampler."
+        name, advice = (
+            f"`{quantity}`",
+            "Run tb.audit on the model; if it passes, suspect the sampler.",
+        )
         if quantity == LOG_LIKELIHOOD:
             name = "the log likelihood"
-            advice = "The sampler may be ignoring some data, or a correlation. " * ("low" in aspect) + advice
-        stopped = f" The run stopped short of its {self.planned:,}." * (self.replications < self.planned)
+            advice = (
+                "The sampler may be ignoring some data, or a correlation. " * ("low" in aspect)
+                + advice
+            )
+        stopped = f" The run stopped short of its {self.planned:,}." * (
+            self.replications < self.planned
+        )
         sentence = f"In {fits} the draws of {name} {aspect} (p = {self.p_value:.1g}).{stopped}"
         return f"{sentence} {advice} {self._failures()}".strip()
 
     @property
     def table(self) -> pd.DataFrame:
         each = [departure({name: counts}) for name, counts in self.ranks.items()]
-        rows = [(x.quantity, x.p_value, x.aspect * (x.p_value * len(each) < self.level)) for x in sorted(each)]
+        rows = [
+            (x.quantity, x.p_value, x.aspect * (x.p_value * len(each) < self.level))
+            for x in sorted(each)
+        ]
         return pd.DataFrame(rows, columns=["quantity", "p_value", "draws"])
 
     def summary(self) -> dict[str, Any]:
         """Everything, as values that JSON can hold."""
-        names = ("verdict", "reason", "p_value", "level", "replications", "planned", "counts", "ranks")
+        names = (
+            "verdict",
+            "reason",
+            "p_value",
+            "level",
+            "replications",
+            "planned",
+            "counts",
+            "ranks",
+        )
         own = {name: getattr(self, name) for name in names}
         context = {"settings": asdict(self.settings), "versions": versions()}
         return strict({"format_version": FORMAT_VERSION, **own, **context})
@@ -120,13 +140,16 @@ class Calibration:
         return save_report(page, Path(directory))
 
     def __repr__(self) -> str:
-        return terminal.plain(self._blocks())
+        return plain_text(self._blocks())
 
     def _blocks(self) -> list[Block]:
         counts = [[name, f"{count:,}"] for name, count in self.counts.items()]
-        blocks: list[Block] = [Banner(self.verdict, self.reason), Tabular("Fits", ["Fit", "Count"], counts)]
+        blocks: list[Block] = [
+            Banner(self.verdict, self.reason),
+            Tabular("Fits", ["Fit", "Count"], counts),
+        ]
         if self.ranks:
-            caption = "The least uniform ranks; p is not corrected for the number of quantities"
+            caption = "Least uniform ranks"
             blocks.append(Tabular.of(self.table.head(_SHOWN), caption, formats=".2g"))
         return blocks + [report.examples_table(self._tally)] * bool(self._tally.examples)
 

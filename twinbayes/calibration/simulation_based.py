@@ -84,7 +84,9 @@ def calibrate(
         path = folder / "replications.jsonl"
         if seed is None:
             seed = saved_settings(path).get("seed", secrets.randbits(32))
-        settings = ModelSettings(digest, validate.whole("seed", seed), name_of(sampler), draws, chains)
+        settings = ModelSettings(
+            digest, validate.whole("seed", seed), name_of(sampler), draws, chains
+        )
         work = Fitting(simulator, sampler, settings)
         for count, share in _looks(replications):
             tally = sweep(settings, count, path, work=work, jobs=jobs, scheduler=scheduler)

@@ -128,4 +128,6 @@ def _require_generative(model: pm.Model) -> None:
         if not isinstance(rv.type, pt.TensorType):
             raise InputError(f"{rv.name} is from pymc.dims; write it as a plain PyMC variable.")
         if isinstance(rv.owner.op, FlatRV | HalfFlatRV):
-            raise InputError(f"The prior of {rv.name} is flat, and has no draws; give it a proper one.")
+            raise InputError(
+                f"The prior of {rv.name} is flat, and has no draws; give it a proper one."
+            )

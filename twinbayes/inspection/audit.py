@@ -14,6 +14,7 @@ from twinbayes.inspection import variable
 from twinbayes.inspection.findings import Finding
 from twinbayes.inspection.parameters import prepare
 from twinbayes.inspection.result import Audit
+from twinbayes.runtime.pymc_internals import RandomVariable
 from twinbayes.runtime.quiet import quiet
 from twinbayes.runtime.threads import one_thread
 from twinbayes.values import InputError, validate
@@ -66,6 +67,20 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
     _record(model, found)
     found += [variable.untested(term.name, False, _POTENTIAL) for term in model.potentials]
     return Audit(tuple(found), level, seed)
+
+
+def model_of(distribution: Any) -> pm.Model:
+    """A model of one variable, ``x``, that has this distribution."""
+    op = getattr(getattr(distribution, "owner", None), "op", None)
+    if not isinstance(op, RandomVariable | pm.SymbolicRandomVariable):
+        raise InputError(
+            f"distribution is a {type(distribution).__name__} that is no PyMC distribution; give "
+            "one such as pm.Gamma.dist(2, 3) or pm.CustomDist.dist(...)."
+        )
+    with quiet(), pm.Model(model=None) as model:
+        # Registering names a variable, so it is done to a copy.
+        model.register_rv(distribution.owner.clone().outputs[distribution.index], "x")
+    return model
 
 
 def _record(model: pm.Model, found: list[variable.Inspection]) -> None:

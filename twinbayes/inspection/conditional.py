@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Variable, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
@@ -15,7 +14,13 @@ from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import graphs
 from twinbayes.density.generators import seeded
-from twinbayes.runtime.pymc_internals import Blockwise, Join, OpFromGraph, RandomType, Scan, change_dist_size
+from twinbayes.runtime.pymc_internals import (
+    Blockwise,
+    Join,
+    OpFromGraph,
+    Scan,
+    change_dist_size,
+)
 from twinbayes.values import Array, Point
 
 type Function = Callable[..., list[Array]]
@@ -143,7 +148,9 @@ class Conditional:
             blocks = [np.array(many(given, rng)[0]) for _ in range(-(-count // block))]
             if blocks[0].shape == (block, *self.shape):
                 return np.concatenate(blocks)[:count]
-        draws = [self.draw_one(given, rng, often=True) for _ in range(min(count, _MOST_SINGLE_DRAWS))]
+        draws = [
+            self.draw_one(given, rng, often=True) for _ in range(min(count, _MOST_SINGLE_DRAWS))
+        ]
         return np.reshape(draws, (-1, *self.shape))
 
     def _open(self, outputs: Sequence[Variable]) -> list[Variable]:
@@ -180,7 +187,9 @@ def _join_rows(_: Any, node: Any) -> list[Variable] | None:
 def _rewritten(graph: Variable, rewriter: Any, *more: str) -> Variable:
     """Known shapes are folded first, or arithmetic on them would be repeated for each row."""
     stages = ("ShapeOpt", "canonicalize", "stabilize", *more)
-    return rewrite_graph(graph, stages, in2out(rewriter), clone=True, exclude=("blas_opt", "cxx_only"))
+    return rewrite_graph(
+        graph, stages, in2out(rewriter), clone=True, exclude=("blas_opt", "cxx_only")
+    )
 
 
 def _loops(outputs: Sequence[Variable]) -> bool:

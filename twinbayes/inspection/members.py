@@ -10,10 +10,10 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Variable, clone_replace
 
 from twinbayes.runtime.pymc_internals import (
+    GARCH11RV,
     AutoRegressiveRV,
     CustomSymbolicDistRV,
     EulerMaruyamaRV,
-    GARCH11RV,
     MeasurableOp,
     RandomVariable,
     RandomWalkRV,

@@ -38,7 +38,9 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
     value if it is free, and its data if it is observed.
     """
     observed = model.observed_RVs
-    values = graphs.interpret([], [model.rvs_to_values[rv] for rv in observed])() if observed else []
+    values = (
+        graphs.interpret([], [model.rvs_to_values[rv] for rv in observed])() if observed else []
+    )
     data = {rv.name: np.asarray(x, rv.dtype) for rv, x in zip(observed, values, strict=True)}
     stand_ins = {rv: rv.type(name=rv.name) for rv in model.basic_RVs}
     declared = list(model.named_vars)  # a variable depends only on those declared before it
@@ -50,7 +52,9 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
         _require_plain(rv)
         others = {x: new for x, new in stand_ins.items() if x is not rv}
         if rv.name in data:
-            subject = Subject(rv.name, Conditional(rv, data[rv.name].shape, others), None, data[rv.name])
+            subject = Subject(
+                rv.name, Conditional(rv, data[rv.name].shape, others), None, data[rv.name]
+            )
         else:
             start = _start(model, Conditional(rv, (), others), rv, points[-1])
             whole, transform = Conditional(rv, start.shape, others), model.rvs_to_transforms[rv]

@@ -1,16 +1,14 @@
 """What an audit found."""
 
-import io
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 
 from twinbayes.inspection.findings import CHECKS, Finding
 from twinbayes.inspection.variable import Inspection
-from twinbayes.reports import terminal
 from twinbayes.reports.blocks import Banner, Block, Tabular, Text
+from twinbayes.reports.plain_text import plain_text
 from twinbayes.reports.strict_json import strict
 from twinbayes.runtime.versions import versions
 from twinbayes.verdict.outcome import Verdict
@@ -129,7 +127,7 @@ class Audit:
         ]
 
     def __repr__(self) -> str:
-        return terminal.plain(self.blocks())
+        return plain_text(self.blocks())
 
 
 def _with(variable: Inspection, outcome: str) -> list[Finding]:

@@ -69,7 +69,10 @@ def inspect(
     usable &= np.isfinite(table.total)
     if not usable.any():
         return found
-    table = Cumulative(table.knots, *(np.where(usable, x, fill) for x, fill in zip(table[1:], (0, 1, 0), strict=True)))
+    table = Cumulative(
+        table.knots,
+        *(np.where(usable, x, fill) for x, fill in zip(table[1:], (0, 1, 0), strict=True)),
+    )
     if context.limits is not None:
         found += _coverage(table, usable, context.limits)
     if context.generates:

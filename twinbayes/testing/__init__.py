@@ -1,12 +1,18 @@
-"""Assertions for your own tests: of a sampler's draws, and of a ``Case`` that you wrote.
+"""Assertions for your own tests: of a distribution, a fit, a sampler, or a ``Case`` of yours.
 
-``CONTRACT`` lists the checks that every family of ours is held to. One line gives a case of yours
-all of them, each as a test of its own::
+``targets`` gives known posteriors to test a sampler on. ``CONTRACT`` lists the checks that every
+family of ours is held to. One line gives a case of yours all of them, each as its own test::
 
     test_my_family = contract_tests(my_case)
 """
 
-from twinbayes.testing._assertions import assert_matches
+from twinbayes.testing._assertions import (
+    assert_calibrated,
+    assert_distribution,
+    assert_fit,
+    assert_matches,
+)
+from twinbayes.testing._catalogue import targets
 from twinbayes.testing._contract import CONTRACT, check_case, contract_tests
 from twinbayes.testing._contract import densities_agree as densities_agree
 from twinbayes.testing._contract import draws_are_repeatable as draws_are_repeatable
@@ -14,5 +20,16 @@ from twinbayes.testing._contract import draws_follow_the_marginals as draws_foll
 from twinbayes.testing._contract import evidence_is_stated as evidence_is_stated
 from twinbayes.testing._contract import mcmc_matches as mcmc_matches
 from twinbayes.testing._contract import quantiles_invert_the_cdf as quantiles_invert_the_cdf
+from twinbayes.testing._target import Target
 
-__all__ = ["CONTRACT", "assert_matches", "check_case", "contract_tests"]
+__all__ = [
+    "CONTRACT",
+    "Target",
+    "assert_calibrated",
+    "assert_distribution",
+    "assert_fit",
+    "assert_matches",
+    "check_case",
+    "contract_tests",
+    "targets",
+]

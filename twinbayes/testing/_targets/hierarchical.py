@@ -4,17 +4,20 @@ import numpy as np
 import pymc as pm
 from scipy import stats
 
-from twinbayes.testing._targets.specimen import Specimen, log_integral
-from twinbayes.values import Array
+from twinbayes.testing._targets.specimen import Specimen, grid_draws, log_integral
+from twinbayes.values import Array, Point
 
 
-def eight_schools() -> Specimen:
-    """Rubin's (1981) data, non-centred."""
+def eight_schools(centred: bool = False) -> Specimen:
+    """Rubin's (1981) data, by default non-centred."""
     effects = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
     errors = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
     with pm.Model() as model:
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
-        pm.Normal("y", mu + tau * pm.Normal("z", shape=8), errors, observed=effects)
+        theta = (
+            pm.Normal("theta", mu, tau, shape=8) if centred else mu + tau * pm.Normal("z", shape=8)
+        )
+        pm.Normal("y", theta, errors, observed=effects)
 
     def log_joint(mu: Array, log_tau: Array) -> Array:
         tau = np.exp(log_tau)
@@ -22,8 +25,20 @@ def eight_schools() -> Specimen:
         schools = zip(effects, errors, strict=True)
         return prior + sum(stats.norm.logpdf(y, mu, np.hypot(tau, sd)) for y, sd in schools)
 
-    truth = log_integral(log_joint, (-40, 40, 161), (-32, 9, 411))
-    return Specimen(model, truth, target_accept=0.95)
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        mu, log_tau = (x[:, None] for x in grid_draws(log_joint, size, rng, *axes))
+        tau = np.exp(log_tau)
+        z = _standardised_effects(tau, effects - mu, errors, rng)
+        schools = {"theta": mu + tau * z} if centred else {"z": z}
+        return {"mu": mu[:, 0], "tau": tau[:, 0], **schools}
+
+    axes = (-40, 40, 161), (-32, 9, 411)
+    return Specimen(model, log_integral(log_joint, *axes), target_accept=0.95, generate=generate)
+
+
+def eight_schools_centred() -> Specimen:
+    """The same posterior, in which the effects close in on their mean as tau falls to 0."""
+    return eight_schools(centred=True)
 
 
 def funnel() -> Specimen:
@@ -37,7 +52,13 @@ def funnel() -> Specimen:
         likelihood = stats.norm.logpdf(y[:, None], 0, np.hypot(np.exp(log_scale), 5)).sum(axis=0)
         return stats.norm.logpdf(log_scale, 0, 0.75) + likelihood
 
-    return Specimen(model, log_integral(log_joint, (-8, 8, 401)), target_accept=0.95)
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        (log_scale,) = grid_draws(log_joint, size, rng, axis)
+        scale = np.exp(log_scale[:, None])
+        return {"log_scale": log_scale, "x": scale * _standardised_effects(scale, y, 5, rng)}
+
+    axis = (-8, 8, 401)
+    return Specimen(model, log_integral(log_joint, axis), target_accept=0.95, generate=generate)
 
 
 def beta_binomial() -> Specimen:
@@ -52,7 +73,13 @@ def beta_binomial() -> Specimen:
         groups = sum(stats.betabinom.logpmf(k, 30, np.exp(log_a), np.exp(log_b)) for k in successes)
         return stats.norm.logpdf(log_a, 1, 0.7) + stats.norm.logpdf(log_b, 1, 0.7) + groups
 
-    return Specimen(model, log_integral(log_joint, *[(-4, 7, 221)] * 2))
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        a, b = np.exp(grid_draws(log_joint, size, rng, *axes))
+        rates = rng.beta(a[:, None] + successes, b[:, None] + 30 - successes)
+        return {"a": a, "b": b, "rates": rates}
+
+    axes = [(-4, 7, 221)] * 2
+    return Specimen(model, log_integral(log_joint, *axes), generate=generate)
 
 
 def poisson_200() -> Specimen:
@@ -66,7 +93,20 @@ def poisson_200() -> Specimen:
         groups = stats.nbinom.logpmf(counts[:, None], 3, 1 / (1 + np.exp(-log_b)))
         return stats.norm.logpdf(log_b) + groups.sum(axis=0)
 
-    return Specimen(model, log_integral(log_joint, (-2, 2, 401)))
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        (b,) = np.exp(grid_draws(log_joint, size, rng, axis))
+        return {"b": b, "rates": rng.gamma(3 + counts, 1 / (b[:, None] + 1))}
+
+    axis = (-2, 2, 401)
+    return Specimen(model, log_integral(log_joint, axis), generate=generate)
 
 
-SPECIMENS = (eight_schools, funnel, beta_binomial, poisson_200)
+def _standardised_effects(
+    scale: Array, observed: Array, error: Array | float, rng: np.random.Generator
+) -> Array:
+    """Draws of z ~ N(0, 1), given that N(scale · z, error) was observed."""
+    total = np.hypot(scale, error)
+    return rng.normal(scale * observed / total**2, error / total)
+
+
+SPECIMENS = (eight_schools, eight_schools_centred, funnel, beta_binomial, poisson_200)

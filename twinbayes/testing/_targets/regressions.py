@@ -13,7 +13,7 @@ from sklearn.datasets import load_diabetes
 from twinbayes import cases
 from twinbayes.analytic._regression import independent_priors
 from twinbayes.testing._targets.specimen import Specimen, log_integral
-from twinbayes.values import Array
+from twinbayes.values import Array, Point
 
 RADIATA_PINE = Path(__file__).resolve().parents[4] / "shared" / "data" / "radiata_pine.csv"
 
@@ -23,7 +23,12 @@ def ridge_diabetes() -> Specimen:
     with pm.Model() as model:
         pm.Normal("y", X @ pm.Normal("w", 0, 20, shape=10), 54, observed=y)
     marginal = stats.multivariate_normal(cov=20**2 * X @ X.T + 54**2 * np.eye(len(y)))
-    return Specimen(model, marginal.logpdf(y), gaussian=True)
+    cov = np.linalg.inv(X.T @ X / 54**2 + np.eye(10) / 20**2)
+
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        return {"w": rng.multivariate_normal(cov @ X.T @ y / 54**2, cov, size)}
+
+    return Specimen(model, marginal.logpdf(y), gaussian=True, generate=generate)
 
 
 def lasso_diabetes() -> Specimen:
@@ -45,7 +50,16 @@ def ridge_50() -> Specimen:
     with pm.Model() as model:
         sd = pm.InverseGamma("variance", 2, 2) ** 0.5
         pm.Normal("y", X @ pm.Normal("w", 0, sd, shape=50), sd, observed=y)
-    return Specimen(model, stats.multivariate_t(shape=np.eye(100) + X @ X.T, df=4).logpdf(y))
+    cov = np.linalg.inv(X.T @ X + np.eye(50))
+    mean = cov @ X.T @ y
+
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        variance = (2 + y @ (y - X @ mean) / 2) / rng.gamma(2 + 100 / 2, size=size)
+        spread = rng.multivariate_normal(np.zeros(50), cov, size)
+        return {"variance": variance, "w": mean + np.sqrt(variance[:, None]) * spread}
+
+    truth = stats.multivariate_t(shape=np.eye(100) + X @ X.T, df=4).logpdf(y)
+    return Specimen(model, truth, generate=generate)
 
 
 def radiata_pine() -> Specimen:

@@ -5,8 +5,8 @@ import pymc as pm
 from scipy import stats
 from scipy.special import expit, log_expit, multigammaln
 
-from twinbayes.testing._targets.specimen import Specimen, log_integral
-from twinbayes.values import Array
+from twinbayes.testing._targets.specimen import Specimen, grid_draws, log_integral
+from twinbayes.values import Array, Point
 
 
 def coin() -> Specimen:
@@ -20,7 +20,10 @@ def dirichlet() -> Specimen:
     counts = np.array([12, 7, 0, 3, 25, 1, 0, 9, 2, 4])
     with pm.Model() as model:
         pm.Multinomial("counts", counts.sum(), pm.Dirichlet("theta", np.ones(10)), observed=counts)
-    return Specimen(model, stats.dirichlet_multinomial.logpmf(counts, np.ones(10), counts.sum()))
+    truth = stats.dirichlet_multinomial.logpmf(counts, np.ones(10), counts.sum())
+    return Specimen(
+        model, truth, generate=lambda size, rng: {"theta": rng.dirichlet(1 + counts, size)}
+    )
 
 
 def nested_bounds() -> Specimen:
@@ -37,7 +40,12 @@ def nested_bounds() -> Specimen:
         high, low = expit(u), expit(u) * expit(v)
         return slopes + stats.binom.logpmf(3, 10, high) + stats.binom.logpmf(6, 10, low)
 
-    return Specimen(model, log_integral(log_joint, (-10, 10, 201), (-10, 36, 461)))
+    def generate(size: int, rng: np.random.Generator) -> Point:
+        high, share = expit(grid_draws(log_joint, size, rng, *axes))
+        return {"high": high, "low": high * share}
+
+    axes = (-10, 10, 201), (-10, 36, 461)
+    return Specimen(model, log_integral(log_joint, *axes), generate=generate)
 
 
 def wishart() -> Specimen:
