@@ -30,6 +30,7 @@ def test_the_true_values_are_the_published_ones(name, published):
         ("spike_and_slab", 1e-2),
     ],
 )
+@pytest.mark.slow
 def test_the_default_call_is_right_within_a_small_error(name, most_se):
     try:
         specimen = ZOO[name]()
@@ -40,6 +41,7 @@ def test_the_default_call_is_right_within_a_small_error(name, most_se):
     assert abs(z.value - specimen.log_evidence) < LIMIT * z.se < LIMIT * most_se
 
 
+@pytest.mark.slow
 def test_the_benchmark_beats_bridgesampling_tenfold_and_resumes(tmp_path, monkeypatch, capsys):
     if not evidence_peers.has_bridgesampling():
         pytest.skip("R or its bridgesampling package is not installed")

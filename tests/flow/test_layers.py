@@ -7,7 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from twinbayes.flow.autoregression import Regression
 from twinbayes.flow.layers import Affine, Coupling, Placement
+from twinbayes.flow.links import Logit, Sinh
 from twinbayes.flow.proposal import log_normal
 from twinbayes.flow.radial import Radial
 from twinbayes.flow.warp import Warp
@@ -20,12 +22,16 @@ IDENTITIES = [
     Coupling.identity(SIZE, slice(3, SIZE), slice(0, 3), (0.0,)),
     Warp.identity(SIZE),
     Radial.identity(),
+    Regression(np.zeros((2, 7)), 0.0, np.array([0, 3]), np.array([1]), (0.0,)),
 ]
 X = np.random.default_rng(0).normal(size=(SIZE, POINTS))
 LABELS = np.vstack([np.ones(POINTS), np.arange(POINTS) % 2])
 
 
-@pytest.fixture(params=IDENTITIES, ids=lambda layer: type(layer).__name__)
+LINKS = [Logit(np.array([[-2.0, 3]]), np.array([1])), Sinh(np.array([[1.0, 2]]), np.array([2]))]
+
+
+@pytest.fixture(params=IDENTITIES + LINKS, ids=lambda layer: type(layer).__name__)
 def layer(request):
     weights = request.param.weights
     noise = np.random.default_rng(1).normal(0, 0.15, weights.shape)
@@ -73,10 +79,17 @@ def test_the_pullback_gives_both_gradients(layer):
     by_input, by_weights = layer.trace(X, LABELS, -X).pullback(g)
     assert_allclose(by_input, derivatives(lambda x: value(x, layer.weights), X), atol=1e-6)
     expected = derivatives(lambda weights: value(X, weights).sum(), layer.weights.ravel())
-    assert_allclose(by_weights.ravel(), expected, atol=1e-6)
+    if not isinstance(layer, Logit | Sinh):  # whose weights are fixed
+        assert_allclose(by_weights.ravel(), expected, atol=1e-6)
 
 
 def test_a_warp_fitted_to_draws_has_their_quantiles():
     skewed, z = stats.loggamma(1), np.linspace(-2, 2, 9)
     warp = Warp.onto(skewed.ppf(np.linspace(0, 1, 4002)[1:-1])[None])
     assert_allclose(warp.forward(z[None], LABELS)[0][0], skewed.ppf(stats.norm.cdf(z)), atol=0.03)
+
+
+def test_a_warp_goes_on_beyond_a_tail_that_its_draws_show_to_be_thinning():
+    rng = np.random.default_rng(0)
+    stepped = np.abs(rng.normal(size=(1, 2000))) * rng.choice([-1, 1], 2000, p=[0.25, 0.75])
+    assert Warp.onto(stepped).forward(np.array([[-10.0]]), LABELS)[0] < -6

@@ -1,7 +1,9 @@
 """Marginal likelihoods of any PyMC model from its posterior draws, and what they say together.
 
-``estimator`` and the audits that it calls know about PyMC. Everything from ``integrate`` down
-works on arrays and callables. Names load on first use, so comparing closed forms needs no PyMC.
+``estimator`` audits a model, and ``from_draws`` makes its density a target with sorted labels.
+From there on all works on arrays: ``multimodal`` finds the modes, ``pieces`` sums over them, and
+``integrate`` gives each a ``schedule`` of training and a ``bridge``. Names load on first use, so
+comparing closed forms needs no PyMC.
 """
 
 import lazy_loader

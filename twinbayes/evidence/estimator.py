@@ -97,7 +97,7 @@ def estimate_toward(
     rng = validate.generator(seed)
     model, idata = as_pymc(model, idata)
     flat = audits.admit(model, improper)
-    density = compile_density(model)
+    density = compile_density(counts.without_missing(model))
     if density.size > _MOST_PARAMETERS:
         largest = max(density.slots, key=lambda slot: math.prod(slot.shape)).name
         raise InputError(

@@ -6,16 +6,18 @@ starts: a summit is new if the density there is far above what the proposals all
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.pieces import Integral, by_modes, whole
-from twinbayes.evidence.run import AGREE, Chains
+from twinbayes.evidence.run import Chains
 from twinbayes.evidence.schedule import POOR
 from twinbayes.flow.clusters import MOST_CLUSTERS, clusters
 from twinbayes.flow.partition import outline
+from twinbayes.flow.proposal import log_normal
 from twinbayes.flow.target import Points, Target
 from twinbayes.numerics import modes
 from twinbayes.numerics.ascent import climb, finite
@@ -31,6 +33,8 @@ type Search = Callable[[int, int], Array]
 _DEEP, _SHALLOW = 40.0, 6.0  # valleys that always part the draws, and that do if the flow fails
 _LOG_EXCESS = math.log(20)  # of the density over the proposals, at a summit that counts as new
 _NEGLIGIBLE = 0.1  # of the standard error: a new mode with less mass is left out
+_TOLERATED = 2.0  # standard errors: less missed mass than that is only added to the error
+_WEIGHING = 256  # points, by which that mass is measured
 _FEWEST_STARTS, _MOST_STARTS, _STEPS = 8, 128, 100
 _STRAYS = 4  # of the draws that the proposals miss most, which are climbed from too
 _SEARCH_ALLOWANCE = 3e4  # microseconds of evaluations
@@ -71,25 +75,46 @@ class _Survey:
         summits = self._search(self._starts, self._steps)
         found = self._among_draws()
         summits = np.vstack([summits, self._from_strays(found)])
-        hidden, settled = self._hidden(found, summits)
-        for factor in _WIDER_SEARCHES if hidden else ():
-            if not self._affords(_A_STEP * factor * self._starts * self._steps):
-                break
-            summits = np.vstack([summits, self._search(factor * self._starts, self._steps)])
-            before, (hidden, complete) = len(hidden), self._hidden(found, summits)
-            if settled := complete and len(hidden) <= before:
-                break
-        estimate = found.estimate
-        if hidden:
-            known = found.modes or self._outlines([np.arange(self._chains.draws.x.shape[1])])
-            again = known and self._by_modes([*known, *hidden])
-            settled &= bool(again)
-            estimate = _more_complete(estimate, again.estimate) if again else estimate
+        hidden, complete = self._hidden(found, summits)
+        missed, estimate = sum(self._missed(found, mode) for mode in hidden), found.estimate
+        allowed_for = replace(estimate, se=math.hypot(estimate.se, missed))
+        if complete and missed <= _TOLERATED * min(estimate.se, POOR):
+            return allowed_for
+        hidden, complete = self._widened(found, summits, hidden, complete)
+        known = found.modes or self._outlines([np.arange(self._chains.draws.x.shape[1])])
+        again = self._by_modes([*known, *hidden]) if known and hidden else None
+        # The tip of a funnel passes for a light mode, and is too hard to weigh by itself.
+        if complete and missed <= POOR and not (again and again.estimate.reliable):
+            return allowed_for
         message = (
             "The search found modes that no chain visited, and could not count and weigh them "
             "all. Run more chains, from scattered starting points, or allow more evaluations."
         )
-        return annotate(estimate, [] if settled else [Finding(message)])
+        findings = [] if complete and again else [Finding(message)]
+        return annotate(again.estimate if again else estimate, findings)
+
+    def _widened(
+        self, found: Integral, summits: Array, hidden: list[Mode], complete: bool
+    ) -> tuple[list[Mode], bool]:
+        """Where one mode was hidden, others may be: search on until no more turn up."""
+        for factor in _WIDER_SEARCHES if hidden else ():
+            if not self._affords(_A_STEP * factor * self._starts * self._steps):
+                break
+            summits = np.vstack([summits, self._search(factor * self._starts, self._steps)])
+            more, looked_at_all = self._hidden(found, summits)
+            complete = looked_at_all and len(more) <= len(hidden)
+            hidden = max(more, hidden, key=len)
+            if complete:
+                break
+        return hidden, complete
+
+    def _missed(self, found: Integral, mode: Mode) -> float:
+        """A mode's mass where the proposals are thin, relative to all that was found."""
+        rows = mode.draw(_WEIGHING, self._rng)
+        rows, heights = self._beyond(found, rows)
+        log_fit = log_normal(np.linalg.solve(mode.root, (rows - mode.centre).T))
+        log_weights = heights - log_fit + np.linalg.slogdet(mode.root).logabsdet
+        return float(np.exp(log_weights - found.estimate.value).sum() / _WEIGHING)
 
     def _among_draws(self) -> Integral:
         """The integral over the modes that the draws show."""
@@ -168,7 +193,7 @@ class _Survey:
 
     def _a_summit(self, others: int) -> int:
         """The most evaluations that it takes to measure one summit, and tell it from ``others``."""
-        return _A_DIMENSION * self._target.size + _A_LAPLACE + 2 * _A_PATH * others
+        return _A_DIMENSION * self._target.size + _A_LAPLACE + _WEIGHING + 2 * _A_PATH * others
 
     def _affords(self, evaluations: float) -> bool:
         return evaluations <= self._left
@@ -185,9 +210,3 @@ def is_good(estimate: Estimate) -> bool:
 def doubt(estimate: Estimate) -> tuple[bool, float]:
     """Orders estimates of one integral from the best to the worst."""
     return not estimate.reliable, estimate.se
-
-
-def _more_complete(before: Estimate, after: Estimate) -> Estimate:
-    """That with the new modes, unless they turn out to have been counted already."""
-    same = abs(after.value - before.value) < AGREE * math.hypot(before.se, after.se)
-    return min(before, after, key=doubt) if same and after.reliable else after
