@@ -22,7 +22,7 @@ IDENTITIES = [
     Coupling.identity(SIZE, slice(3, SIZE), slice(0, 3), (0.0,)),
     Warp.identity(SIZE),
     Radial.identity(),
-    Regression(np.zeros((2, 7)), 0.0, np.array([0, 3]), np.array([1]), (0.0,)),
+    Regression(np.zeros((2, 15)), 0.0, np.array([0, 3]), np.array([1])),
 ]
 X = np.random.default_rng(0).normal(size=(SIZE, POINTS))
 LABELS = np.vstack([np.ones(POINTS), np.arange(POINTS) % 2])

@@ -24,6 +24,8 @@ _REFITS = 4  # of location and scale, each given the other
 class Regression(Coupling):
     """A coupling with fixed coefficients as its ``weights``, whose features include u²."""
 
+    knots: tuple[float, ...] = _KNOTS
+
     def _features(self, x: Array) -> Array:
         return _features(x[self.given])
 
@@ -128,4 +130,4 @@ def _layer(coefficients: Array, moved: Array) -> Regression:
     rows = coefficients[:, moved].reshape(2 * len(moved), -1)
     used = rows[:, :-1].reshape(-1, coefficients.shape[1]).any(axis=0)
     kept = np.append(np.tile(used, _KINDS), True)
-    return Regression(rows[:, kept], 0.0, np.flatnonzero(used), moved, _KNOTS)
+    return Regression(rows[:, kept], 0.0, np.flatnonzero(used), moved)

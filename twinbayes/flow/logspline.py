@@ -4,7 +4,7 @@ Each coordinate's log density, given a few earlier ones, is a spline (Kooperberg
 is fitted by score matching (Hyvärinen 2005) to the known gradients, which is least squares. The
 last coordinate's gradient is its conditional score. Once that conditional is divided out the same
 holds for the one before it, and so on back to the first, as in variable elimination. Where the
-family is right the fit has no sampling error, however unevenly the draws have covered the modes.
+family is right the fit has no sampling error, even if the draws cover the modes unevenly.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ _OWN_STEP, _JOINT_STEP = 2, 16  # grid points a knot: for a coordinate alone, an
 _MOST_PARENTS = 3
 _SIGNIFICANT = 3.0  # the F statistic that a parent must reach
 _NEGLIGIBLE = 1e-3  # of the score's mean square: a parent that explains less is left out
+_MOST_RATIO, _PRIOR_COUNT, _RESTRAINTS = 3.0, 3, 12  # of expected to seen draws; and rounds
 _RIDGE = 1e-3  # in draws; it settles the coefficients that no draw bears on
 
 
@@ -77,9 +78,10 @@ class Logspline:
             on_grid = integrals(grids[row])
             effects = [(p, bases[p], on_grid @ c) for p, c in zip(parents, by_pair, strict=True)]
             fit = Conditional(row, grids[row], own.antiderivative()(grids[row]) @ by_own, effects)
+            fit, cells = _restrained(fit, x)
             conditionals.append(fit)
             if parents:
-                surprise = integrals(x[row]) - fit.cells(x).mean(on_grid)
+                surprise = integrals(x[row]) - cells.mean(on_grid)
                 for parent, c in zip(parents, by_pair, strict=True):
                     gradient[parent] -= (surprise @ c * bases[parent](x[parent], nu=1)).sum(axis=1)
         return cls(conditionals[::-1])
@@ -124,6 +126,10 @@ class _Cells:
         for below, total in pairwise(self._totals):  # several times as fast as cumsum
             total += below
 
+    def shares(self) -> Array:
+        """Each cell's mass, on average over the columns."""
+        return (self._masses / self._totals[-1]).mean(axis=1)
+
     def mean(self, values: Array) -> Array:
         """The expectation of each column of ``values``, which are given on the grid."""
         by_cell = np.vstack([values[:1], (values[1:] + values[:-1]) / 2, values[-1:]])
@@ -164,6 +170,22 @@ class _Cells:
         log_height = self._heights[left, column] - np.log(total)
         below = self._totals[left, column] / total
         return self._grid[left], log_height, np.where(cell, slope, self._lower), below
+
+
+def _restrained(fit: Conditional, x: Array) -> tuple[Conditional, _Cells]:
+    """The fit, lowered wherever it expects far more draws than there are, and its cells at ``x``.
+
+    Gradients say nothing of a wall, and a few noisy ones at an edge can add up to a false mode.
+    """
+    counts = np.bincount(np.searchsorted(fit.grid, x[fit.row]), minlength=len(fit.grid) + 1)
+    allowed, cells = _MOST_RATIO * (counts + _PRIOR_COUNT) / x.shape[1], fit.cells(x)
+    for _ in range(_RESTRAINTS):
+        excess = np.log(np.maximum(cells.shares() / allowed, 1))
+        if not excess.any():
+            break
+        fit = fit._replace(own=fit.own - np.maximum(excess[:-1], excess[1:]))
+        cells = fit.cells(x)
+    return fit, cells
 
 
 def _regress(
