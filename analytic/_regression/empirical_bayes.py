@@ -12,6 +12,7 @@ from twinbayes.values import Array, InputError
 
 _STEP = 0.5  # of the grid of log sds. The evidence can have several peaks, each wider than this
 _LEVEL = 1e-7  # nats within which a peak is no higher than the plateau at an end of the grid
+_ROUNDING = 1e-14  # of the mean of y: what centring may leave of a constant
 
 
 class Best(NamedTuple):
@@ -59,7 +60,7 @@ def _with_ratio(
         return Best(float(sd[0]), known, ridge.log_evidence(prior, rows))
     in_noise_units = independent(0 * sd, sd, 1.0, intercept)
     misfit = ridge.fit(in_noise_units, rows).misfit
-    if misfit <= rows.n * (np.finfo(float).eps * rows.mean[-1]) ** 2:
+    if misfit <= rows.n * (_ROUNDING * rows.mean[-1]) ** 2:
         raise _fitted_exactly()
     best = float(np.sqrt(misfit / (rows.n - in_noise_units.flat)))
     return Best(ratio * best, best, ridge.log_evidence(in_noise_units._replace(noise=best), rows))

@@ -15,7 +15,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from pymc.model.transform.conditioning import remove_value_transforms
-from scipy import special
+from scipy import special, stats
 
 import twinbayes as tb
 from twinbayes.density import compile_density
@@ -59,6 +59,18 @@ TWINS = {
         (X, Y, 0.5, 2, 0.7),
         tb.cases.regression(X, Y, prior=tb.priors.elastic_net(0.5, 2), noise_sd=0.7),
     ),
+    "g_prior": ((X, Y, 0.8), tb.cases.regression(X, Y, prior=tb.priors.zellner_siow(0.8))),
+    "hierarchical_binomial": (
+        (COUNTS, COUNTS + 5),
+        tb.cases.hierarchical_binomial(COUNTS, COUNTS + 5),
+    ),
+    "logistic": ((X, Y > 3, 2), tb.cases.logistic(X, Y > 3, stats.norm(0, 2))),
+    "regression": (
+        (X, Y, 4, 0.5),
+        tb.cases.regression(X, Y, prior=tb.priors.student_t(4, 0.5), noise_prior="jeffreys"),
+    ),
+    "t_test": ((Y, 0.5), tb.cases.t_test(Y, scale=0.5)),
+    "t_test.plain_two_samples": ((Y[:5], Y[5:], 0.5), tb.cases.t_test(Y[:5], Y[5:], 0.5)),
     "lasso": ((X, Y, 0.5, 0.7), tb.cases.lasso(X, Y, prior_scale=0.5, noise_sd=0.7)),
     "logistic_normal": (
         (COUNTS, LOGIT_MEAN, LOGIT_COV),
@@ -135,6 +147,7 @@ def test_it_is_one_short_block_that_needs_only_numpy_and_pymc(name):
 def test_it_has_the_exact_posterior_and_evidence_and_the_fast_twins_density(name):
     arguments, case = TWINS[name]
     model, points = pasted(name)(*arguments), case.exact.draw(8, seed=1)
+    points = {key: x for key, x in points.items() if key not in case.exact.derived}
     found = log_joint(model, points)
     exact = case.exact.log_density(points) + case.exact.log_evidence.value
     assert found == pytest.approx(exact, abs=1e-8)

@@ -25,11 +25,13 @@ def explain(data: Mapping[str, Any]) -> Exposition:
             "Given φ and κ, each group is a coin with a Beta prior.",
         ),
         Step(
-            r"p(y_j \mid \phi, \kappa) = \binom{n_j}{y_j} \frac{B(a + y_j, b + n_j - y_j)}{B(a, b)}",
+            r"p(y_j \mid \phi, \kappa) = \binom{n_j}{y_j} "
+            r"\frac{B(a + y_j, b + n_j - y_j)}{B(a, b)}",
             "Its evidence is the beta-binomial.",
         ),
         Step(
-            r"p(y) = \iint p(\phi) \, p(\kappa) \prod_j p(y_j \mid \phi, \kappa) \, d\phi \, d\kappa",
+            r"p(y) = \iint p(\phi) \, p(\kappa) \prod_j p(y_j \mid \phi, \kappa)"
+            r" \, d\phi \, d\kappa",
             "The trapezoidal rule gives the evidence, on a grid that is refined until it settles. "
             "Each group's marginal is a mixture of Betas, one for each node.",
         ),
