@@ -15,12 +15,14 @@ from twinbayes.analytic._regression.sequential import Proposal, Target
 from twinbayes.analytic._regression.tabulated import TabulatedPriors
 from twinbayes.values import Array
 
-# All found by trial, on the problems of benchmarks/regression_reference.py.
+# Unless a source is given, found by trial on the problems of benchmarks/regression_reference.py.
 _MOST_PROPOSALS = 8
 _PROBES = 16  # in each mode
 _PILOT_POINTS = 2048
 _NEGLECT = np.log(100)  # a probe whose weight is this far above the mean is seldom reached
 _TOLERATED = 1e-4  # the neglected mass that needs no further component
+_COLLINEAR = 30  # the condition index from which Belsley, Kuh and Welsch (1980) call columns so
+_FLAT = 1e3  # the sd of a flat site, over the size of the coefficients
 _DEFENSIVE_SHARE = 0.25  # spread evenly over the components, since the modes' masses are rough
 
 
@@ -132,10 +134,13 @@ def fit(target: Target) -> Mixture:
     at_probes = target.log_density(v, t)
     pilot = rng.random((_PILOT_POINTS, sites.mean.size + 1))
 
-    proposals, log_densities = [sequential.fit(target, sites)], []
+    proposals = [sequential.fit(target, sites)]
+    log_densities: list[Array] = []
+    if _collinear(target.design):
+        proposals.append(sequential.fit(target, _flat(sites, priors)))
     tried: list[int] = []
     while True:
-        log_densities.append(sequential.log_proposal(proposals[-1], v, t))
+        log_densities += [sequential.log_proposal(x, v, t) for x in proposals[len(log_densities) :]]
         served = np.bincount(np.argmax(log_densities, axis=0), masses, len(proposals))
         shares = served + _DEFENSIVE_SHARE / len(proposals)
         found = Mixture(tuple(proposals), shares / shares.sum(), masses)
@@ -154,6 +159,23 @@ def fit(target: Target) -> Mixture:
         else:
             return found._replace(probe_log_weights=log_weights, modes=known)
         proposals.append(sequential.fit(target, known.sites(tried[-1])))
+
+
+def _collinear(design: Array) -> bool:
+    lengths = np.linalg.norm(design, axis=0)
+    spectrum = np.linalg.svdvals(design[:, lengths > 0] / lengths[lengths > 0])
+    return bool(spectrum.size > 1 and spectrum[0] > _COLLINEAR * spectrum[-1])
+
+
+def _flat(sites: Sites, priors: TabulatedPriors) -> Sites:
+    """Sites that leave the coefficients still to come to the data alone.
+
+    Along a ridge of collinear columns the posterior has the prior's heavy tails. Any Gaussian site
+    cuts them off, and the rare huge weights that follow make a standard error too small. These
+    sites do not, so their component bounds the weights (Hesterberg 1995).
+    """
+    precision = np.full(sites.mean.size, (_FLAT * (priors.width + np.abs(sites.mean).max())) ** -2)
+    return Sites(precision, 0 * precision, sites.mean, sites.var)
 
 
 def _probes(

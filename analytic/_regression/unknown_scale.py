@@ -28,7 +28,8 @@ from twinbayes.values import Array, Prior
 # Chosen by trial, on the diabetes data and on noise. They decide only the precision.
 _PILOT_POINTS, _MOST_PILOTS, _MOST_STRATA = 1024, 16, 16
 _WIDENING = 1.12  # of the normal scores of τ's proposal, so that it has the heavier tails
-_STRATUM_WIDTH = 3.5  # in units over which the log weight's sd grows by 1
+_HELD_FROM = 1.5  # standard errors: the s of ``_stretch``
+_STRATUM_WIDTH = 2.5  # in units over which the log weight's sd grows by 1
 _STRATIFIED = 4.0  # the normal score out to which strata are laid; the outermost ones go on
 
 
@@ -74,7 +75,7 @@ class Stratified(NamedTuple):
         log_density = self.log_scale.logpdf(log_scale) - log_scale
         for rows, middle, mixture in self._strata(log_scale):
             v, t, scale = points.at(rows)
-            moved, log_jacobian = _stretch(self.target, v, middle - log_scale[rows])
+            moved, log_jacobian = _stretch(self.target, v, log_scale[rows], np.asarray(middle))
             log_given = mixture.log_density(Points(moved / np.exp(middle), t, scale))
             log_density[rows] += log_given + log_jacobian - middle * v.shape[1]
         return log_density
@@ -124,7 +125,7 @@ def fit(target: Target, prior: Prior) -> Stratified:
     # Strata of equal width in the integral of the log weights' spread, and wider in the tails.
     scores = SCORES[np.abs(_WIDENING * SCORES) <= _STRATIFIED]
     u = np.interp(scores, SCORES, quantiles)
-    density = np.interp(u, knots, spreads + 0.1) / (1 + scores**2 / 8) / _STRATUM_WIDTH
+    density = np.interp(u, knots, spreads + 0.5) / (1 + scores**2 / 8) / _STRATUM_WIDTH
     distance = np.cumulative_sum(
         np.diff(u) * (density[1:] + density[:-1]) / 2, include_initial=True
     )
@@ -190,19 +191,24 @@ def _pilot(target: Target, log_scale: float) -> tuple[float, float, float]:
 
 def _carry(target: Target, u: Array, middle: float, log_scale: Array) -> tuple[Array, Array]:
     """v at each point's own τ, from v/τ at the middle; and the log Jacobian."""
-    v, log_jacobian = _stretch(target, u * np.exp(middle), log_scale - middle)
+    v, log_jacobian = _stretch(target, u * np.exp(middle), np.asarray(middle), log_scale)
     return v, log_jacobian + middle * u.shape[1]
 
 
-def _stretch(target: Target, v: Array, log_ratio: Array) -> tuple[Array, Array]:
-    """arsinh(ratio · sinh(v/s)) s, where s is 3 standard errors; and the log Jacobian.
+def _stretch(target: Target, v: Array, start: Array, end: Array) -> tuple[Array, Array]:
+    """Carry v from one log τ to another; and the log Jacobian. Swapping the two undoes it.
 
-    That is ratio · v near 0, and far out only a shift. The inverse has the inverse ratio.
+    Near 0 a coefficient is multiplied by the ratio of its posterior sds, as a normal prior would
+    have them. Far out it is only shifted: the map is arsinh(ratio · sinh(v/s)) s.
     """
-    lengths = np.linalg.norm(target.design, axis=0)
-    rate = np.where(lengths > 0, lengths / 3, 1e-100)
-    size, r = np.abs(v) * rate, log_ratio[:, None]
+    lengths = np.maximum(np.linalg.norm(target.design, axis=0), 1e-100)
+    log_information = 2 * np.log(lengths * target.priors.bulk()[1])
+    before, after = (
+        np.logaddexp(-2 * np.reshape(u, (-1, 1)), log_information) for u in (start, end)
+    )
+    log_ratio, rate = (before - after) / 2, lengths / _HELD_FROM
+    size = np.abs(v) * rate
     near = np.minimum(size, 300)  # sinh overflows at 710
-    stretched = np.exp(r) * np.sinh(near)
-    log_slope = r + np.log(np.cosh(near) / np.hypot(1, stretched))
+    stretched = np.exp(log_ratio) * np.sinh(near)
+    log_slope = log_ratio + np.log(np.cosh(near) / np.hypot(1, stretched))
     return np.copysign(np.arcsinh(stretched) + (size - near), v) / rate, log_slope.sum(1)

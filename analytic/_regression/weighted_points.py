@@ -14,7 +14,8 @@ from twinbayes.values import Array
 USEFUL_SE, USEFUL_CDF_ERROR = 0.01, 0.005
 _MOST_SHARE = 0.002  # of the total weight in one point; beyond it the errors are themselves unsure
 _REPLICATES, _PAIRS = 32, 64  # independent scrambles, and the pairs of each in a block
-_MOST_TRIES = 1000  # for each independent draw
+_CHEAP_TRIES, _MOST_TRIES = 16, 1000  # for each independent draw
+_PILOT_POINTS = 2**15
 
 
 def with_missed_mass(summary: Summary, missed: float) -> Summary:
@@ -56,9 +57,16 @@ def by_rejection(
 ) -> list[Array]:
     """Independent draws, under the largest weight that any Sobol point had.
 
+    If that is large, the bound is lowered until it cuts off half as much mass as the CDFs' error.
     ``transport`` turns uniforms into arrays with a row for each point, the log weights last.
     """
     tries, kept = min(np.exp(summary.log_top_weight), _MOST_TRIES), 0
+    if tries > _CHEAP_TRIES:
+        pilot = np.random.default_rng(0).uniform(2.0**-53, 1, (_PILOT_POINTS, dimension))
+        weights = np.exp(transport(pilot)[-1] - summary.log_integral)
+        bounds = np.geomspace(_CHEAP_TRIES, tries, 16)
+        cut_off = np.maximum(weights - bounds[:, None], 0).mean(1)
+        tries = bounds[cut_off <= summary.cdf_error / 2].min(initial=tries)
     batches: list[list[Array]] = []
     while kept < size or not batches:
         count = int(min(1.1 * tries * (size - kept) + 16, 2**13))
