@@ -103,8 +103,35 @@ VARIANTS = {
         ["df=4", "{Normal}(1, 4^2)"],
         [],
     ),
+    "ridge, an unknown sd": (
+        cases.ridge(X, Y, prior_sd=stats.halfnorm(), noise_prior="jeffreys"),
+        TABLE,
+        [r"p(\sigma^2) = 1 / \sigma^2", r"p(y \mid \tau)", "a_n = (n - 1)/2"],
+        ["b^a"],
+    ),
+    "a g-prior": (
+        cases.regression(X, Y, prior=priors.g_prior(5), **KNOWN, intercept=None),
+        TABLE | {"g": 5},
+        ["g = 5"],
+        ["InverseGamma", r"\gamma"],
+    ),
+    "Zellner and Siow's prior": (
+        cases.regression(X, Y, prior=priors.zellner_siow(0.5)),
+        TABLE | {"scale": 0.5},
+        [r"{InverseGamma}(1/2, 0.5^2 \, n / 2)", r"p(y \mid g)"],
+        [r"\gamma"],
+    ),
 }
 OTHERS = [
+    cases.regression(X, Y, prior=priors.zellner_siow(inclusion=0.5)),
+    cases.regression(X[:, :0], Y, prior=priors.zellner_siow()),
+    cases.regression(X, Y, prior=priors.horseshoe(stats.halfcauchy()), noise_prior="jeffreys"),
+    cases.regression(X, Y, prior=priors.student_t(4, 1), **UNKNOWN),
+    cases.lasso(X, Y, prior_scale=stats.halfcauchy(), noise_prior="jeffreys"),
+    cases.t_test(Y),
+    cases.logistic(X, Y > 0),
+    cases.hierarchical_normal(Y, np.ones(6), mean_prior="flat", scale_prior=stats.halfcauchy()),
+    cases.hierarchical_binomial(COUNTS, COUNTS + 2),
     cases.coin(3, 2, prior=priors.mixture([priors.point_mass(0.5), (1, 1)])),
     cases.categorical(COUNTS, prior=priors.logistic_normal()),
     cases.poisson(COUNTS, prior=stats.lognorm(1)),
@@ -129,7 +156,7 @@ def shown_model(case, arguments):
     """Paste the source into an empty notebook, and call it."""
     notebook = {"np": np, "pm": pm}
     exec(case.exposition.source, notebook)
-    given = {"prior": case.data.get("prior")} | arguments
+    given = {"prior": case.data.get("prior_sd", case.data.get("prior"))} | arguments
     return notebook["plain"](
         **{x: given[x] for x in inspect.signature(notebook["plain"]).parameters}
     )
@@ -140,6 +167,9 @@ def log_joint(model, point):
     if "noise_variance" in model.named_vars:
         point, jacobian = point | {"noise_variance": point["noise_sd"] ** 2}, 2 * point["noise_sd"]
         jacobian = np.log(jacobian)
+    if "log_noise_variance" in model.named_vars and "log_noise_variance" not in point:
+        point = point | {"log_noise_variance": 2 * np.log(point["noise_sd"])}
+        jacobian = np.log(2 / point["noise_sd"])
     values = {variable.name: point[variable.name] for variable in model.value_vars}
     return model.compile_logp(mode="FAST_COMPILE")(values) + jacobian
 
@@ -158,6 +188,19 @@ def test_the_source_shown_has_the_density_of_the_exact_answer(name):
     point = {variable: values[0] for variable, values in case.exact.draw(1, seed=1).items()}
     exact = case.exact.log_density(point) + case.exact.log_evidence.value
     assert log_joint(shown_model(case, arguments), point) == pytest.approx(exact, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_subset_of_the_columns_has_the_g_prior_of_those_columns():
+    arguments = TABLE | {"g": 5, "inclusion": 0.5}
+    some = cases.regression(X, Y, prior=priors.g_prior(5, 0.5), **KNOWN)
+    first = cases.regression(X[:, :1], Y, prior=priors.g_prior(5), **KNOWN).exact
+    point = {"intercept": 0.3, "included": np.array([1, 0]), "slab": np.array([0.4, 1.5])}
+    of_first = (
+        first.log_density({"intercept": 0.3, "w": np.array([0.4])}) + first.log_evidence.value
+    )
+    expected = of_first + np.log(0.25) + stats.norm.logpdf(1.5)
+    assert log_joint(shown_model(some, arguments), point) == pytest.approx(expected, abs=1e-6)
 
 
 def test_an_earlier_posterior_is_shown_as_the_prior():

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from scipy import signal, stats
 
@@ -12,6 +13,7 @@ import twinbayes as tb
 from twinbayes.reports import Study, figure, render, store
 from twinbayes.reports.blocks import Banner, Figure, Heading, Model, Tabular, Text, to_error
 from twinbayes.reports.document import Report
+from twinbayes.reports.elements import elements_of
 from twinbayes.reports.glossary import explained
 from twinbayes.reports.ranks import rank_curves
 
@@ -133,11 +135,37 @@ def test_a_check_can_be_meant_to_fail(sampler, expect, verdict, tmp_path):
     assert (saved.verdict, saved.as_expected) == (verdict, [verdict == "pass"])
 
 
+def test_a_large_model_shows_its_worst_elements_and_stays_small(tmp_path):
+    rng = np.random.default_rng(1)
+    marginals = {"a": stats.norm(np.zeros(150), 1), "b": stats.norm(np.zeros(100), 1)}
+    reference = tb.Reference(marginals, tb.Estimate(0.0, 1e-3, "a test"), source="density")
+    draws = {name: rng.normal(size=(2, 300, x.mean().size)) for name, x in marginals.items()}
+    draws["b"][..., 77] += 1
+    result = tb.compare(reference, draws)
+    assert next(elements_of(result, result.idata)).name == "b[77]"
+    page = (result.save(tmp_path) / "README.md").read_text("utf-8")
+    assert "cannot find a wrong model" in page
+    assert re.findall(r"^\| (\w)\\\[(\d+)", page, re.M)[0] == ("b", "77")
+    assert (tmp_path / "report.html").stat().st_size < 200_000
+    assert len(tb.load(tmp_path).table) == 500
+
+
+@pytest.mark.slow
+def test_a_model_of_ones_own_is_shown_beside_the_one_that_the_reference_solves():
+    with pm.Model() as model:
+        pm.Binomial("heads", 100, pm.Uniform("theta"), observed=65)
+    result = tb.check(COIN, model=model, sampler=exact_draws, seed=1)
+    own, theirs = (x.exposition for x in Report.of(result).blocks if isinstance(x, Model))
+    assert "Uniform" in own.model[0].formula
+    assert (theirs.derivation, theirs.source) == (COIN.exposition.derivation, "")
+
+
 def leaves_the_band(draws, level):
     _, excess, band = rank_curves(draws, level)
     return np.any(np.abs(excess) > band)
 
 
+@pytest.mark.slow
 def test_the_rank_band_keeps_its_level_on_correlated_chains_and_shows_a_stray_one():
     rng, runs, level = np.random.default_rng(1), 150, 0.1
     chains = signal.lfilter([0.6], [1, -0.8], rng.normal(size=(runs, 4, 1100)))[..., 100:]

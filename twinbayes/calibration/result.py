@@ -12,9 +12,9 @@ from twinbayes.calibration.replication import ModelSettings
 from twinbayes.calibration.tally import Tally
 from twinbayes.reports.blocks import Banner, Block, Tabular, Text
 from twinbayes.reports.document import Report
-from twinbayes.reports.plain_text import plain_text
 from twinbayes.reports.store import save_report
 from twinbayes.reports.strict_json import strict
+from twinbayes.reports.terminal import plain_text
 from twinbayes.runtime.versions import versions
 from twinbayes.values import Array
 from twinbayes.verdict.outcome import Verdict

@@ -36,7 +36,8 @@ class Element(NamedTuple):
 
 def elements_of(result: Result, tree: xr.DataTree) -> Iterator[Element]:
     """Those with finite draws, worst first. Only as many are read as are asked for."""
-    variables = variables_of(tree, dict.fromkeys(result.variables), result.labels)
+    # As derived ones they are only named, and spared the diagnostics of a check.
+    variables = variables_of(tree, dict.fromkeys(result.variables), result.labels, result.variables)
     columns = [(name, v, j) for v in variables for j, name in enumerate(v.names)]
     ranks: dict[str, int] = {}
     for rank, name in enumerate(worst_first(result)):

@@ -37,7 +37,7 @@ def question(result: Result) -> str:
     if result.exact_log_evidence is None:
         return "Are these draws from the model's posterior?"
     if result.source == "density":
-        return "Are these draws from the posterior that the model's own density defines?"
+        return "Did the sampler find the posterior that this model defines?"
     evidence = ", and do they give the right evidence" * (result.log_evidence is not None)
     return f"Are these draws from the exact posterior{evidence}?"
 

@@ -18,7 +18,8 @@ from twinbayes.verdict.result import Result
 if TYPE_CHECKING:
     from twinbayes.density import Density
 
-_GRID_CELLS = 160
+# The noise in a CDF that was estimated from points would make a density on narrow cells ragged.
+_FINE_CELLS, _COARSE_CELLS, _NOISY_CDF_ERROR = 160, 40, 1e-4
 _MOST_CURVES = 200  # elements; a larger model keeps curves only for the variables of its worst
 _PREDICTED_NUMBERS = 50_000
 
@@ -46,9 +47,11 @@ def _drawn_variables(result: Result) -> set[str]:
 
 def _exact_densities(reference: Reference, names: set[str]) -> xr.Dataset:
     """For each continuous variable, x and the density there, by grid point and element."""
+    noisy = reference.source == "density" and reference.cdf_error > _NOISY_CDF_ERROR
+    cells = _COARSE_CELLS if noisy else _FINE_CELLS
     return xr.Dataset(
         {
-            name: (["axis", "grid", f"{name}_element"], _density_on_grid(marginal))
+            name: (["axis", "grid", f"{name}_element"], _density_on_grid(marginal, cells))
             for name, marginal in reference.marginals.items()
             if name in names and not hasattr(marginal, "pmf")
         },
@@ -56,18 +59,18 @@ def _exact_densities(reference: Reference, names: set[str]) -> xr.Dataset:
     )
 
 
-def _density_on_grid(marginal: Marginal) -> Array:
+def _density_on_grid(marginal: Marginal, cells: int) -> Array:
     """From differences of the CDF, which every marginal has. Point masses are left out."""
     low, lower, upper, high = (np.asarray(marginal.ppf(q)) for q in (2e-4, 0.025, 0.975, 1 - 2e-4))
     reach = np.where(upper > lower, upper - lower, np.inf) / 2  # a long tail would hide the bulk
-    edges = np.linspace(np.fmax(low, lower - reach), np.fmin(high, upper + reach), _GRID_CELLS + 1)
+    edges = np.linspace(np.fmax(low, lower - reach), np.fmin(high, upper + reach), cells + 1)
     cdf = marginal.cdf(edges)
     for atom in np.unique(getattr(marginal, "atoms", ())):
         at = np.full(low.shape, atom, dtype=float)
         cdf = cdf - (edges >= at) * (marginal.cdf(at) - marginal.cdf(np.nextafter(at, -np.inf)))
     with np.errstate(all="ignore"):
         density = np.diff(cdf, axis=0) / np.diff(edges, axis=0)
-    return np.stack([(edges[1:] + edges[:-1]) / 2, density]).reshape(2, _GRID_CELLS, -1)
+    return np.stack([(edges[1:] + edges[:-1]) / 2, density]).reshape(2, cells, -1)
 
 
 def _predictions(density: "Density", tree: xr.DataTree, seed: int) -> dict[str, xr.Dataset]:

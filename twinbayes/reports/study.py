@@ -87,7 +87,7 @@ class Study:
         self.progress(title)
         detailed = not (brief or self.draft)
         seed = int(np.random.SeedSequence([self.seed, len(self._results)]).generate_state(1)[0])
-        smc = detailed and isinstance(case, Case) and "idata" not in options
+        smc = detailed and isinstance(case, Case) and not case.improper and "idata" not in options
         options = {"seed": seed, "level": self.level, "smc": smc} | options
         result = check(case, **options)
         if not self.draft:

@@ -30,11 +30,13 @@ def as_text(result: "Result") -> str:
     """A result without colour."""
     from twinbayes.reports.findings import findings  # `exact` prints without waiting for xarray
 
+    return plain_text(findings(result, _PRINTED_ROWS))
+
+
+def plain_text(blocks: Iterable[Block]) -> str:
+    """The blocks without colour, at a fixed width."""
     out = io.StringIO()
-    show(
-        findings(result, _PRINTED_ROWS),
-        Console(file=out, width=100, force_jupyter=False, color_system=None),
-    )
+    show(blocks, Console(file=out, width=100, force_jupyter=False, color_system=None))
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines()).strip()
 
 

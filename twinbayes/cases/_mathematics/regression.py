@@ -9,7 +9,7 @@ from twinbayes.cases._mathematics._linear import Setting, averaged_over
 from twinbayes.cases._mathematics.notation import law, number, numbers, squared
 from twinbayes.values import Array, Prior
 from twinbayes.values.exposition import Exposition, Step
-from twinbayes.values.shrinkage import Horseshoe, SpikeAndSlab
+from twinbayes.values.shrinkage import GPrior, Horseshoe, SpikeAndSlab
 
 _INCLUDED = 'included = pm.Bernoulli("included", p=inclusion, dims="column")'
 _SELECTED = 'w = pm.Deterministic("w", included * slab, dims="column")'
@@ -26,7 +26,9 @@ def explain(data: Mapping[str, Any]) -> Exposition:
         return _spike_and_slab(prior, setting)
     if isinstance(prior, Horseshoe):
         return _horseshoe(prior, setting)
-    return _independent(prior, setting) if isinstance(prior, Prior) else _zellner(prior, setting)
+    if isinstance(prior, GPrior):
+        return _zellner(prior, setting)
+    return _independent(prior, setting)
 
 
 def _independent(prior: Prior, setting: Setting) -> Exposition:
@@ -80,7 +82,7 @@ def _integral(setting: Setting, *scales: str) -> list[Step]:
     return [*setting.centring(), joint, _priors.by_importance(["w", *others], "y", proposal)]
 
 
-def _zellner(prior: Any, setting: Setting) -> Exposition:
+def _zellner(prior: GPrior, setting: Setting) -> Exposition:
     """Zellner's g-prior, with g known or under the prior of Zellner and Siow."""
     mixed, optional = prior.g is None, bool((prior.inclusion < 1).any())
     X, w = (r"X_\gamma", r"w_\gamma") if optional else ("X", "w")
