@@ -36,6 +36,7 @@ def test_right_chains_pass_and_say_what_could_have_been_found(lag):
     assert "sd would have been found" in result.reason
 
 
+@pytest.mark.slow
 def test_false_alarms_keep_to_the_level_on_correlated_chains():
     runs, level = 150, 0.1
     results = (
@@ -190,3 +191,11 @@ def test_the_table_gives_errors_in_standard_errors():
 def test_draws_that_do_not_fit_are_refused(draws, options, message):
     with pytest.raises(tb.InputError, match=message):
         tb.compare(gaussian(), draws, **options)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate dimension names")
+def test_a_matrix_with_the_same_dimension_twice_is_read():
+    x = chains(4).reshape(4, 1000, 2, 2)
+    draws = xr.Dataset({"x": (("chain", "draw", "k", "k"), x)})
+    reference = tb.Reference({"x": stats.norm(np.zeros((2, 2)))}, tb.Estimate(0.0))
+    assert tb.compare(reference, draws, level=LEVEL).verdict == "pass"

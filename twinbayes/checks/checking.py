@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -147,7 +147,7 @@ def _as_reference(given: Any, case: Case) -> Reference | None:
     if given is None:
         return None if case.reference is None else case.exact
     if isinstance(given, str | PathLike):
-        return Reference.load(given)
+        return Reference.load(fspath(given))
     if not isinstance(given, Reference):
         raise InputError(
             f"reference is a {type(given).__name__}; give one from tb.reference, or the path that "

@@ -187,7 +187,7 @@ def _pair(
             # The reference is of another parametrisation, which has all of this model's variables.
             marginals = {name: x for name, x in marginals.items() if name not in absent}
             reference = replace(reference, log_density=None, log_weight=None)
-    return reference, variables_of(tree, marginals, labels, derived)
+    return reference, variables_of(tree, marginals, labels, derived, reference.cdf_error)
 
 
 def _with_data_checked(posterior: Check, density: "Density", tree: xr.DataTree) -> Check:

@@ -1,13 +1,13 @@
 """Label the flat draws of our own samplers with the model's variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
 
 from twinbayes.density import Density
 from twinbayes.values import Array, InputError, Point
-from twinbayes.values.draws import as_dataset
+from twinbayes.values.draws import as_dataset, distinct
 
 _START_ATTEMPTS = 100
 
@@ -40,7 +40,7 @@ def labelled(density: Density, points: Array, stats: Point, sampler: str) -> xr.
     model = density.model
     natural = density.constrain(points.reshape(-1, density.size))
     shaped = {name: x.reshape(points.shape[:2] + x.shape[1:]) for name, x in natural.items()}
-    dims = {name: _distinct(own) for name, own in model.named_vars_to_dims.items()}
+    dims = {name: distinct(own) for name, own in model.named_vars_to_dims.items()}
     posterior = as_dataset(shaped, dims)
     labels_of = {
         new: model.coords.get(old)
@@ -57,9 +57,3 @@ def labelled(density: Density, points: Array, stats: Point, sampler: str) -> xr.
     )
     tree.attrs["sampler"] = sampler
     return tree
-
-
-def _distinct(dims: Sequence[str | None]) -> list[str | None]:
-    """xarray needs a name for each axis, so ("k", "k") becomes ("k", "k_2")."""
-    repeats = [list(dims[:axis]).count(dim) for axis, dim in enumerate(dims)]
-    return [f"{dim}_{n + 1}" if dim and n else dim for dim, n in zip(dims, repeats, strict=True)]

@@ -33,8 +33,17 @@ def as_tree(draws: Any) -> xr.DataTree:
     posterior = tree["posterior"].to_dataset()
     if not {"chain", "draw"} <= set(posterior.dims):
         raise InputError("The draws have no posterior with dimensions 'chain' and 'draw'.")
+    for name, x in list(posterior.data_vars.items()):
+        if len(set(x.dims)) < x.ndim:
+            posterior[name] = (distinct(x.dims), x.values)
     tree["posterior"] = posterior.transpose("chain", "draw", ...)
     return tree
+
+
+def distinct(dims: Sequence[Any]) -> list[Any]:
+    """xarray needs a name for each axis, so ("k", "k") becomes ("k", "k_2")."""
+    repeats = [list(dims[:axis]).count(dim) for axis, dim in enumerate(dims)]
+    return [f"{dim}_{n + 1}" if dim and n else dim for dim, n in zip(dims, repeats, strict=True)]
 
 
 def arrays(tree: xr.DataTree, group: str = "posterior") -> dict[str, Array]:
@@ -103,7 +112,7 @@ def conform(tree: xr.DataTree, dims: Dims, coords: Mapping[str, Any]) -> xr.Data
 
 def _with_axes(
     values: xr.DataArray, dims: Sequence[str | None], labels: Mapping[str, list[Any]]
-) -> xr.Variable:
+) -> "xr.Variable[Any]":
     have = values.dims[2:]
     if len(set(dims)) == len(dims) == len(have):
         if set(have) == set(dims):

@@ -10,11 +10,10 @@ from twinbayes.verdict.dependence import dependence_test
 from twinbayes.verdict.gaps import Gap, find_gaps
 from twinbayes.verdict.marginals import marginal_tests, uniform_scores
 from twinbayes.verdict.scores import Test
-from twinbayes.verdict.variables import Variable
+from twinbayes.verdict.variables import ERRORS_IN_A_BOUND, Variable
 
 # Of the level. Pairs and Deterministics can number thousands, and must not dilute the rest.
 _SHARES = {"free": 3, "derived": 1, "dependence": 1}
-_ERRORS_IN_A_BOUND = 5  # a normal error exceeds this many once in two million
 _UNLIKELY_GAP = 1e-6  # the chance, over all elements, at which an empty stretch bars a pass
 _SEARCHED_GAPS = 4  # for a mode; finding one takes many quantiles
 
@@ -59,7 +58,7 @@ def run_tests(
 ) -> Findings:
     """``earlier`` tests of the free variables are corrected along with these."""
     free = [variable for variable in variables if not variable.derived]
-    bound = _ERRORS_IN_A_BOUND * (cdf_error + 1 / reference.effective_draws)
+    bound = ERRORS_IN_A_BOUND * (cdf_error + 1 / reference.effective_draws)
     groups: dict[str, list[Test]] = {"free": list(earlier), "derived": [], "dependence": []}
     uniforms: dict[str, Array] = {}
     gaps: list[Gap] = []

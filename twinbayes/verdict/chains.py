@@ -111,7 +111,7 @@ def ess_by_chance(sizes: Array) -> Array:
     """Whether each of one variable's ESSs is within estimation error of a healthy median."""
     typical = float(np.median(sizes))
     noise = np.sqrt(2 / scores.degrees_of_freedom(typical))  # of the time, which is 1 / ESS
-    # The error has a long tail toward low values; a half-Cauchy would overdo it, a normal miss it.
+    # Low estimates have a long tail; in simulated AR(1) chains, about that of a t with 10 degrees.
     reach = np.exp(noise * stats.t.isf(_ESS_CHANCE / sizes.size, 10))
     return (typical >= LEAST_ESS) & (sizes * reach >= typical)
 
@@ -142,8 +142,8 @@ def _each(statistic: Callable[[Array], Array], series: Array, if_constant: Array
             varies = np.flatnonzero((span > 0) & (span < np.inf))
             if varies.size:  # rescaled, so that no square underflows
                 found[start + varies] = statistic(block[varies] / span[varies, None, None])
-    found = found.reshape(series.shape[2:])
-    return np.where(np.isnan(found), if_constant, found)
+    shaped = found.reshape(series.shape[2:])
+    return np.where(np.isnan(shaped), if_constant, shaped)
 
 
 def _bulk_and_folded(x: Array) -> tuple[Array, Array]:

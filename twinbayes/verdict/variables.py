@@ -15,6 +15,7 @@ from twinbayes.verdict import chains
 
 type Labels = Mapping[str, Sequence[str]]
 
+ERRORS_IN_A_BOUND = 5  # a normal error exceeds this many once in two million
 _LEAST_DRAWS = 8
 _ROUNDED_MASS = 2e-3  # more than this on one float64 would show in a test of 4,000 draws
 _ROUNDING_NOISE = 1000 * np.finfo(float).eps  # what a long sum can gather, relative to its terms
@@ -36,6 +37,8 @@ class Variable:
         The size of the numbers that a derived variable was computed from.
     repeat_chance
         That two draws are copies made by resampling.
+    cdf_error
+        The reference's. A step in its CDF that is within this noise is not one of the posterior.
     """
 
     name: str
@@ -46,6 +49,7 @@ class Variable:
     derived: bool = False
     magnitude: float = 0.0
     repeat_chance: float = 0.0
+    cdf_error: float = 0.0
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -136,7 +140,8 @@ class Variable:
         at = np.clip(np.nan_to_num(self.marginal.ppf(levels)), kind.min, kind.max).astype(float)
         step = rounding_step(np.nextafter(at.astype(self.precision), 0))
         mass = np.max(self.marginal.cdf(at + step) - self.marginal.cdf(at - step), axis=0)
-        return np.where((self.flat(mass) > _ROUNDED_MASS) & ~self.fixed, self.flat(mass), 0)
+        matters = self.flat(mass) > _ROUNDED_MASS + ERRORS_IN_A_BOUND * self.cdf_error
+        return np.where(matters & ~self.fixed, self.flat(mass), 0)
 
     def quantiles(self, levels: ArrayLike) -> Array:
         """The reference's, with a row for each level."""
@@ -159,6 +164,7 @@ def variables_of(
     marginals: Mapping[str, Marginal | None],
     labels: Labels,
     derived: Collection[str] = (),
+    cdf_error: float = 0.0,
 ) -> list[Variable]:
     """Pair each marginal with its draws, or say why they do not fit. ``derived`` may be absent."""
     posterior = tree["posterior"].to_dataset()
@@ -167,7 +173,7 @@ def variables_of(
         for name, marginal in marginals.items()
         if name in posterior or name not in derived
     ]
-    variables = [variable for variable in paired if variable.values.size]
+    variables = [replace(v, cdf_error=cdf_error) for v in paired if v.values.size]
     continuous = [v.columns for v in variables if v.name not in derived and not v.may_repeat]
     if not continuous:
         return [replace(v, derived=v.name in derived) for v in variables]
