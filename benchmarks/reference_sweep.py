@@ -35,7 +35,7 @@ def cdf_errors(reference, probed):
 
 def run(truth, probed, seed):
     start = time.process_time()
-    reference = tb.reference(truth.model, seed=seed)
+    reference = tb.reference(truth.model, seed=seed, progress=False)
     seconds, evidence = time.process_time() - start, reference.log_evidence
     draws = truth.draw(np.random.default_rng([seed, 1]))
     return {
@@ -50,10 +50,14 @@ def run(truth, probed, seed):
 
 
 def sweep(name, runs):
-    """One row of the table."""
     truth = TRUTHS[name]()
     probed = probes(truth)
-    found = pd.DataFrame([run(truth, probed, seed) for seed in range(runs)])
+    return summary(name, [run(truth, probed, seed) for seed in range(runs)])
+
+
+def summary(name, outcomes):
+    """One row of the table."""
+    found, runs = pd.DataFrame(outcomes), len(outcomes)
     errors = np.stack(found.cdf_errors)
     stated = np.sqrt(np.mean(found.stated**2))
     return {
@@ -64,6 +68,7 @@ def sweep(name, runs):
         "CDF: stated error": f"{stated:.1e}",
         "True, at the worst point": f"{np.sqrt(np.mean(errors**2, axis=0)).max():.1e}",
         "Largest in any run": f"{np.abs(errors).max():.1e}",
+        "Points within ±2 stated": f"{np.mean(np.abs(errors.T) <= 2 * found.stated.values):.1%}",
         "Right draws: fail": str(np.sum(found.verdict == "fail")),
         "Inconclusive": str(np.sum(found.verdict == "inconclusive")),
         "CPU s": f"{found.seconds.median():.1f}",
