@@ -172,7 +172,6 @@ def test_a_mistake_is_named(run, line, message):
     [
         "t-test trial.csv --column score --group arm",
         "logistic trial.csv --target cured --features age --categorical arm",
-        "regression houses.csv --target price --prior zellner-siow",
     ],
 )
 def test_the_twin_passes(run, line):

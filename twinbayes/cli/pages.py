@@ -90,7 +90,7 @@ def save(answers: Answers, directory: Path) -> None:
         result = answers.groups[group].result
         assert result
         results[title], parts = illustrated(result, stem=f"check-{k}-")
-        extra += [Heading(f"Check in full: {title}"), *parts.in_brief()]
+        extra += [Heading(f"Check in full: {title}"), *parts.in_order()]
     title = f"Check of {first.result.name} by {answers.by}"
     question = "Does PyMC find the exact posterior and evidence in every group?"
     report = Report.of_experiment(title, question, first.result.seed, extra, results)

@@ -32,14 +32,14 @@ class Samples(NamedTuple):
 
 
 class Grouped(NamedTuple):
-    """Each row's ``values``, and the ``index`` of its group among the ``names``."""
+    """Each row's ``values``, and the ``place`` of its group among the ``names``."""
 
     values: Array
-    index: Array
+    place: Array
     names: list[str]
 
     def sums(self, weights: Array) -> Array:
-        return np.bincount(self.index, weights)
+        return np.bincount(self.place, weights)
 
 
 def read_samples(options: TTest, reader: Reader) -> Groups[Samples]:
@@ -97,7 +97,7 @@ def hierarchical_normal(options: HierarchicalNormal, data: Grouped, notes: Notes
     """A group's rows become one estimate: their mean, weighted by their precisions."""
     y = data.values[:, 0]
     if options.sd_column is not None:
-        sd = data.values[:, 1]
+        sd: Array | float = data.values[:, 1]
     else:
         sd = _pooled_sd(data, notes) if options.noise_sd is None else options.noise_sd
     precision = np.broadcast_to(linear.scale("The sd", sd) ** -2, y.shape)
@@ -176,13 +176,13 @@ def _grouped(values: Array, group: tables.Labels) -> Grouped:
     levels = outcomes.levels_among(group, values[:, -1])
     require_at_most(len(levels), MAX_GROUPS, "groups", "pool some of them")
     codes = np.array([*levels.values()])
-    index = np.argsort(codes)[np.searchsorted(np.sort(codes), values[:, -1])]
-    return Grouped(values[:, :-1], index, [*levels])
+    place = np.argsort(codes)[np.searchsorted(np.sort(codes), values[:, -1])]
+    return Grouped(values[:, :-1], place, [*levels])
 
 
 def _pooled_sd(data: Grouped, notes: Notes) -> float:
     y = data.values[:, 0]
-    residuals = y - (data.sums(y) / np.bincount(data.index))[data.index]
+    residuals = y - (data.sums(y) / np.bincount(data.place))[data.place]
     if np.abs(residuals).max() <= 8 * np.spacing(np.abs(y).max()):
         raise InputError(
             "No group has rows that differ, to estimate the noise from; give --sd-column or "

@@ -82,7 +82,7 @@ def numbers(
             if not table.settings.drop_missing:
                 raise InputError(f"{first_gap}, or give --drop-missing to leave such rows out.")
             keep = ~bad.any(1)
-            block, values, dropped = block.take(keep), values[keep], dropped + (~keep).sum()
+            block, values, dropped = block.take(keep), values[keep], dropped + int((~keep).sum())
         for labels in labelled:
             labels.record(block.columns[labels.column], values)
         if len(values):
