@@ -154,8 +154,8 @@ def test_a_univariate_distribution_has_mass_one(name):
     assert total == pytest.approx(1, abs=1e-6)  # PyMC's own constants are in single precision
 
 
-JOINT = """AR Dirichlet EulerMaruyama GARCH11 GaussianRandomWalk KroneckerNormal LKJCholeskyCov LKJCorr
-    MatrixNormal MvGaussianRandomWalk MvNormal MvStudentT MvStudentTRandomWalk RandomWalk
+JOINT = """AR Dirichlet EulerMaruyama GARCH11 GaussianRandomWalk KroneckerNormal LKJCholeskyCov
+    LKJCorr MatrixNormal MvGaussianRandomWalk MvNormal MvStudentT MvStudentTRandomWalk RandomWalk
     StickBreakingWeights Wishart ZeroSumNormal"""
 
 

@@ -82,7 +82,7 @@ def _reached(variable: Conditional, scattered: Array, rng: np.random.Generator) 
     bounded = _between(variable, ends) if ends else None
     if bounded and not ordered:
         return bounded
-    if bounded and _is_cut(bounded):
+    if ends and bounded and _is_cut(bounded):
         return _ordered_within(variable, ends, bounded, rng)
     probes = orderings.probe(variable, scattered)
     if ordered:

@@ -31,7 +31,7 @@ def _candidates(density: Density, rng: np.random.Generator) -> Iterator[Array]:
     low, high = density.supports().T
     for reach in np.geomspace(1, 1e6, _START_ATTEMPTS):
         point = density.initial_point(rng, 1 if density.discrete.any() else reach)
-        raised = point + rng.integers(reach + 1, size=density.size)
+        raised = point + rng.integers(int(reach) + 1, size=density.size)
         yield np.where(density.discrete, np.fmax(low, np.fmin(raised, high)), point)
 
 
