@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph import Constant, Variable, rewrite_graph
 from pytensor.graph.traversal import ancestors, walk
@@ -26,18 +25,34 @@ from twinbayes.runtime.pymc_internals import (
     Shape_i,
     SpecifyShape,
     TruncatedRV,
+    scalar,
 )
 
 DISTRIBUTIONS = (RandomVariable, pm.SymbolicRandomVariable, MinibatchRandomVariable)
-CLIPS = (ps.Clip, ps.Maximum, ps.Minimum)
-ROUNDINGS = (ps.Ceil, ps.Floor, ps.RoundHalfAwayFromZero, ps.RoundHalfToEven, ps.Trunc)
-COPIES = (ps.Cast, ps.Identity, CheckAndRaise, SpecifyShape)
-_CHOICES = (ps.Switch, pt.basic.Join, pt.basic.MakeVector)
+CLIPS = (scalar.Clip, scalar.Maximum, scalar.Minimum)
+ROUNDINGS = (
+    scalar.Ceil,
+    scalar.Floor,
+    scalar.RoundHalfAwayFromZero,
+    scalar.RoundHalfToEven,
+    scalar.Trunc,
+)
+COPIES = (scalar.Cast, scalar.Identity, CheckAndRaise, SpecifyShape)
+_CHOICES = (scalar.Switch, pt.basic.Join, pt.basic.MakeVector)
 # PyMC's change of variables is right for these whatever the support is. It is not for log or
 # sqrt, which lose the mass below 0, or for arctan, whose density it repeats along the line.
 _CHANGES_OF_VARIABLE = (
-    *(ps.Add, ps.Sub, ps.Neg, ps.Mul, ps.TrueDiv, ps.Reciprocal, ps.Abs, ps.Sqr),
-    *(ps.Exp, ps.Sigmoid, ps.Sinh, ps.ArcSinh, ps.Tanh),
+    *(
+        scalar.Add,
+        scalar.Sub,
+        scalar.Neg,
+        scalar.Mul,
+        scalar.TrueDiv,
+        scalar.Reciprocal,
+        scalar.Abs,
+        scalar.Sqr,
+    ),
+    *(scalar.Exp, scalar.Sigmoid, scalar.Sinh, scalar.ArcSinh, scalar.Tanh),
     *(DimShuffle, Scan, pt.extra_ops.CumOp, pt.subtensor.Subtensor),
 )
 _START_POSITIONS = {AutoRegressiveRV: 2, EulerMaruyamaRV: 0, RandomWalkRV: 0}
@@ -134,12 +149,12 @@ def _kinds(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
 def _kinds_of_operation(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
     op = operation(x)
     parts = [*x.owner.inputs, *(op.fgraph.outputs if isinstance(op, Scan) else ())]
-    if isinstance(op, ps.Switch):
+    if isinstance(op, scalar.Switch):
         parts = parts[1:]
     inside = {kind for part in parts for kind in _kinds(part, given)}
     yield from inside
     constant_choice = isinstance(op, _CHOICES) and not all(is_random(y, given) for y in parts)
-    if constant_choice or isinstance(op, (*CLIPS, *ROUNDINGS, ps.LogicalComparison)):
+    if constant_choice or isinstance(op, (*CLIPS, *ROUNDINGS, scalar.LogicalComparison)):
         yield Kind.POINT_MASSES
     elif Kind.SINGULAR in inside or not isinstance(op, _CHANGES_OF_VARIABLE + COPIES + _CHOICES):
         yield Kind.UNKNOWN

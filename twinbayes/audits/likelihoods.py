@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
-import pytensor.scalar as ps
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import ancestors
 
@@ -12,6 +11,7 @@ from twinbayes.audits import factors, own_densities, point_masses, transforms
 from twinbayes.audits.catalogue import Kind
 from twinbayes.audits.conditional import Conditional
 from twinbayes.density import graphs
+from twinbayes.runtime.pymc_internals import scalar
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 from twinbayes.values.fingerprint import Measure
@@ -79,7 +79,7 @@ def _is_constraint(potential: Variable, variables: set[Variable]) -> bool:
     return any(
         np.any(np.asarray(x.data) == -np.inf)
         if isinstance(x, Constant)
-        else x.owner and isinstance(factors.operation(x), ps.Log)
+        else x.owner and isinstance(factors.operation(x), scalar.Log)
         for x in rest
     )
 

@@ -4,14 +4,13 @@ from functools import reduce
 
 import numpy as np
 import pymc as pm
-import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from twinbayes.audits import factors
 from twinbayes.audits.catalogue import Kind, kind_of
 from twinbayes.audits.conditional import Conditional
-from twinbayes.runtime.pymc_internals import CensoredRV, _HurdleRV
+from twinbayes.runtime.pymc_internals import CensoredRV, _HurdleRV, scalar
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 
@@ -58,7 +57,7 @@ def _scored(x: Variable, value: Variable) -> tuple[Variable, Variable]:
         return at_point | mass, ~at_point & density
     if isinstance(op, pm.Mixture) and not op.ndim_supp:
         return _of_mixture(random, value)
-    if isinstance(op, ps.Switch) and inputs[0] not in random:
+    if isinstance(op, scalar.Switch) and inputs[0] not in random:
         first, second = (_scored(branch, value) for branch in inputs[1:])
         return pt.switch(inputs[0], first[0], second[0]), pt.switch(inputs[0], first[1], second[1])
     if isinstance(op, factors.COPIES):

@@ -7,7 +7,6 @@ That error of 1e-7 is the same for every observation, so it adds up where noise 
 from collections.abc import Mapping, Sequence
 
 import pymc as pm
-import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
@@ -21,6 +20,7 @@ from twinbayes.runtime.pymc_internals import (
     RandomVariable,
     Reshape,
     SpecifyShape,
+    scalar,
 )
 
 # Operations whose output's type follows from their inputs'. Any other keeps the types it has.
@@ -72,7 +72,7 @@ def doubled(
 def _rebuilt(node: Apply, inputs: list[Variable]) -> list[Variable]:
     op, wide = node.op, [_double(x) if is_single(x) else x for x in inputs]
     if isinstance(op, Elemwise) and is_single(node.outputs[0]):
-        if isinstance(op.scalar_op, ps.Cast):
+        if isinstance(op.scalar_op, scalar.Cast):
             return [_double(inputs[0])]
         if any(map(is_single, op.make_node(*wide).outputs)):  # a function of small integers
             wide = [_double(x) for x in inputs]

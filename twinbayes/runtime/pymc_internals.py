@@ -61,6 +61,7 @@ _NAMES = {
     "pymc.sampling.jax": ["get_jaxified_logp"],
     "pymc.smc.kernels": ["IMH"],
     "pymc.variational.minibatch_rv": ["MinibatchRandomVariable"],
+    "pytensor": ["scalar"],
     "pytensor.compile.builders": ["OpFromGraph"],
     "pytensor.compile.mode": ["get_mode"],
     "pytensor.graph.basic": ["equal_computations"],
