@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes.analytic._regression import local_modes, sequential
-from twinbayes.analytic._regression.sequential import Proposal, Target
+from twinbayes.analytic._regression.sequential import Proposal, Sites, Target
 from twinbayes.analytic._regression.tabulated import TabulatedPriors
 from twinbayes.values import Array
 
