@@ -24,6 +24,7 @@ def test_the_true_values_are_the_published_ones(name, published):
     ("name", "most_se"),
     [
         ("eight_schools", 3e-4),
+        ("eight_schools_centred", 2e-3),
         ("ridge_50", 1e-3),
         ("radiata_pine", 1e-4),
         ("change_point", 3e-4),

@@ -27,6 +27,8 @@ from twinbayes.values.findings import Finding, annotate
 _FEWEST_EVALUATIONS = 2000  # fewer leave too few draws to judge the chains by
 _GOOD, _MARGIN = 2e-3, 0.75  # an error that needs no second opinion, and the part of it to aim at
 _BEYOND_REFERENCE = 2e-4  # an error that the reference seldom betters
+_INFINITE_VARIANCE = 0.5  # the Pareto shape of weights that have it
+_FOUND_MORE = 3.0  # standard errors by which the reference exceeds a bridge that has missed mass
 _PLACING = 400  # draws a chain, which are enough to place the reference's proposal
 _MOST_PARAMETERS = 5000  # the proposal holds dense square matrices
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
@@ -140,8 +142,10 @@ def _second_opinion(
     on a horseshoe or a Gaussian process. The draws only place its proposal.
     """
     wanted = goal.se if goal.insist else max(goal.se, _GOOD)
-    discrete = any(slot.discrete for slot in density.slots)
-    if estimate.se <= max(wanted, _BEYOND_REFERENCE) or discrete or goal.evaluations < math.inf:
+    # Both are signs of a funnel's neck, whose mass the draws and the flow may miss together.
+    suspect = bridged.divergent or estimate.diagnostics["pareto_k"] > _INFINITE_VARIANCE
+    enough = estimate.se <= max(0 if suspect else wanted, _BEYOND_REFERENCE)
+    if enough or any(slot.discrete for slot in density.slots) or goal.evaluations < math.inf:
         return estimate
     chains = bridged.rows.reshape(bridged.chains, -1, density.size)
     try:
@@ -154,8 +158,9 @@ def _second_opinion(
         )
     except InputError:  # the model is beyond the reference's limits
         return estimate
-    missed_mass = estimate.value - other.value > AGREE * math.hypot(estimate.se, other.se)
-    if not other.reliable or other.se >= estimate.se or (missed_mass and estimate.reliable):
+    gain = (other.value - estimate.value) / math.hypot(estimate.se, other.se)
+    closer = other.se < estimate.se and (gain > -AGREE or not estimate.reliable)
+    if not (other.reliable and (closer or gain > _FOUND_MORE)):
         return estimate
     evaluations = sum(x.diagnostics.get("evaluations", 0) for x in (estimate, other))
     other = replace(other, diagnostics={**other.diagnostics, "evaluations": evaluations})

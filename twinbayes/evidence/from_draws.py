@@ -36,6 +36,7 @@ class Bridged(NamedTuple):
     rows: Array
     chains: int
     findings: Sequence[Finding]
+    divergent: bool
 
 
 def from_draws(
@@ -73,7 +74,8 @@ def from_draws(
             estimate, target = min(estimate, unsorted, key=doubt), plain.target
     counts = {"evaluations": target.evaluations, "undefined": target.undefined}
     estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
-    return Bridged(estimate, draws.rows, draws.chains, findings)
+    divergent = bool(np.any(draws.stats.get("diverging", False)))
+    return Bridged(estimate, draws.rows, draws.chains, findings, divergent)
 
 
 def _times_copies(estimate: Estimate, symmetries: Sequence[Symmetry]) -> Estimate:

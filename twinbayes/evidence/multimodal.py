@@ -34,6 +34,7 @@ _DEEP, _SHALLOW = 40.0, 6.0  # valleys that always part the draws, and that do i
 _LOG_EXCESS = math.log(20)  # of the density over the proposals, at a summit that counts as new
 _NEGLIGIBLE = 0.1  # of the standard error: a new mode with less mass is left out
 _TOLERATED = 2.0  # standard errors: less missed mass than that is only added to the error
+_DIFFERENCE = 1e-5  # of the draws' spread: the step for a Hessian
 _WEIGHING = 256  # points, by which that mass is measured
 _FEWEST_STARTS, _MOST_STARTS, _STEPS = 8, 128, 100
 _STRAYS = 4  # of the draws that the proposals miss most, which are climbed from too
@@ -67,8 +68,8 @@ class _Survey:
         evaluations = min(reserve, _SEARCH_ALLOWANCE / target.cost) / _A_STEP
         self._starts = int(np.clip(evaluations / _STEPS, _FEWEST_STARTS, _MOST_STARTS))
         self._steps = int(min(_STEPS, reserve / _A_STEP / self._starts))
-        # The integration leaves enough to see whether each summit is on a hill of its own.
-        self._spared = (_A_PATH + 1) * (self._starts + _STRAYS)
+        # The integration leaves enough to weigh some summits roughly.
+        self._spared = self._starts + _STRAYS + (reserve / 2 if reserve < math.inf else 0)
         self._integration = goal._replace(evaluations=goal.evaluations - self._spared)
 
     def estimate(self) -> Estimate:
@@ -153,7 +154,7 @@ class _Survey:
         summits, heights = self._beyond(found, summits)
         most = int(min(MOST_CLUSTERS, self._left / self._a_summit(len(summits))))
         if len(summits) and most < 1:
-            return [], not self._any_apart(summits, heights)
+            return [], not self._any_heavy(found, summits[np.argsort(-heights)])
         tops = modes.distinct(function, summits, heights, most) if len(summits) else summits
         least = found.estimate.value + math.log(_NEGLIGIBLE * min(found.estimate.se, POOR) + 1e-300)
         heavy = [mode for x in tops if (mode := modes.laplace(function, x)).log_mass > least]
@@ -166,13 +167,16 @@ class _Survey:
         light = not new or logsumexp([mode.log_mass for mode in new]) < least
         return ([], True) if light else (new, len(tops) < most)
 
-    def _any_apart(self, summits: Array, heights: Array) -> bool:
-        """Without the evaluations to weigh them: whether one is high, and beyond a valley."""
-        x, _, log_density, _ = self._chains.draws
-        high = summits[heights > np.median(log_density)]
-        if not self._affords(_A_PATH * len(high)):
-            return True
-        return any(modes.parted(self._target.counted, high, x[:, log_density.argmax()]))
+    def _any_heavy(self, found: Integral, summits: Array) -> bool:
+        """Whether a rough Laplace approximation gives one of them more mass than the error."""
+        size, steps = self._target.size, _DIFFERENCE * self._chains.draws.x.std(axis=1)
+        for x in summits[: int(self._left // (size + 1))]:
+            heights, slopes = finite(self._target.counted, np.vstack([x, x + np.diag(steps)]))
+            log_det = np.linalg.slogdet((slopes[1:] - slopes[0]) / steps[:, None]).logabsdet
+            log_mass = heights[0] + (size * math.log(2 * math.pi) - log_det) / 2
+            if log_mass - found.estimate.value > np.log(_TOLERATED * found.estimate.se):
+                return True
+        return False
 
     def _beyond(self, found: Integral, rows: Array) -> tuple[Array, Array]:
         """Those of the points where the proposals are far too thin, and the log density there."""
