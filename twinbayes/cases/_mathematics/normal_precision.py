@@ -42,5 +42,5 @@ def explain(data: Mapping[str, Any]) -> Exposition:
 def wishart_source(plain: Callable[..., Any], nu: float) -> tuple[str, str]:
     """As ``plain_source``, with a warning where PyMC's own Wishart cannot take ``nu``."""
     source, remark = plain_source(plain)
-    fraction = " The twin also takes this case's ν, which is not whole, as `pm.Wishart` does not."
+    fraction = " That form also takes a fractional ν, as here; `pm.Wishart` does not."
     return source, remark + fraction * bool(nu % 1)

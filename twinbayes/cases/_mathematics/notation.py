@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 _LISTED = 6  # a longer vector would not fit a phone's line
-_SAME_DENSITY = "The twin that was sampled is the same model in a faster form."
+_SAME_DENSITY = "`case.model` is a faster form of it."
 
 
 def number(value: Any) -> str:
