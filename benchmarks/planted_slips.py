@@ -1,7 +1,7 @@
 """Slips in a distribution of one's own, each beside the model as it should have been written.
 
-Every function takes ``slip``, and builds the right model if that is false. All but the last few are
-of waiting times with an unknown rate, so that one exact posterior judges them all.
+Every function takes ``slip``, and builds the right model if that is false. The first nine are of
+exponential waiting times with an unknown rate, as are the samplers, so one twin judges them all.
 """
 
 import numpy as np
@@ -9,6 +9,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pytensor.graph import Apply, Op
+from scipy import special, stats
+
+import twinbayes as tb
 
 WAITS = np.array([0.42, 1.31, 0.18, 0.77, 2.05, 0.09, 0.64, 1.12])
 PRIOR = (6.0, 6.0)  # the rate's Gamma shape and rate
@@ -176,4 +179,39 @@ SLIPS = {
         counts_off_by_one,
         cholesky_factor_transposed,
     )
+}
+WITH_A_TWIN = list(SLIPS)[:9]
+
+
+def twin():
+    shape, rate = PRIOR[0] + len(WAITS), PRIOR[1] + WAITS.sum()
+    posterior = stats.gamma(shape, scale=1 / rate)
+    log_evidence = special.gammaln(shape) - shape * np.log(rate)
+    log_evidence -= special.gammaln(PRIOR[0]) - PRIOR[0] * np.log(PRIOR[1])
+    reference = tb.Reference(
+        {"rate": posterior}, tb.Estimate(log_evidence), lambda x: posterior.logpdf(x["rate"])
+    )
+    return tb.Case("waits", waits, lambda: reference)
+
+
+def conjugate(model, seed, weight=1.0):
+    """Exact draws, if each wait has the weight 1."""
+    data = np.asarray(pm.pytensorf.extract_obs_data(model.rvs_to_values[model["waits"]]))
+    shape, rate = PRIOR[0] + weight * len(data), PRIOR[1] + weight * data.sum()
+    return {"rate": np.random.default_rng(seed).gamma(shape, 1 / rate, (4, 500))}
+
+
+def returns_the_prior(model, seed):
+    return conjugate(model, seed, weight=0)
+
+
+def returns_a_narrow_approximation(model, seed):
+    """The right mean, and 0.6 of the right sd."""
+    draws = conjugate(model, seed)["rate"]
+    return {"rate": draws.mean() + 0.6 * (draws - draws.mean())}
+
+
+SAMPLER_SLIPS = {
+    f"sampler {sampler.__name__.replace('_', ' ')}": sampler
+    for sampler in (returns_the_prior, returns_a_narrow_approximation)
 }

@@ -95,3 +95,9 @@ def test_right_moments_pass_and_wrong_ones_fail_whatever_the_tails(distribution,
             testing.draws_follow_the_marginals(case_of(distribution, sd_times=factor))
     with pytest.raises(AssertionError, match="The mean of x is given as"):
         testing.draws_follow_the_marginals(case_of(distribution, mean_off_by=error))
+
+
+def test_a_fit_is_asserted_with_its_model():
+    assert testing.assert_fit(COIN, COIN.exact.draw((4, 1000), 1)).verdict == "pass"
+    with pytest.raises(AssertionError, match="theta lie too high"):
+        testing.assert_fit(COIN, shifted(None))

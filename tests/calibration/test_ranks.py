@@ -27,7 +27,22 @@ def p_value(family, fits, posterior=lambda simulation, rng: simulation.case.exac
     return departure(tally.ranks).p_value
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+# The others are dearer, and are in tests/families/test_new_family_ranks.py.
+@pytest.mark.parametrize(
+    "family",
+    [
+        "coin",
+        "categorical",
+        "ridge",
+        "lasso",
+        "regression",
+        "number_game",
+        "poisson",
+        "normal_mean",
+        "normal_precision",
+        "normal_wishart",
+    ],
+)
 def test_the_truth_ranks_uniformly_among_exact_draws(family):
     assert p_value(family, 60 if family in ("lasso", "regression") else 150) > LEVEL
 
