@@ -19,9 +19,10 @@ from twinbayes.flow.proposal import Weighted
 from twinbayes.numerics.chains import effective_size
 from twinbayes.values import Array
 
-COPIES = 32
-_LEAST_CAP = 20.0
-_ORDINARY_EXCESS = 0.5
+COPIES = 32  # of the Sobol sequence: fewer would be more precise, and their error bar less so
+# These two were tuned on the zoo, for error bars that cover.
+_LEAST_CAP = 20.0  # times Z
+_ORDINARY_EXCESS = 0.5  # of a weight over a perfect fit's, in units of Z: more makes it an outlier
 _LOG_HUGE = 300.0  # the square of a weight must not overflow
 
 

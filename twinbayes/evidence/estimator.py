@@ -63,7 +63,7 @@ def log_evidence(
     target_se
         The standard error to work toward: 0.01 takes a small part of the usual time, and a tiny
         one up to a hundred times as long. By default the work stops at 1e-5, or after about a
-        second; if the error is then still above 0.005, it goes on for several more.
+        second; if the error is then still above 0.002, it may go on for several more.
     max_evaluations
         The most evaluations of the log density, each with its gradient, to spend: 2,000 or more.
         It is for a costly likelihood. The checks of the priors and the data take a few hundred

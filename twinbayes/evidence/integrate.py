@@ -5,8 +5,8 @@ import numpy as np
 from twinbayes.evidence import diagnose
 from twinbayes.evidence.bridge import COPIES
 from twinbayes.evidence.budget import Budget, Goal
-from twinbayes.evidence.run import Chains, Run
-from twinbayes.evidence.schedule import Schedule
+from twinbayes.evidence.run import FEWEST_POINTS, Chains, Run, better
+from twinbayes.evidence.schedule import POOR, Schedule
 from twinbayes.evidence.thrift import thrifty_run
 from twinbayes.flow.target import Points, Target
 from twinbayes.runtime.threads import one_thread
@@ -26,7 +26,14 @@ def integrate(
 def final_run(target: Target, chains: Chains, rng: np.random.Generator, goal: Goal) -> Run:
     budget = Budget.of(target, goal)
     schedule = Schedule(target, chains, budget, rng)
-    return schedule.final_run() if schedule.ample else thrifty_run(target, chains, budget, rng)
+    if not schedule.ample:
+        return thrifty_run(target, chains, budget, rng)
+    run = schedule.final_run()
+    # A limit may have ruled out the usual second attempt, and still allow for a thrifty one.
+    poor = not (run.overlaps and run.bridge.se <= max(goal.se, POOR))
+    if poor and FEWEST_POINTS < goal.evaluations - target.evaluations < np.inf:
+        return better(run, thrifty_run(target, chains, budget, rng))
+    return run
 
 
 def report(run: Run) -> Estimate:

@@ -34,11 +34,12 @@ _DEEP, _SHALLOW = 40.0, 6.0  # valleys that always part the draws, and that do i
 _LOG_EXCESS = math.log(20)  # of the density over the proposals, at a summit that counts as new
 _NEGLIGIBLE = 0.1  # of the standard error: a new mode with less mass is left out
 _TOLERATED = 2.0  # standard errors: less missed mass than that is only added to the error
-_DIFFERENCE = 1e-5  # of the draws' spread: the step for a Hessian
 _WEIGHING = 256  # points, by which that mass is measured
+_DIFFERENCE = 1e-5  # of the draws' spread: the step for a Hessian
 _FEWEST_STARTS, _MOST_STARTS, _STEPS = 8, 128, 100
 _STRAYS = 4  # of the draws that the proposals miss most, which are climbed from too
 _SEARCH_ALLOWANCE = 3e4  # microseconds of evaluations
+_MEASURING_ALLOWANCE, _FEWEST_MEASURED = 2e6, 4  # the same for measuring summits, but at least 4
 _SEARCH_SHARE = 0.04  # of a limit on evaluations
 _WIDER_SEARCHES = (4, 16)  # times the starts, while new modes keep turning up
 # Bounds on the evaluations of the steps in numerics.modes: for a start's step, a dimension of a
@@ -152,7 +153,11 @@ class _Survey:
         if not self._affords(len(summits)):
             return [], True
         summits, heights = self._beyond(found, summits)
-        most = int(min(MOST_CLUSTERS, self._left / self._a_summit(len(summits))))
+        each = self._a_summit(len(summits))
+        in_time = max(
+            _MEASURING_ALLOWANCE / (self._a_summit(0) * self._target.cost), _FEWEST_MEASURED
+        )
+        most = int(min(MOST_CLUSTERS, in_time, self._left / each))
         if len(summits) and most < 1:
             return [], not self._any_heavy(found, summits[np.argsort(-heights)])
         tops = modes.distinct(function, summits, heights, most) if len(summits) else summits

@@ -57,7 +57,8 @@ class Schedule:
         if goal.insist and self._reaches_goal(first, _STRUCTURE_STEPS):
             return first
         if not self._affords(budget.most_steps, HESSIANS * self._target.size):
-            self._spend(first, budget.most_points)
+            if first.overlaps and first.bridge.se <= POOR:
+                self._spend(first, budget.most_points)
             return first
         if not goal.insist:
             self._budget = Budget.of(self._target, goal._replace(se=max(goal.se, _GOOD)))

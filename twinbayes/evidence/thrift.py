@@ -1,7 +1,7 @@
 """The work when evaluations are few: every one is kept, and the flow is trained on them again.
 
 About half go to the final points. The draws take a part of the rest, and points from the flow, in a
-few rounds, the remainder. The shares and the steps were tuned on the zoo, at 8,000 evaluations.
+few rounds, the remainder. The draws' share was tried on the zoo, and the rest set by judgement.
 """
 
 from itertools import chain

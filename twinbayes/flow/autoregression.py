@@ -13,6 +13,8 @@ from twinbayes.flow.fit import normal_scores, standardise
 from twinbayes.flow.layers import Coupling
 from twinbayes.values import Array
 
+# These were set by judgement.
+_TIE, _TOLD = 2.0, 1.5  # the weights, in ordering, of an earlier and of a later row's prediction
 _KNOTS = (0.0, -1.0, 1.0, -2.0, 2.0)  # in standard deviations
 _KINDS = len(_KNOTS) + 2  # of feature: u, a hyperbola at each knot, and u²
 _MOST_TERMS = 24
@@ -78,7 +80,7 @@ def parents_first(x: Array) -> Array:
     placed, order = np.zeros(size, bool), []
     for _ in range(size):
         tie = gains[placed].max(axis=0, initial=0)
-        merit = 2 * tie + gains[:, ~placed].sum(axis=1) - 1.5 * gains[~placed].max(axis=0)
+        merit = _TIE * tie + gains[:, ~placed].sum(axis=1) - _TOLD * gains[~placed].max(axis=0)
         order.append(np.where(placed, -np.inf, merit).argmax())
         placed[order[-1]] = True
     return np.array(order)

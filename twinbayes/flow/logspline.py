@@ -20,7 +20,7 @@ from twinbayes.flow.autoregression import parents_first
 from twinbayes.flow.proposal import log_normal
 from twinbayes.values import Array
 
-# These were set by trial on chains, and on products of bimodal and of Cauchy margins.
+# These were set by judgement, and tried on chains and on products of bimodal and of Cauchy margins.
 _CELLS = 64  # of the grid, between whose points the log density is linear
 _OWN_STEP, _JOINT_STEP = 2, 16  # grid points a knot: for a coordinate alone, and for a pair
 _MOST_PARENTS = 3

@@ -19,7 +19,7 @@ from twinbayes.flow.target import Target
 from twinbayes.values import Array
 
 HESSIANS = 48  # each takes one evaluation a coordinate
-# These were set by trial on rotated bananas, funnels, chains and products of Cauchy margins.
+# These were set by trial on rotated bananas, funnels, chains and products of Student-t margins.
 _STEP = 1e-4  # of the finite differences, in units of the mean curvature
 _LEAST_CURVATURE = 0.2  # relative to its expectation; the mean of a few Hessians can be indefinite
 _VOLUME_WEIGHT = 10.0  # of the log determinant, which keeps the basis nearly orthogonal

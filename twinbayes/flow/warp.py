@@ -35,7 +35,7 @@ _INTEGRAL -= _INTEGRAL[:, [len(_GRID) // 2]]  # slopes @ _INTEGRAL is the curve 
 _PACE = 1 / np.sqrt(np.r_[1, 1 : len(_BASIS) + 1])
 
 
-# For the fit to quantiles; these were set by trial on the zoo.
+# For the fit to quantiles; these were set by judgement.
 _PENALTY = np.diag([0, 0.01, 0.01, 0.1, 0.1])  # on the first five smooth functions
 _TAILS = np.array([-6.0, -4.0, 4.0, 6.0])  # where the log slope is kept from falling
 _TAIL_FALL, _TAIL_TRUST = 0.1, 0.3  # by how much it may, for each sd; and the weight of that bound
