@@ -83,6 +83,8 @@ class Block:
         A rough marginal sd of each latent coordinate.
     quadratic
         Whether the log density is known to be quadratic in the latent coordinates.
+    shortcut
+        Stands in for ``function`` wherever no gradient in the outer coordinates is needed.
     """
 
     function: LogDensityAndGradient
@@ -93,6 +95,7 @@ class Block:
     slopes: Array
     spread: Array
     quadratic: bool = False
+    shortcut: LogDensityAndGradient | None = None
 
     @classmethod
     def of(
@@ -107,6 +110,11 @@ class Block:
         ridge = np.diag(np.r_[0, np.full(len(outer), len(outer))])
         slopes = np.linalg.solve(design.T @ design + ridge, design.T @ pilot[:, latent])
         return cls(function, outer, latent, sparsity, regressors, slopes, spread[latent])
+
+    @property
+    def for_latent(self) -> LogDensityAndGradient:
+        """The quickest way to the log density and its gradient in the latent coordinates."""
+        return self.shortcut or self.function
 
     @property
     def evaluations(self) -> int:
@@ -166,7 +174,7 @@ class Block:
         return matrices
 
     def _evaluate(self, outer: Array, latent: Array) -> tuple[Array, Array]:
-        values, gradients = self.function(self.join(outer, latent))
+        values, gradients = self.for_latent(self.join(outer, latent))
         slopes = gradients.take(self.latent, axis=1)
         return values.reshape(latent.shape[:2]), slopes.reshape(latent.shape)
 

@@ -11,6 +11,7 @@ from twinbayes.flow.conditional import Block
 from twinbayes.flow.conditional_skew import Skew
 from twinbayes.flow.mixture import Mixture
 from twinbayes.numerics import sobol
+from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array
 
 _CHUNK_ELEMENTS = 2**18  # so that a chunk's Hessians stay in the processor's cache
@@ -70,7 +71,7 @@ class Nested(NamedTuple):
             if size:
                 y = _with_mirrors(ndtri(sobol.latin_hypercubes(n // 2, size, rng, copies)))
                 y = y.reshape(len(outer), repeats, size)
-            completed = self.complete(outer, y, learning=learning)
+            completed = self.complete(outer, y, self.block.for_latent, learning=learning)
             log_weights = completed.log_ratios - mixture.log_density(outer)[:, None]
             scores = _with_mirrors(ndtri(uniforms[:, 1:]))[:, None].repeat(repeats, axis=1)
             log_weights[~(log_weights < np.inf)] = -np.inf
@@ -78,9 +79,12 @@ class Nested(NamedTuple):
 
         return next_batch
 
-    def complete(self, outer: Array, y: Array, *, learning: bool = False) -> Completed:
+    def complete(
+        self, outer: Array, y: Array, function: LogDensityAndGradient, *, learning: bool = False
+    ) -> Completed:
         """The points that standard normal ``y[s, which]`` give. ``learning`` needs residuals."""
-        chunks = [self._complete(outer[part], y[part], learning) for part in self._chunks(outer)]
+        parts = self._chunks(outer)
+        chunks = [self._complete(outer[part], y[part], function, learning) for part in parts]
         return Completed(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def marginal(self, outer: Array) -> tuple[Array, Array]:
@@ -91,7 +95,7 @@ class Nested(NamedTuple):
         """
         count, size = self.sigma_points, self.block.latent.size
         y = hadamard(count, float)[:, 1 + np.arange(size) % max(count - 1, 1)]
-        found = self.complete(outer, np.tile(y, (len(outer), 1, 1)))
+        found = self.complete(outer, np.tile(y, (len(outer), 1, 1)), self.block.function)
         return found.log_ratios.mean(axis=1), found.outer_gradients.mean(axis=1)
 
     def log_weights(self, points: Array) -> Array:
@@ -110,14 +114,16 @@ class Nested(NamedTuple):
         log_q += self.mixture.defended().log_density(outer)
         return self.block.function(points)[0] - log_q
 
-    def _complete(self, outer: Array, y: Array, learning: bool) -> Completed:
+    def _complete(
+        self, outer: Array, y: Array, function: LogDensityAndGradient, learning: bool
+    ) -> Completed:
         block, gaussians = self.block, self.block.given(outer)
         z, log_q, residuals = y, _log_normal(y) - gaussians.log_volumes[:, None], y[..., :0]
         if self.skew:
             z, slopes, bends = self.skew.forward(block.regressors(outer), y)
             log_q -= np.log(slopes).sum(axis=2)
         points = block.join(outer, gaussians.colour(np.ascontiguousarray(z)) if z.size else z)
-        values, gradients = block.function(points)
+        values, gradients = function(points)
         gradients = gradients.reshape(*y.shape[:2], -1)
         if self.skew and learning:
             by_z = gaussians.whiten_gradient(gradients[..., block.latent])

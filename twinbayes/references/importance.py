@@ -1,6 +1,7 @@
 """Importance sampling of a model's density: place a proposal, then count until the goal is met."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ _ERROR_OF_ONE_DRAW = 0.5
 _WANTED = 40_000  # effective points, for an error of 0.0025
 _ALLOWANCE = 200e6  # microseconds for the points, by the cost model
 _FEWEST_ALLOWED, _MOST_ALLOWED = 2**17, 2**22
+_MICROSECONDS_AT_ONCE = 4000  # an array's element costs a nanosecond, so none has over 4 million
 _AUDITED_DRAWS = 2048
 _HOPELESS = 8  # times the allowed points: if the goal needs more, stop now
 
@@ -70,11 +72,8 @@ def integrate(
             "a surface; check the priors, with model.debug()."
         )
 
-    derived = any(name not in {slot.name for slot in density.slots} for name in shapes)
     proposal, block = placement.trial.proposal, placement.trial.proposal.block
-    count = Count(
-        integrand, proposal, shapes, lambda x: density.constrain(x, deterministics=derived), rng
-    )
+    count = Count(integrand, proposal, shapes, partial(_values, density, shapes, cost), rng)
     point_cost = (cost + density.size / 20) * (1 + block.evaluations / repeats(block))
     allowed = np.clip(_ALLOWANCE / point_cost, _FEWEST_ALLOWED, _MOST_ALLOWED)
     marginals, effective = _count_to_goal(count, target_se, allowed, say)
@@ -97,6 +96,17 @@ def integrate(
     drawn = count.pool.rows[resample(count.pool.weights, _AUDITED_DRAWS, rng)]
     estimate = ranges.allow_for(estimate)
     return Integral(integrand, placement, count, drawn, marginals, estimate, found)
+
+
+def _values(density: Density, names: Iterable[str], cost: float, rows: Array) -> dict[str, Array]:
+    """The named variables, a few rows at a time if the model works with large arrays."""
+    derived = not {slot.name for slot in density.slots}.issuperset(names)
+    size = int(max(_MICROSECONDS_AT_ONCE / cost, 16)) if derived else len(rows)
+    chunks = [
+        density.constrain(rows[start : start + size], deterministics=derived)
+        for start in range(0, len(rows), size)
+    ]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
 
 
 def _count_to_goal(

@@ -1,11 +1,13 @@
 """Place a proposal over every mode of a model's posterior."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from twinbayes.density.conditional import given_others
 from twinbayes.flow.conditional import Block
 from twinbayes.flow.conditional_choice import choose_block, no_block
 from twinbayes.numerics.modes import Mode
@@ -85,4 +87,7 @@ def _block(integrand: Integrand, groups: Sequence[Array], cost: float) -> Block:
     if not (candidates and density.differentiable and density.size > 1):
         return no_block(integrand, groups)
     probes = int(np.clip(_CHOICE_ALLOWANCE / (cost * density.size * len(candidates)), 8, 48))
-    return choose_block(integrand, candidates, groups, probes)
+    block = choose_block(integrand, candidates, groups, probes)
+    if integrand.limits or integrand.turn.angles:  # its points are not the density's own
+        return block
+    return replace(block, shortcut=given_others(density, block.latent))
