@@ -9,9 +9,10 @@ from twinbayes.flow.conditional import Block
 from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array
 
-# A variable may add this much, for each coordinate, to the variance of the log weights. Logistic
-# random effects add about 0.03, and a horseshoe's local scales over 0.2.
-_TOLERATED, _TOLERATED_IF_SMALL = 0.1, 0.02
+# What a variable may add, for each coordinate, to the variance of the log weights before their skew
+# is mended. One that would be most of the block may add most, as it gains most from being there.
+_TOLERATED_IF_MOST, _TOLERATED, _TOLERATED_IF_SMALL = 1.5, 0.1, 0.02
+_SMALL = 0.1, 0.02
 _SMALL = 3  # coordinates; so few cost little among the outer ones
 _TOLERATED_GROWTH = 1.25
 _EXACT = 1e-8
@@ -36,10 +37,8 @@ def choose_block(
     best, misfit = Block.of(function, np.empty(0, int), pattern, pilot), 0.0
     for coordinates in candidates:
         block = Block.of(function, np.union1d(best.latent, coordinates), pattern, pilot)
-        tolerated = _TOLERATED if len(coordinates) > _SMALL else _TOLERATED_IF_SMALL
-        # A few coordinates are not worth a Newton solve, unless it is exact.
-        allowed = _EXACT if len(block.latent) <= _SMALL else tolerated * len(coordinates)
-        if (found := _misfit(block, tried)) < _TOLERATED_GROWTH * misfit + allowed:
+        allowed = _TOLERATED_GROWTH * misfit + _tolerated(len(coordinates), len(best.latent))
+        if (found := _misfit(block, tried)) < allowed:
             best, misfit = block, found
     if not best.outer.size:  # the outer proposal needs a coordinate, and the last is a hub's
         best = Block.of(function, best.latent[:-1], pattern, pilot)
@@ -51,6 +50,14 @@ def no_block(function: LogDensityAndGradient, groups: Sequence[Array]) -> Block:
     pilot = np.vstack(groups)
     pattern = np.eye(pilot.shape[1], dtype=bool)
     return replace(Block.of(function, np.empty(0, int), pattern, pilot), quadratic=True)
+
+
+def _tolerated(added: int, held: int) -> float:
+    if added + held <= _SMALL:  # so few coordinates are not worth a Newton solve, unless it is exact
+        return _EXACT
+    if added <= _SMALL:
+        return added * _TOLERATED_IF_SMALL
+    return added * (_TOLERATED_IF_MOST if added > 2 * held else _TOLERATED)
 
 
 def _hessian_pattern(function: LogDensityAndGradient, points: Array, steps: Array) -> Array:

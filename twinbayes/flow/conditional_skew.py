@@ -1,8 +1,8 @@
-"""Mend a Laplace approximation's mean, spread and skew, coordinate by coordinate.
+"""Mend a Laplace approximation's mean, spread, skew and tails, coordinate by coordinate.
 
-A standard normal y becomes z = a + exp(b + c y / 2) sinh(h y) / h, where h² = c²/4 + k². To second
-order that is a + eᵇ (y + c y² / 2). The constant k makes both tails heavier than normal, and a, b
-and c are linear in the regressors of the outer coordinates.
+A standard normal y becomes z = a + exp(b + c y / 2) sinh(h y) / h, where h² = c²/4 + k. That is
+about a + eᵇ (y + c y² / 2 + k y³ / 6). The four parameters are linear in the regressors of the
+outer coordinates, and k is kept above 0, so that both tails are heavier than normal.
 
 If the score's residual is Σ rₙ Heₙ(y), in Hermite polynomials, the map y + Σ rₙ Heₙ(y) / (n + 1)
 removes it to first order. So one regression is a natural-gradient step.
@@ -14,22 +14,22 @@ import numpy as np
 
 from twinbayes.values import Array
 
-_TAIL_COST = 0.1  # the variance that the heavier tails add to the log weights: ⅔ k⁴ a coordinate
+_TAIL_COST = 0.1  # the variance that the least k adds to the log weights, at ⅔ k² a coordinate
 _MOST_REGRESSORS = 9  # with more outer coordinates, their slopes would be mostly noise
 _MOST_RESIDUAL = 5.0
 _MOST_CHANGE = 0.7  # of a coefficient in one step, beyond which first order will not do
-_MOST_SKEW = 0.8
+_MOST_SKEW, _MOST_TAIL = 0.8, 1.0
 
 
 class Skew(NamedTuple):
-    """``weights[parameter, regressor, coordinate]``, for the parameters a, b and c."""
+    """``weights[parameter, regressor, coordinate]``, for the parameters a, b, c and k."""
 
     weights: Array
 
     @classmethod
     def identity(cls, regressors: int, size: int) -> "Skew":
         """No correction yet, but for the heavier tails."""
-        return cls(np.zeros((3, regressors if regressors <= _MOST_REGRESSORS else 1, size)))
+        return cls(np.zeros((4, regressors if regressors <= _MOST_REGRESSORS else 1, size)))
 
     def forward(self, design: Array, y: Array) -> tuple[Array, Array, Array]:
         """z, z′ and z″ at ``y[s, which]``."""
@@ -49,8 +49,13 @@ class Skew(NamedTuple):
         """One step, from the score ``residuals`` at ``y`` and a weight for each s."""
         design = design[:, : self.weights.shape[1]]
         residuals = np.clip(np.nan_to_num(residuals), -_MOST_RESIDUAL, _MOST_RESIDUAL)
-        r0, r1, r2 = ((residuals * hermite).mean(axis=1) for hermite in (1, y, (y**2 - 1) / 2))
-        changes = np.stack([np.exp(design @ self.weights[1]) * (r0 - r2 / 3), r1 / 2, 2 * r2 / 3])
+        hermite = (1, y, (y**2 - 1) / 2, y * (y**2 - 3) / 6)  # each over n!
+        r0, r1, r2, r3 = ((residuals * polynomial).mean(axis=1) for polynomial in hermite)
+        _, log_scale, _, tail = design @ self.weights
+        # k has a floor, and a step that the floor stops must not move b either.
+        r3 = np.maximum(r3, -tail / 1.5)
+        shift = np.exp(log_scale) * (r0 - r2 / 3)
+        changes = np.stack([shift, r1 / 2 - 3 * r3 / 4, 2 * r2 / 3, 1.5 * r3])
         weighted = design.T * (weights / weights.sum())
         step = np.linalg.solve(weighted @ design + 0.01 * np.eye(len(weighted)), weighted @ changes)
         step[1:] = np.clip(step[1:], -_MOST_CHANGE, _MOST_CHANGE)
@@ -58,7 +63,9 @@ class Skew(NamedTuple):
 
     def _parameters(self, design: Array) -> tuple[Array, Array, Array, Array]:
         """Those of z = shift + scale · (exp(up y) − exp(−down y))."""
-        shift, log_scale, skew = (design[:, : self.weights.shape[1]] @ self.weights)[:, :, None]
+        parameters = design[:, : self.weights.shape[1]] @ self.weights
+        shift, log_scale, skew, tail = parameters[:, :, None]
         skew = np.clip(skew, -_MOST_SKEW, _MOST_SKEW)
-        h = np.sqrt(skew**2 / 4 + np.sqrt(1.5 * _TAIL_COST / max(self.weights.shape[2], 4)))
+        least = np.sqrt(1.5 * _TAIL_COST / max(self.weights.shape[2], 4))
+        h = np.sqrt(skew**2 / 4 + least + np.clip(tail, 0, _MOST_TAIL))
         return shift, np.exp(log_scale) / (2 * h), h + skew / 2, h - skew / 2
