@@ -1,5 +1,7 @@
 """The two-stage proposal, on a hierarchy whose every integral is one-dimensional."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -47,7 +49,9 @@ def proposal_for(likelihood, centre):
     block = choose_block(centred(likelihood), [GROUPS, SCALE], [pilot], 48)
     outer = without_states(s, s[:, 0], s)
     flow = first_proposal(outer, States.fit(outer.states, []), scores=False, warped=False)
-    return Nested(Mixture((flow,), np.ones(1)), block, None if block.quadratic else Skew.identity(2, 40))
+    return Nested(
+        Mixture((flow,), np.ones(1)), block, None if block.quadratic else Skew.identity(2, 40)
+    )
 
 
 def test_a_gaussian_block_is_integrated_exactly_far_down_the_neck():
@@ -71,9 +75,9 @@ def mended():
     for _ in range(3):
         batch = proposal.stream(4, 1, rng)(2048, learning=True)
         design, y = proposal.block.regressors(batch.outer), batch.scores[..., 1:]
-        weights = np.exp(-design[:, 1] ** 2 / 4)
+        weights = np.exp(-(design[:, 1] ** 2) / 4)
         skew = proposal.skew.refitted(design, y, batch.completed.residuals, weights)
-        proposal = proposal._replace(skew=skew)
+        proposal = replace(proposal, skew=skew)
     return proposal
 
 
@@ -81,7 +85,7 @@ def test_a_skewed_block_gets_unbiased_and_more_even_weights(mended):
     y = np.random.default_rng(3).normal(size=(1, 8000, 40))
     plain, better = (
         x.complete(np.zeros((1, 1)), y, mended.block.function).log_ratios[0]
-        for x in (mended._replace(skew=None), mended)
+        for x in (replace(mended, skew=None), mended)
     )
     ratios = np.exp(better - log_marginal("poisson", np.zeros(1)))
     assert abs(ratios.mean() - 1) < 4 * stats.sem(ratios) < 0.05

@@ -35,7 +35,9 @@ def test_few_differences_give_the_cholesky_factor(name):
     v, ends = np.random.default_rng(1).normal(size=(1, 2, SIZE)), sparsity.ends
     np.testing.assert_allclose(envelope.solve(factors, ends, v)[0] @ expected.T, v[0])
     np.testing.assert_allclose(envelope.solve_transposed(factors, ends, v)[0] @ expected, v[0])
-    np.testing.assert_allclose(envelope.multiply_transposed(factors, ends, v[0, :1]), v[0, :1] @ expected)
+    np.testing.assert_allclose(
+        envelope.multiply_transposed(factors, ends, v[0, :1]), v[0, :1] @ expected
+    )
 
 
 def test_an_arrowhead_is_stored_in_linear_space():

@@ -71,7 +71,9 @@ def test_the_non_centred_schools_give_the_same_in_a_deterministic(centred):
     reference = tb.reference(schools(centred=False), seed=2)
     assert_evidence(reference, -31.311347)
     assert reference.derived == ("theta",)
-    gaps = reference.marginals["theta"].cdf(centred.marginals["theta"].ppf(LEVELS[:, None])).T - LEVELS
+    gaps = (
+        reference.marginals["theta"].cdf(centred.marginals["theta"].ppf(LEVELS[:, None])).T - LEVELS
+    )
     assert np.abs(gaps).max() < Z * np.hypot(reference.cdf_error, centred.cdf_error)
 
 
@@ -113,7 +115,12 @@ def test_what_is_not_a_saved_reference_is_refused(tmp_path):
     (tmp_path / "cut").write_bytes(SAVED.read_bytes()[:999])
     (tmp_path / "text").write_text("theta")
     np.savez(tmp_path / "later.npz", header='{"format_version": 2}')
-    messages = {"cut": "damaged", "text": "not a saved", "later.npz": "upgrade", "no": "cannot be read"}
+    messages = {
+        "cut": "damaged",
+        "text": "not a saved",
+        "later.npz": "upgrade",
+        "no": "cannot be read",
+    }
     for name, message in messages.items():
         with pytest.raises(tb.InputError, match=message):
             tb.Reference.load(tmp_path / name)
@@ -139,7 +146,9 @@ def modes(weight, centre, sd):
     return model
 
 
-@pytest.mark.parametrize(("weight", "centre", "sd"), [(0.5, 100, 0.1), (0.02, -40, 3), (0.5, 12, 1e-3)])
+@pytest.mark.parametrize(
+    ("weight", "centre", "sd"), [(0.5, 100, 0.1), (0.02, -40, 3), (0.5, 12, 1e-3)]
+)
 def test_separate_modes_get_their_weights(weight, centre, sd):
     reference = tb.reference(modes(weight, centre, sd), seed=1)
     assert_evidence(reference, 0)

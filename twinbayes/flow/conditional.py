@@ -24,6 +24,7 @@ _MOST_CUTS = 8  # of one step, each to a quarter
 _CONVERGED = 0.01  # the squared distance from the mode, in conditional sds
 # A difference step, in marginal sds. A quadratic has no truncation error to trade rounding for.
 _STEP, _QUADRATIC_STEP = 1e-3, 1.0
+_WIDEST_STEP = 0.3  # in conditional sds
 _RESOLVED = 1e-11  # a conditional sd below this share of its mean leaves float64 five digits
 _REACH = 3.0  # in sds of s: a regression on s is not extrapolated further
 
@@ -137,15 +138,25 @@ class Block:
             return found
         found.heights[:], slopes = (x[:, 0] for x in self._evaluate(outer, modes[:, None]))
         live = np.arange(len(outer))
+        sizes = np.tile(
+            self.spread * (_QUADRATIC_STEP if self.quadratic else _STEP), (len(outer), 1)
+        )
         for _ in range(_MOST_STEPS):
-            found.factors[live] = factors = self._factors(outer[live], modes[live], slopes[live])
-            step, _ = _newton_step(factors, ends, slopes[live])
-            moved = self._advance(found, slopes, outer, live, step)
+            factors = self._curvatures(outer[live], modes[live], slopes[live], sizes[live])
+            # Down a funnel, a difference must be shorter than the conditional is wide.
+            widths = sizes[live] * np.sqrt(np.abs(factors[:, ends[1:] - 1]))
+            coarse = (widths > _WIDEST_STEP) & (not self.quadratic)
+            sizes[live] /= np.where(coarse, 30 * widths, 1)
+            envelope.factorise(factors, ends, self.spread**-2)
+            found.factors[live] = factors
+            moved = self._advance(
+                found, slopes, outer, live, _newton_step(factors, ends, slopes[live])[0]
+            )
             step, distance = _newton_step(factors, ends, slopes[live])
-            done = distance < _CONVERGED
+            done = (distance < _CONVERGED) & ~coarse.any(axis=1)
             modes[live[done]] += step[done]
             found.heights[live[done]] += distance[done] / 2
-            if not (live := live[moved & ~done]).size:
+            if not (live := live[(moved | coarse.any(axis=1)) & ~done]).size:
                 break
         return found
 
@@ -165,12 +176,11 @@ class Block:
                 break
         return ~np.isin(np.arange(len(live)), waiting)
 
-    def _factors(self, outer: Array, latent: Array, slopes: Array) -> Array:
-        steps = self.spread * (_QUADRATIC_STEP if self.quadratic else _STEP)
-        _, shifted = self._evaluate(outer, latent[:, None] + self.sparsity.colours * steps)
-        matrices = self.sparsity.entries(slopes[:, None] - shifted, steps)
+    def _curvatures(self, outer: Array, latent: Array, slopes: Array, sizes: Array) -> Array:
+        """Minus the Hessians, as envelopes, by forward differences of these ``sizes``."""
+        _, shifted = self._evaluate(outer, latent[:, None] + self.sparsity.colours * sizes[:, None])
+        matrices = self.sparsity.entries(slopes[:, None] - shifted, sizes)
         matrices[~np.isfinite(matrices.sum(axis=1))] = 0  # the marginal sds then stand in
-        envelope.factorise(matrices, self.sparsity.ends, self.spread**-2)
         return matrices
 
     def _evaluate(self, outer: Array, latent: Array) -> tuple[Array, Array]:

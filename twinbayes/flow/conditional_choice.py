@@ -15,6 +15,7 @@ _TOLERATED_IF_MOST, _TOLERATED, _TOLERATED_IF_SMALL = 1.5, 0.1, 0.02
 _SMALL = 0.1, 0.02
 _SMALL = 3  # coordinates; so few cost little among the outer ones
 _TOLERATED_GROWTH = 1.25
+_DEGREES = 4
 _EXACT = 1e-8
 _NORMAL_80 = 1.2816  # the 80% quantile of |z|
 
@@ -53,7 +54,9 @@ def no_block(function: LogDensityAndGradient, groups: Sequence[Array]) -> Block:
 
 
 def _tolerated(added: int, held: int) -> float:
-    if added + held <= _SMALL:  # so few coordinates are not worth a Newton solve, unless it is exact
+    if (
+        added + held <= _SMALL
+    ):  # so few coordinates are not worth a Newton solve, unless it is exact
         return _EXACT
     if added <= _SMALL:
         return added * _TOLERATED_IF_SMALL
@@ -68,12 +71,17 @@ def _hessian_pattern(function: LogDensityAndGradient, points: Array, steps: Arra
 
 
 def _misfit(block: Block, groups: Sequence[Array]) -> float:
-    """A robust variance, in the worst group, of log(true conditional / Gaussian)."""
+    """A robust variance, in the worst group, of log(true conditional / approximation).
+
+    Heavy tails can be learnt, so the approximation may be a Student-t with the same curvature.
+    """
     points = np.vstack(groups)
     gaussians = block.given(points[:, block.outer])
-    z = gaussians.whiten(points[:, block.latent])
-    ratios = block.function(points)[0] - gaussians.heights + (z**2).sum(axis=1) / 2
+    squares = gaussians.whiten(points[:, block.latent]) ** 2
+    falls = [squares / 2, (_DEGREES + 1) / 2 * np.log1p(squares / (_DEGREES + 1))]
+    ratios = block.function(points)[0] - gaussians.heights + np.sum(falls, axis=2)
     ratios = np.nan_to_num(ratios, nan=1e6, posinf=1e6, neginf=-1e6)
-    gaps = np.abs(ratios - np.median(ratios))
-    by_group = np.split(gaps, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
-    return float(max(np.quantile(x, 0.8) for x in by_group) / _NORMAL_80) ** 2
+    gaps = np.abs(ratios - np.median(ratios, axis=1, keepdims=True))
+    ends = np.cumsum([len(group) for group in groups[:-1]], dtype=int)
+    by_group = [np.quantile(x, 0.8, axis=1) for x in np.split(gaps, ends, axis=1)]
+    return float(np.max(by_group, axis=0).min() / _NORMAL_80) ** 2

@@ -1,6 +1,8 @@
 """A proposal in two stages: the outer coordinates from flows, and a latent block given them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy.special import ndtri
 
 from twinbayes.flow.conditional import Block
 from twinbayes.flow.conditional_skew import Skew
+from twinbayes.flow.conditional_tails import Defended
 from twinbayes.flow.mixture import Mixture
 from twinbayes.numerics import sobol
 from twinbayes.numerics.log_density import LogDensityAndGradient
@@ -42,12 +45,18 @@ class Batch(NamedTuple):
     scores: Array
 
 
-class Nested(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Nested:
     """``skew`` is None for a block that is exactly Gaussian."""
 
     mixture: Mixture
     block: Block
     skew: Skew | None
+
+    @cached_property
+    def defended(self) -> Defended:
+        """What the outer coordinates are really drawn from."""
+        return Defended.of(self.mixture, self.block.outer.size)
 
     @property
     def sigma_points(self) -> int:
@@ -59,7 +68,7 @@ class Nested(NamedTuple):
 
         Both s and u come in antithetic pairs, so ``repeats`` is even if there is a block.
         """
-        mixture, size = self.mixture.defended(), self.block.latent.size
+        mixture, size = self.defended, self.block.latent.size
         width = 1 + self.block.outer.size
         leading = min(width, _SOBOL_DIMENSIONS)
         outer_stream = sobol.padded(leading, width - leading, rng, copies)
@@ -111,7 +120,7 @@ class Nested(NamedTuple):
                 slopes = self.skew.forward(design, y)[1]
             given = (_log_normal(y) - np.log(slopes).sum(axis=2))[:, 0] - gaussians.log_volumes
             log_q[part] = np.where(gaussians.unresolved, np.nan, given)
-        log_q += self.mixture.defended().log_density(outer)
+        log_q += self.defended.log_density(outer)
         return self.block.function(points)[0] - log_q
 
     def _complete(

@@ -65,7 +65,7 @@ class Sparsity(NamedTuple):
     def entries(self, differences: Array, steps: Array) -> Array:
         """The envelopes, from ``differences[matrix, colour, row]`` over each coordinate's step."""
         flat = differences.reshape(len(differences), -1)
-        return flat.take(self.sources, axis=1) * (self.present / steps[self.moved])
+        return flat.take(self.sources, axis=1) * self.present / steps.take(self.moved, axis=-1)
 
 
 def _hubs(pattern: Array) -> tuple[Array, Array]:

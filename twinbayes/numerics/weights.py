@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from twinbayes.values import Array
 
@@ -14,6 +14,11 @@ def effective_size(log_weights: Array) -> float:
         return 0.0
     weights = softmax(log_weights).ravel()
     return float(1 / (weights @ weights))
+
+
+def truncated(log_weights: Array) -> Array:
+    """Capped at √n times their mean (Ionides 2008), so that no one point decides a fit."""
+    return np.minimum(log_weights, logsumexp(log_weights) - np.log(log_weights.size) / 2)
 
 
 def tempered(log_weights: Array, least: float) -> Array:

@@ -21,7 +21,7 @@ from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Target
 from twinbayes.flow.train import BATCH
-from twinbayes.numerics.weights import effective_size, resample, tempered
+from twinbayes.numerics.weights import effective_size, resample, tempered, truncated
 from twinbayes.references.integrand import Integrand
 from twinbayes.values import Array
 
@@ -115,7 +115,11 @@ def _try(integrand: Integrand, proposal: Nested, rng: np.random.Generator) -> Tr
         weights = tempered(by_outer, len(by_outer) / 2)
         skew = skew.refitted(block.regressors(batch.outer), y, batch.completed.residuals, weights)
     return Trial(
-        proposal, batch.outer, by_outer, effective_size(log_weights) / len(log_weights), skew
+        proposal,
+        batch.outer,
+        by_outer,
+        effective_size(truncated(log_weights)) / len(log_weights),
+        skew,
     )
 
 
@@ -141,7 +145,7 @@ def _refitted(trial: Trial, responsibilities: Array, rng: np.random.Generator) -
     for k, share in enumerate(responsibilities):
         log_weights = np.where(share > 0.01, trial.log_weights + np.log(share), -np.inf)
         if size <= _FEW and np.isfinite(log_weights).sum() > 2 * (least := 20 + 8 * size):
-            weights = tempered(log_weights, least)
+            weights = tempered(truncated(log_weights), least)
             chosen = resample(weights, _TRIAL_POINTS, rng)
             components[k] = _copula(trial.outer[chosen], 1 / (weights @ weights), rng)
     masses = responsibilities @ softmax(trial.log_weights)

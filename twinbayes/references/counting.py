@@ -20,7 +20,8 @@ _MANY_ELEMENTS = 512  # beyond these, bins are wider and there are no control va
 _BLOCK_ELEMENTS = 2**23
 _MOST_POOLED, _POOL_ELEMENTS = 2**15, 2**23
 _REACH = 4.25  # the normal score of the outermost edges
-_ORDINARY_WEIGHT = 4.0  # times the mean; one above it may have an unseen fellow
+_ORDINARY_WEIGHT = 8.0  # times the mean
+_TAIL_POINTS = 32
 
 
 class Part(NamedTuple):
@@ -77,6 +78,16 @@ class Count:
         """The share of the weight on points that rounding may have spoiled."""
         return float(np.exp(self._log_unresolved - logsumexp(self.log_weights)))
 
+    @property
+    def tail_excess(self) -> float:
+        """The share of the mass by which the few largest weights exceed the next.
+
+        Under a Pareto tail, about as much lies in weights too rare to have been met. A run that
+        lacks those is both too low and too sure, and its replicates cannot tell.
+        """
+        shares = np.sort(softmax(self.log_weights), axis=None)[-_TAIL_POINTS - 1 :]
+        return float(np.maximum(shares - max(shares[0], _ORDINARY_WEIGHT / self.points), 0).sum())
+
     def extend(self) -> None:
         """Add a block."""
         batch = self._next(self._block // REPLICATES)
@@ -105,9 +116,9 @@ class Count:
         # The variance of a t variable, so that ±2 se covers 95% although the spread is estimated.
         spread = tally.standard_error(REPLICATES * shares.sum(axis=1))
         spread *= np.sqrt((REPLICATES - 1) / (REPLICATES - 3))
-        # A run that lacks its share of large weights is both too low and too sure.
-        by_luck = max(shares.max() - _ORDINARY_WEIGHT / self.points, 0)
-        return float(logsumexp(log_weights) - np.log(self.points)), float(np.hypot(spread, by_luck))
+        return float(logsumexp(log_weights) - np.log(self.points)), float(
+            np.hypot(spread, self.tail_excess)
+        )
 
     def marginals(self, least_error: float) -> dict[str, Stack]:
         """Each variable's, with a CDF error of at least ``least_error``."""

@@ -118,14 +118,15 @@ def _count_to_goal(
         while count.points < min(needed, allowed):
             count.extend()
             say(f"{count.points:,} weighted points of about {min(needed, allowed):,.0f}")
-        effective = effective_size(count.log_weights)
-        shortfall = _WANTED / max(effective, 1)
+        effective = max(effective_size(count.log_weights), 1)
+        least_error = max(_ERROR_OF_ONE_DRAW / np.sqrt(effective), count.tail_excess)
+        shortfall = max(_WANTED / effective, (least_error / doubts.MOST_CDF_ERROR) ** 2)
         last = count.points >= allowed or (
             count.points > allowed / _HOPELESS and shortfall * count.points > _HOPELESS * allowed
         )
         shortfall = max(shortfall, (count.log_integral()[1] / target_se) ** 2)
         if shortfall <= 1 or last:
-            marginals = count.marginals(_ERROR_OF_ONE_DRAW / np.sqrt(effective))
+            marginals = count.marginals(least_error)
             error = max(marginal.cdf_error for marginal in marginals.values())
             if error <= doubts.MOST_CDF_ERROR or last:
                 return marginals, effective

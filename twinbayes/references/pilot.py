@@ -22,7 +22,7 @@ _LEAPFROGS_A_DRAW, _EVALUATIONS_A_START = 64, 200  # typical
 _APART = 2.5  # sds, in some coordinate, between the means of chains that are in different modes
 _NEGLIGIBLE = 40.0  # nats; a rough mass this far below the largest cannot matter
 _LOG_NOTABLE_WEIGHT = 5.0  # a summit weighted this far above the mean is seldom reached
-_LOG_NOTABLE_MASS = np.log(1e-7)
+_LOG_NOTABLE_MASS = np.log(1e-5)
 _MOST_HILLS = 64
 _MODE_DRAWS = 256
 
