@@ -46,5 +46,5 @@ def test_an_arrowhead_is_stored_in_linear_space():
 
 def test_a_matrix_that_is_not_positive_definite_still_gets_a_factor():
     factors = np.array([[1.0, 2.0, 1.0], [0.0, 0.0, 0.0]])
-    envelope.factorise(factors, np.array([0, 1, 3]), np.array([4.0, 0.25]))
+    assert not envelope.factorise(factors, np.array([0, 1, 3]), np.array([4.0, 0.25])).any()
     np.testing.assert_allclose(factors, [[1, 2, 3**0.5], [2, 0, 0.5]])

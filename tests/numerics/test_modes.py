@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -52,7 +54,8 @@ def test_tempering_crosses_ripples_that_hold_an_optimiser():
     rng = np.random.default_rng(0)
     starts = rng.normal(0, 100, (64, 1))
     held, freed = climb(rippled, starts, 150)[0], anneal(rippled, starts, 150, rng)
-    assert np.median(np.abs(freed)) < 20 < np.median(np.abs(held))
+    nearer = partial(stats.mannwhitneyu, y=np.abs(starts[:, 0]), alternative="less")
+    assert nearer(np.abs(freed[:, 0])).pvalue < 1e-4 < nearer(np.abs(held[:, 0])).pvalue
 
 
 def test_a_summit_made_by_overflow_is_no_mode():

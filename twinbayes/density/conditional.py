@@ -4,11 +4,14 @@ What depends on the other variables alone, such as the Cholesky factor of a Gaus
 kernel, is computed once for each of their values and treated as data.
 """
 
+import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+import numba
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Variable, rewrite_graph
 
@@ -93,4 +96,6 @@ def _graph(
     )
     outputs = products.as_loops(outputs)
     fixed = kernel.invariants(outputs, point)
-    return point, outputs, fixed, graphs.interpret([others, *data], fixed)
+    with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+        precompute = pytensor.function([others, *data], fixed, "NUMBA", on_unused_input="ignore")
+    return point, outputs, fixed, precompute

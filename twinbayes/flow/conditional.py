@@ -19,12 +19,14 @@ from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.numerics.sparsity import Sparsity
 from twinbayes.values import Array
 
-_MOST_STEPS = 20
+_MOST_STEPS = 12
+_MOST_HALVINGS = 3
+_RETRIED_WITHIN = 20.0  # sds of s; further out lies only a defensive component's tail
 _MOST_CUTS = 8  # of one step, each to a quarter
 _CONVERGED = 0.01  # the squared distance from the mode, in conditional sds
 # A difference step, in marginal sds. A quadratic has no truncation error to trade rounding for.
-_STEP, _QUADRATIC_STEP = 1e-3, 1.0
-_WIDEST_STEP = 0.3  # in conditional sds
+_STEP, _QUADRATIC_STEP = 1e-6, 1.0
+_WIDEST_STEP = 1e-4  # in conditional sds: a hub's pivot is a small difference of large curvatures
 _RESOLVED = 1e-11  # a conditional sd below this share of its mean leaves float64 five digits
 _REACH = 3.0  # in sds of s: a regression on s is not extrapolated further
 
@@ -39,6 +41,10 @@ class Regressors(NamedTuple):
         standard = np.clip((outer - self.centre) / self.spread, -_REACH, _REACH)
         return np.column_stack([np.ones(len(outer)), standard])
 
+    def within(self, outer: Array, sds: float) -> Array:
+        """Whether each row is so near the centre in every coordinate."""
+        return np.all(np.abs(outer - self.centre) < sds * self.spread, axis=1)
+
 
 class Gaussians(NamedTuple):
     """One for each s: its mode, the log density there, and its factor L as an envelope."""
@@ -46,6 +52,7 @@ class Gaussians(NamedTuple):
     modes: Array
     heights: Array
     factors: Array
+    converged: Array
     ends: Array
 
     @property
@@ -55,9 +62,9 @@ class Gaussians(NamedTuple):
 
     @property
     def unresolved(self) -> Array:
-        """Whether each is so narrow, as at the very neck of a funnel, that rounding spoils it."""
+        """Whether each was not found, or is so narrow that rounding spoils it."""
         sharpness = self.factors[:, self.ends[1:] - 1] * np.abs(self.modes)
-        return ~(sharpness.max(axis=1, initial=0) < 1 / _RESOLVED)
+        return ~(self.converged & (sharpness.max(axis=1, initial=0) < 1 / _RESOLVED))
 
     def colour(self, z: Array) -> Array:
         """u for ``z[s, which]``."""
@@ -130,10 +137,25 @@ class Block:
         points = side_by_side.take(np.argsort(np.concatenate([self.outer, self.latent])), axis=2)
         return points.reshape(-1, points.shape[2])
 
-    def given(self, outer: Array) -> Gaussians:
-        """The Laplace approximation at each row of ``outer``."""
-        modes, ends = self.regressors(outer) @ self.slopes, self.sparsity.ends
-        found = Gaussians(modes, np.zeros(len(outer)), np.empty((len(outer), ends[-1])), ends)
+    def given(self, outer: Array, halvings: int = _MOST_HALVINGS) -> Gaussians:
+        """The Laplace approximation at each row of ``outer``.
+
+        Newton's method may fail from afar if the density is not concave. It then starts again
+        from the mode at an s halfway to the centre (numerical continuation).
+        """
+        found = self._newton(outer, self.regressors(outer) @ self.slopes)
+        failed = np.flatnonzero(~found.converged & self.regressors.within(outer, _RETRIED_WITHIN))
+        if failed.size and halvings and not self.quadratic:
+            halfway = self.given((outer[failed] + self.regressors.centre) / 2, halvings - 1)
+            again = self._newton(outer[failed], halfway.modes)
+            for mended, values in zip(found[:-1], again[:-1], strict=True):
+                mended[failed] = values
+        return found
+
+    def _newton(self, outer: Array, modes: Array) -> Gaussians:
+        count, ends = len(outer), self.sparsity.ends
+        converged = np.full(count, not self.latent.size)
+        found = Gaussians(modes, np.zeros(count), np.empty((count, ends[-1])), converged, ends)
         if not self.latent.size:
             return found
         found.heights[:], slopes = (x[:, 0] for x in self._evaluate(outer, modes[:, None]))
@@ -146,14 +168,15 @@ class Block:
             # Down a funnel, a difference must be shorter than the conditional is wide.
             widths = sizes[live] * np.sqrt(np.abs(factors[:, ends[1:] - 1]))
             coarse = (widths > _WIDEST_STEP) & (not self.quadratic)
-            sizes[live] /= np.where(coarse, 30 * widths, 1)
-            envelope.factorise(factors, ends, self.spread**-2)
+            sizes[live] /= np.where(coarse, 10 * widths / _WIDEST_STEP, 1)
+            concave = envelope.factorise(factors, ends, self.spread**-2)
             found.factors[live] = factors
             moved = self._advance(
                 found, slopes, outer, live, _newton_step(factors, ends, slopes[live])[0]
             )
             step, distance = _newton_step(factors, ends, slopes[live])
-            done = (distance < _CONVERGED) & ~coarse.any(axis=1)
+            done = (distance < _CONVERGED) & ~coarse.any(axis=1) & (concave | self.quadratic)
+            converged[live[done]] = True
             modes[live[done]] += step[done]
             found.heights[live[done]] += distance[done] / 2
             if not (live := live[(moved | coarse.any(axis=1)) & ~done]).size:
@@ -178,6 +201,7 @@ class Block:
 
     def _curvatures(self, outer: Array, latent: Array, slopes: Array, sizes: Array) -> Array:
         """Minus the Hessians, as envelopes, by forward differences of these ``sizes``."""
+        sizes = latent + sizes - latent  # as they will be after rounding
         _, shifted = self._evaluate(outer, latent[:, None] + self.sparsity.colours * sizes[:, None])
         matrices = self.sparsity.entries(slopes[:, None] - shifted, sizes)
         matrices[~np.isfinite(matrices.sum(axis=1))] = 0  # the marginal sds then stand in

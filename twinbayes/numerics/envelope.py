@@ -17,13 +17,14 @@ _CANCELLED = 1e-13  # a pivot this small beside its diagonal element is all roun
 
 
 @_compiled  # type: ignore[untyped-decorator]
-def factorise(matrices: Array, ends: Array, spare_pivots: Array) -> None:
-    """Overwrite each row of ``matrices`` with its factor L.
+def factorise(matrices: Array, ends: Array, spare_pivots: Array) -> Array:
+    """Overwrite each row of ``matrices`` with its factor L; say which were positive definite.
 
     A pivot that is not positive gives way to its size or its spare, whichever is larger, so L Lᵀ
     is always positive definite (a modified Cholesky factorisation).
     """
-    for entries in matrices:
+    definite = np.ones(len(matrices), np.bool_)
+    for b, entries in enumerate(matrices):
         for i in range(len(ends) - 1):
             row = entries[ends[i] : ends[i + 1]]
             for place in range(len(row)):
@@ -40,6 +41,8 @@ def factorise(matrices: Array, ends: Array, spare_pivots: Array) -> None:
                     row[place] = np.sqrt(rest)
                 else:
                     row[place] = np.sqrt(max(abs(rest), spare_pivots[i]))
+                    definite[b] = False
+    return definite
 
 
 @_compiled  # type: ignore[untyped-decorator]

@@ -1,11 +1,12 @@
 """The weighted points that make the answer: drawn block by block, tallied, and let go."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from twinbayes.density.elements import elements_of
 from twinbayes.flow.conditional_proposal import Nested
 from twinbayes.numerics import histograms, tally
 from twinbayes.numerics.curves import Stack
@@ -48,11 +49,11 @@ class Count:
         integrand: Integrand,
         proposal: Nested,
         shapes: Mapping[str, tuple[int, ...]],
-        values: Callable[[Array], Mapping[str, Array]],
         rng: np.random.Generator,
     ) -> None:
-        """``values`` gives the variables of these ``shapes`` at the density's flat points."""
-        self._integrand, self._shapes, self._values, self._rng = integrand, shapes, values, rng
+        """For the marginals of the variables that have these ``shapes``."""
+        self._integrand, self._shapes, self._rng = integrand, shapes, rng
+        self._values = elements_of(integrand.density, list(shapes))
         self._repeats, size = repeats(proposal.block), integrand.density.size
         self._next = proposal.stream(self._repeats, REPLICATES, rng)
         self._elements = sum(int(np.prod(shape)) for shape in shapes.values())
@@ -60,7 +61,6 @@ class Count:
         self._block = 2 ** int(np.clip(np.log2(most), 11, 13))
         self._parts: list[Part] = []
         self._log_weights: list[Array] = []
-        self._log_unresolved = -np.inf
         self.pool, self.undefined = Pool.empty(size), 0
 
     @property
@@ -72,11 +72,6 @@ class Count:
     def log_weights(self) -> Array:
         """As (replicate, point)."""
         return np.hstack(self._log_weights)
-
-    @property
-    def unresolved(self) -> float:
-        """The share of the weight on points that rounding may have spoiled."""
-        return float(np.exp(self._log_unresolved - logsumexp(self.log_weights)))
 
     @property
     def tail_excess(self) -> float:
@@ -94,8 +89,6 @@ class Count:
         points = np.concatenate(batch.completed.points)
         log_weights = batch.log_weights.ravel() + self._integrand.log_sorting(points)
         self._log_weights.append(log_weights.reshape(REPLICATES, -1))
-        unresolved = log_weights[batch.completed.unresolved.repeat(self._repeats)]
-        self._log_unresolved = logsumexp(np.append(unresolved, self._log_unresolved))
         self.undefined += int(
             np.sum(~(batch.completed.log_ratios < np.inf) & _central(batch.scores))
         )
@@ -107,7 +100,7 @@ class Count:
         rows = self._integrand.rows(points, self._rng)
         most = min(_MOST_POOLED, _POOL_ELEMENTS // rows.shape[1])
         self.pool = self.pool.plus(rows, log_weights, most, self._rng)
-        self._tally(self._flat_values(rows), log_weights, np.concatenate(batch.scores))
+        self._tally(self._values(rows), log_weights, np.concatenate(batch.scores))
 
     def log_integral(self) -> tuple[float, float]:
         """With its standard error."""
@@ -128,12 +121,6 @@ class Count:
             name: Stack([next(elements) for _ in np.ndindex(shape)], shape)
             for name, shape in self._shapes.items()
         }
-
-    def _flat_values(self, rows: Array) -> Array:
-        """With each element's values together in memory."""
-        values = self._values(rows)
-        columns = [values[name].reshape(len(rows), -1).T for name in self._shapes]
-        return np.concatenate(columns, out=np.empty((self._elements, len(rows)))).T
 
     def _tally(self, values: Array, log_weights: Array, scores: Array) -> None:
         if not self._parts:

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import softmax
 
+from twinbayes.flow.conditional_proposal import Nested
 from twinbayes.numerics.curves import Stack
+from twinbayes.numerics.weights import truncated
 from twinbayes.references.counting import Count
 from twinbayes.references.integrand import Integrand
 from twinbayes.references.placement import Placement
@@ -13,7 +17,9 @@ from twinbayes.values import Array
 MOST_CDF_ERROR = 0.003  # a third of the noise in the CDF of 4,000 independent draws
 _NAMED = 5
 _WEIGHED_DRAWS = 256  # of each group
-_TOLERATED_MASS = 1e-3
+_PROBED_POINTS = 2048
+_TOLERATED_MASS = 3e-3
+_TOLERATED_MODE = 1e-4  # a Laplace approximation can be far too light
 _TOLERATED_DRAWS = 0.01  # the share of the pilot's that may lie where the points do not reach
 
 
@@ -35,9 +41,7 @@ def of_coverage(
 ) -> Iterator[str]:
     """Even weights do not show that nothing was missed. The search and the pilot chains can."""
     proposal, everywhere = placement.trial.proposal, np.vstack(placement.groups)
-    heavy = [
-        x for x in placement.neglected if x.log_mass > log_evidence + np.log(_TOLERATED_MASS / 10)
-    ]
+    heavy = [x for x in placement.neglected if x.log_mass > log_evidence + np.log(_TOLERATED_MODE)]
     if heavy:
         names = _standing_out(integrand, np.array([mode.centre for mode in heavy]), everywhere)
         yield (
@@ -52,11 +56,32 @@ def of_coverage(
             f"{unreached.mean():.0%} of the pilot's draws lie where the reference has too few "
             f"points, mostly in {_standing_out(integrand, draws[unreached], everywhere)}."
         )
-    if count.unresolved > _TOLERATED_MASS:
-        outer = _names(integrand, np.isin(np.arange(draws.shape[1]), proposal.block.outer))
+
+
+def of_latent_block(
+    integrand: Integrand, proposal: Nested, rng: np.random.Generator
+) -> Iterator[str]:
+    """Where the Laplace approximation fails, points get no weight whatever the posterior's mass.
+
+    So each such point is given its nearest good neighbour's weight, to see what may be missing.
+    """
+    block = proposal.block
+    if not block.latent.size:
+        return
+    batch = proposal.stream(2, 1, rng)(_PROBED_POINTS)
+    failed = batch.completed.unresolved
+    places = np.nan_to_num((batch.outer - block.regressors.centre) / block.regressors.spread)
+    lost = 1.0
+    if not failed.all():
+        weights = softmax(truncated(batch.log_weights[~failed])).sum(axis=1)
+        places = np.arcsinh(places)  # so that a far point's neighbour is a far point
+        lost = weights[KDTree(places[~failed]).query(places[failed])[1]].sum()
+    if not lost <= _TOLERATED_MASS:
+        outer = _names(integrand, np.isin(np.arange(integrand.density.size), block.outer))
         yield (
-            f"At least {count.unresolved:.1%} of the posterior lies in a funnel's neck that is too "
-            f"narrow for float64. Write the model non-centred, or keep {outer} further from 0."
+            f"About {lost:.1%} of the posterior may lie where the reference cannot follow it: down "
+            f"a funnel too narrow for float64, or far from normal given {outer}. If the model is "
+            "centred, write it not centred."
         )
 
 

@@ -1,7 +1,6 @@
 """Importance sampling of a model's density: place a proposal, then count until the goal is met."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +25,6 @@ _ERROR_OF_ONE_DRAW = 0.5
 _WANTED = 40_000  # effective points, for an error of 0.0025
 _ALLOWANCE = 200e6  # microseconds for the points, by the cost model
 _FEWEST_ALLOWED, _MOST_ALLOWED = 2**17, 2**22
-_MICROSECONDS_AT_ONCE = 4000  # an array's element costs a nanosecond, so none has over 4 million
 _AUDITED_DRAWS = 2048
 _HOPELESS = 8  # times the allowed points: if the goal needs more, stop now
 
@@ -73,7 +71,7 @@ def integrate(
         )
 
     proposal, block = placement.trial.proposal, placement.trial.proposal.block
-    count = Count(integrand, proposal, shapes, partial(_values, density, shapes, cost), rng)
+    count = Count(integrand, proposal, shapes, rng)
     point_cost = (cost + density.size / 20) * (1 + block.evaluations / repeats(block))
     allowed = np.clip(_ALLOWANCE / point_cost, _FEWEST_ALLOWED, _MOST_ALLOWED)
     marginals, effective = _count_to_goal(count, target_se, allowed, say)
@@ -82,6 +80,7 @@ def integrate(
     found = (
         *doubts.of_errors(marginals, integrand, count),
         *doubts.of_coverage(integrand, placement, count, value),
+        *doubts.of_latent_block(integrand, proposal, rng),
     )
     diagnostics = {
         "points": count.points,
@@ -98,17 +97,6 @@ def integrate(
     return Integral(integrand, placement, count, drawn, marginals, estimate, found)
 
 
-def _values(density: Density, names: Iterable[str], cost: float, rows: Array) -> dict[str, Array]:
-    """The named variables, a few rows at a time if the model works with large arrays."""
-    derived = not {slot.name for slot in density.slots}.issuperset(names)
-    size = int(max(_MICROSECONDS_AT_ONCE / cost, 16)) if derived else len(rows)
-    chunks = [
-        density.constrain(rows[start : start + size], deterministics=derived)
-        for start in range(0, len(rows), size)
-    ]
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
-
-
 def _count_to_goal(
     count: Count, target_se: float, allowed: float, say: Callable[[str], None]
 ) -> tuple[dict[str, Stack], float]:
@@ -117,7 +105,7 @@ def _count_to_goal(
     while True:
         while count.points < min(needed, allowed):
             count.extend()
-            say(f"{count.points:,} weighted points of about {min(needed, allowed):,.0f}")
+            say(f"{count.points:,} weighted points, of at most {allowed:,.0f}")
         effective = max(effective_size(count.log_weights), 1)
         least_error = max(_ERROR_OF_ONE_DRAW / np.sqrt(effective), count.tail_excess)
         shortfall = max(_WANTED / effective, (least_error / doubts.MOST_CDF_ERROR) ** 2)

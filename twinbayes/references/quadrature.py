@@ -27,6 +27,7 @@ MAX_PARAMETERS = 3
 _STARTS = 256
 _MOST_MODES = 12  # each needs components of its own
 _COMPONENTS = 16
+_WIDER = 1.5  # than the Laplace approximation: EM narrows a component sooner than it widens one
 _AUDITED_DRAWS = 4096
 
 
@@ -132,7 +133,8 @@ def _in_space(
 ) -> tuple[WeightedPoints, Estimate | None]:
     shares = softmax([mode.log_mass for mode in found])
     starts = [
-        population.Component(*mode[:2], share) for mode, share in zip(found, shares, strict=True)
+        population.Component(mode.centre, _WIDER * mode.root, share)
+        for mode, share in zip(found, shares, strict=True)
     ]
     splits = max(2, _COMPONENTS // len(found))
     return population.integrate(log_density, starts, splits=splits, points=2**19), None
