@@ -25,11 +25,13 @@ def choose_block(
     candidates: Sequence[Array],
     groups: Sequence[Array],
     probes: int,
+    leniency: float = 1.0,
 ) -> Block:
     """Take in each candidate's coordinates, in turn, if the block stays nearly Gaussian.
 
     ``groups`` hold draws of each mode, and the trial is at about ``probes`` of them. A variable
-    that tells two modes apart fails it, because Newton's method can find only one.
+    that tells two modes apart fails it, because Newton's method can find only one. ``leniency``
+    multiplies the misfit that is tolerated.
     """
     pilot = np.vstack(groups)
     each = max(probes // len(groups), 4)
@@ -38,7 +40,9 @@ def choose_block(
     best, misfit = Block.of(function, np.empty(0, int), pattern, pilot), 0.0
     for coordinates in candidates:
         block = Block.of(function, np.union1d(best.latent, coordinates), pattern, pilot)
-        allowed = _TOLERATED_GROWTH * misfit + _tolerated(len(coordinates), len(best.latent))
+        allowed = _TOLERATED_GROWTH * misfit + leniency * _tolerated(
+            len(coordinates), len(best.latent)
+        )
         if (found := _misfit(block, tried)) < allowed:
             best, misfit = block, found
     if not best.outer.size:  # the outer proposal needs a coordinate, and the last is a hub's

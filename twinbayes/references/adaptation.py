@@ -85,12 +85,14 @@ def improve(
     point_cost = 1 + proposal.block.evaluations / repeats(proposal.block)
     trained = _trained(trial, groups, rng)
     for steps in _TRAINING_ROUNDS:
-        saving = wanted * point_cost * (1 / max(trial.efficiency, 1e-6) - 1 / _GOOD)
+        # The more coordinates, the more of the weights' variance is too rare for a trial to meet.
+        efficiency = max(trial.efficiency, 1e-3) ** (1 if trial.outer.shape[1] <= _FEW else 2.5)
+        saving = wanted * point_cost * (1 / efficiency - 1 / _GOOD)
         if max(steps, 8) * step_cost * len(proposal.mixture.shares) > min(saving, allowance):
             break
         mixture = proposal.mixture._replace(components=next(trained))
         new = _try(integrand, Nested(mixture, proposal.block, trial.skew), rng)
-        trial = max(trial, new, key=lambda x: x.efficiency)
+        trial = new if new.efficiency > (0.9 if steps else 1) * trial.efficiency else trial
     return trial
 
 

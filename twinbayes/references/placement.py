@@ -18,7 +18,8 @@ from twinbayes.values import Array
 
 MOST_MODES = 32
 _SEARCH_ROUNDS = 3
-_POOR = 0.25  # an efficiency at which a flow over all the coordinates may do better than a block
+_POOR = 0.25  # an efficiency at which a larger block, or none, is worth a try
+_LENIENCY = 10.0
 # In microseconds of the density's evaluations, as its cost model counts them.
 _CHOICE_ALLOWANCE, _TRAINING_ALLOWANCE = 1e6, 60e6
 
@@ -61,16 +62,23 @@ def place(
     improve = partial(
         adaptation.improve, groups=groups, wanted=wanted, allowance=allowance, rng=rng
     )
+    if trial.efficiency < _POOR:
+        wider = _block(integrand, groups, cost, _LENIENCY)
+        if wider.latent.size > trial.proposal.block.latent.size:
+            other = adaptation.first_trial(integrand, wider, groups, rng)
+            trial = max(trial, other, key=lambda x: x.efficiency)
     trial = improve(integrand, trial)
     if trial.efficiency < _POOR and trial.proposal.block.latent.size:
         whole = adaptation.first_trial(integrand, no_block(integrand, groups), groups, rng)
         whole = improve(integrand, whole)
         # The block is the safer in a funnel, whose neck a flow can miss with no loss of efficiency.
-        trial = whole if whole.efficiency > 3 * trial.efficiency else trial
+        trial = whole if whole.efficiency > 5 * trial.efficiency else trial
     return Placement(trial, groups, neglected_by(trial))
 
 
-def _block(integrand: Integrand, groups: Sequence[Array], cost: float) -> Block:
+def _block(
+    integrand: Integrand, groups: Sequence[Array], cost: float, leniency: float = 1.0
+) -> Block:
     """Variables on the whole line come first, the largest first: scales have transforms."""
     density = integrand.density
     transforms = [density.model.rvs_to_transforms[rv] for rv in density.model.free_RVs]
@@ -87,7 +95,7 @@ def _block(integrand: Integrand, groups: Sequence[Array], cost: float) -> Block:
     if not (candidates and density.differentiable and density.size > 1):
         return no_block(integrand, groups)
     probes = int(np.clip(_CHOICE_ALLOWANCE / (cost * density.size * len(candidates)), 8, 48))
-    block = choose_block(integrand, candidates, groups, probes)
+    block = choose_block(integrand, candidates, groups, probes, leniency)
     if integrand.limits or integrand.turn.angles:  # its points are not the density's own
         return block
     return replace(block, shortcut=given_others(density, block.latent))
