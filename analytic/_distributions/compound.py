@@ -16,6 +16,8 @@ from scipy import special
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR, Spline, tabulate
 from twinbayes.values import Array
 
+_NUMBERS_AT_A_TIME = 2**18
+
 
 class Components(Protocol):
     """Distributions on the whole line. Arrays are indexed by node and element."""
@@ -80,8 +82,12 @@ class Compound:
         return special.ndtr(self._spline.score(*self._paired(x))[0])
 
     def pdf(self, x: ArrayLike) -> Array:
-        z, slope = self._spline.score(*self._paired(x))
-        return slope * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        """From the sum itself, which keeps its digits far out in the tails too."""
+        values, elements = self._paired(x)
+        count = 1 + values.size * self.weights.size // _NUMBERS_AT_A_TIME
+        blocks = zip(*(np.array_split(a.ravel(), count) for a in (values, elements)), strict=True)
+        found = [self.weights @ self._of(which).cdf_and_pdf(at)[1] for at, which in blocks]
+        return np.concatenate(found).reshape(values.shape)[()]
 
     def ppf(self, q: ArrayLike) -> Array:
         return self._spline.inverse(*self._paired(special.ndtri(q)))
@@ -89,6 +95,11 @@ class Compound:
     def interval(self, probability: float) -> tuple[Array, Array]:
         """Equal-tailed."""
         return self.ppf((1 - probability) / 2), self.ppf((1 + probability) / 2)
+
+    def _of(self, elements: Array) -> Components:
+        """The components, which are named tuples, with only these columns of their arrays."""
+        given: Any = self.components
+        return given._make(part[:, elements] if np.ndim(part) else part for part in given)
 
     def _paired(self, x: ArrayLike) -> tuple[Array, ...]:
         return np.broadcast_arrays(np.asarray(x, dtype=float), self.layout)

@@ -18,6 +18,7 @@ CASES = {
     "Zellner–Siow": logistic(X[:, :1], Y, tb.priors.zellner_siow(1), intercept="flat"),
     "no columns": logistic(X[:, :0], Y),
 }
+DEAR = ("spike and slab", "Zellner–Siow")
 
 
 def on_plane(design, y, first, second):
@@ -31,7 +32,13 @@ def on_plane(design, y, first, second):
 
 
 @pytest.mark.filterwarnings("ignore:The density identity")
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(x, marks=[pytest.mark.slow] * (name in DEAR), id=name)
+        for name, x in CASES.items()
+    ],
+)
 def test_contract(case):
     assert case.exact.log_evidence.reliable
     check_case(case)
@@ -42,7 +49,7 @@ def test_contract(case):
     [
         (stats.norm(0, 10), SEPARATED),
         pytest.param(stats.cauchy(0, 2.5), SEPARATED, marks=pytest.mark.slow),
-        (stats.logistic(0, 0.3), Y),
+        pytest.param(stats.logistic(0, 0.3), Y, marks=pytest.mark.slow),
     ],
     ids=["separated", "separated, Cauchy", "narrow"],
 )
@@ -59,6 +66,7 @@ def test_one_column_against_a_grid(prior, y):
     assert (exact.mle is None) == (y is SEPARATED)
 
 
+@pytest.mark.slow
 def test_spike_and_slab_against_a_grid():
     def spiked(nodes):
         return (stats.norm.pdf(nodes, 0, 2) + (np.abs(nodes) < 1e-9) * 160) / 2  # one cell's worth
@@ -72,6 +80,7 @@ def test_spike_and_slab_against_a_grid():
     assert abs(1 - exact.posterior.inclusion[1] - left_out) < 5 * exact.cdf_error < 0.01
 
 
+@pytest.mark.slow
 def test_zellner_siow_on_one_column_is_a_cauchy_prior():
     x = X[:, 0] - X[:, 0].mean()
     _, mass = on_plane(np.c_[np.ones(25), x], Y, np.ones_like, stats.cauchy(0, 2 / x.std()).pdf)

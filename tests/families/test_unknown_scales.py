@@ -29,6 +29,7 @@ CASES = {
     "ridge, known sd": tb.cases.ridge(X, Y, prior_sd=[1, 2], prior_mean=0.5, **JEFFREYS),
     "lasso": tb.cases.lasso(X, Y, prior_scale=SCALE, **JEFFREYS),
 }
+DEAR = ("horseshoe", "lasso", "positive")
 
 
 def given_sds(sds, X=X, y=Y):
@@ -61,7 +62,13 @@ def of_laplace(u):
 
 
 @pytest.mark.filterwarnings("ignore:The density identity")
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(x, marks=[pytest.mark.slow] * (name in DEAR), id=name)
+        for name, x in CASES.items()
+    ],
+)
 def test_contract(case):
     assert case.exact.log_evidence.reliable
     check_case(case)
@@ -71,6 +78,7 @@ def test_contract(case):
     ("name", "variable", "mixing"),
     [("horseshoe", "global_scale", of_horseshoe), ("lasso", "prior_scale", of_laplace)],
 )
+@pytest.mark.slow
 def test_an_unknown_scale_against_a_grid(name, variable, mixing):
     exact, (log_evidence, mass) = CASES[name].exact, by_scale_mixture(mixing)
     assert abs(exact.log_evidence.value - log_evidence) < 5 * exact.log_evidence.se < 5e-3
@@ -92,6 +100,7 @@ def test_spike_and_slab_is_an_average_of_four_ridges():
     assert exact.posterior.inclusion[1] == pytest.approx(special.softmax(terms)[[1, 3]].sum())
 
 
+@pytest.mark.slow
 def test_both_modes_of_alike_columns_are_counted_when_the_noise_is_unknown():
     alike = X[:, :1] * [0.9, 1.2] + 1e-3 * RNG.normal(size=(15, 2))
     y = 30 * alike.mean(1) + RNG.normal(size=15)
@@ -137,6 +146,7 @@ def test_the_horseshoe_density_against_scipy():
     assert horseshoe_log_density(1, np.array(1e12)) == pytest.approx(np.log(2e-24 / 62.012553**0.5))
 
 
+@pytest.mark.slow
 def test_the_plain_horseshoe_and_its_twin_integrate_to_the_exact_density():
     case = CASES["horseshoe"]
     point = {k: x[0] for k, x in case.exact.draw(1, seed=1).items()}
@@ -151,6 +161,7 @@ def test_the_plain_horseshoe_and_its_twin_integrate_to_the_exact_density():
     assert integral == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_scale_with_a_heavy_tail_has_no_sd():
     exact = tb.cases.lasso(X[:, :1], Y, prior_scale=SCALE, noise_sd=1).exact
     assert np.isfinite(exact.mean["prior_scale"])
@@ -160,7 +171,7 @@ def test_a_scale_with_a_heavy_tail_has_no_sd():
 def test_the_intercept_alone_is_the_null_under_any_prior():
     null = regression(tb.priors.horseshoe(SCALE), X[:, :0]).exact.log_evidence
     assert null.value == pytest.approx(given_sds(np.zeros(2)))
-    assert tb.log_bayes_factor(CASES["lasso"].exact.log_evidence, null).value > 0
+    assert tb.log_bayes_factor(CASES["ridge"].exact.log_evidence, null).value > 0
 
 
 @pytest.mark.slow
