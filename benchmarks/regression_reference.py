@@ -13,32 +13,34 @@ from scipy import special, stats
 
 import twinbayes as tb
 
-STEP = 0.3
-LOG_SCALES = np.arange(-12, 14, STEP)
-FAMILIES = {  # the prior at a given scale, and the log density of a coefficient's log scale
-    "horseshoe": (tb.priors.horseshoe, -np.log(np.pi * np.cosh(LOG_SCALES))),
+# The prior at a given scale, a grid of a coefficient's log scale, and that one's log density. Each
+# grid is fine and long enough for an error of about 1e-5, which is below any that is stated.
+WIDE, FINE = np.arange(-13, 18, 0.3), np.arange(-2, 15, 0.2)
+FAMILIES = {
+    "horseshoe": (tb.priors.horseshoe, WIDE, -np.log(np.pi * np.cosh(WIDE))),
     "Student-t": (
         lambda scale: tb.priors.student_t(4, scale),
-        stats.invgamma.logpdf(np.exp(2 * LOG_SCALES), 2, scale=2) + np.log(2) + 2 * LOG_SCALES,
+        FINE,
+        stats.invgamma.logpdf(np.exp(2 * FINE), 2, scale=2) + np.log(2) + 2 * FINE,
     ),
 }
 
 
-def true_log_evidence(X, y, scale, log_density):
+def true_log_evidence(X, y, scale, log_scales, log_density):
     """The trapezoidal rule over the log scales, of a ridge evidence at each node."""
     p = X.shape[1]
-    nodes = np.indices((LOG_SCALES.size,) * p).reshape(p, -1).T
+    nodes = np.indices((log_scales.size,) * p).reshape(p, -1).T
     table = np.zeros((len(nodes), 2 * p + 1, p + 1))
     table[:, : p + 1] = np.linalg.qr(np.column_stack([X, y]), mode="r")
-    table[..., :p] *= scale * np.exp(LOG_SCALES[nodes])[:, None]
+    table[..., :p] *= scale * np.exp(log_scales[nodes])[:, None]
     table[:, p + 1 :, :p] = np.eye(p)
     diagonal = np.abs(np.linalg.qr(table, mode="r").diagonal(axis1=1, axis2=2))
     log_ridge = -np.log(diagonal[:, :p]).sum(1) - diagonal[:, p] ** 2 / 2
     log_sum = special.logsumexp(log_ridge + log_density[nodes].sum(1))
-    return log_sum + p * np.log(STEP) - len(y) / 2 * np.log(2 * np.pi)
+    return log_sum + p * np.log(log_scales[1] - log_scales[0]) - len(y) / 2 * np.log(2 * np.pi)
 
 
-def attempt(rng, prior, log_density):
+def attempt(rng, prior, log_scales, log_density):
     """The error, the stated error, and whether the reference called itself reliable."""
     p = rng.choice([2, 2, 2, 3])
     difference, signal, scale = 10 ** rng.uniform([-3.5, 0, -2.5], [-0.5, 2, 0])
@@ -46,7 +48,11 @@ def attempt(rng, prior, log_density):
     y = signal * X @ rng.dirichlet(np.full(p, 0.3)) + rng.normal(size=20)
     case = tb.cases.regression(X, y, prior=prior(scale), noise_sd=1, intercept=None)
     found = case.exact.log_evidence
-    return found.value - true_log_evidence(X, y, scale, log_density), found.se, found.reliable
+    return (
+        found.value - true_log_evidence(X, y, scale, log_scales, log_density),
+        found.se,
+        found.reliable,
+    )
 
 
 if __name__ == "__main__":
