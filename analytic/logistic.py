@@ -96,7 +96,7 @@ def log_evidence(posterior: Posterior) -> Estimate:
     value, se = summary.log_integral, summary.se
     if se > goal:
         value, se = weighted_points.antithetic_integral(
-            lambda uniforms: model.transport(uniforms)[-1],
+            model.weigh,
             model.dimension,
             goal,
             min(_WORK // model.cost, 2**21),

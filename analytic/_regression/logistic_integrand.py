@@ -72,10 +72,19 @@ class Integrand:
 
     def transport(self, uniforms: Array) -> tuple[Array, Array, Array, Array]:
         """w, the intercept, the scale, and the log weight."""
-        b, points, log_proposal = self.proposal.transport(uniforms)
+        b, points, log_proposal, _ = self.proposal.transport(uniforms)
         log_joint = self.log_likelihood(b, points.v) + self.proposal.log_prior(points)
         w = points.v @ self.coefficients.basis.T
         return w, b, points.scale, log_ratio(log_joint, log_proposal)
+
+    def weigh(self, uniforms: Array) -> Array:
+        """The log weights; and those of the first component's own density, which have the mean 1.
+
+        As a control variate they win back what the defensive components cost (Owen and Zhou 2000).
+        """
+        b, points, log_proposal, of_first = self.proposal.transport(uniforms)
+        log_joint = self.log_likelihood(b, points.v) + self.proposal.log_prior(points)
+        return log_ratio(np.array([log_joint, of_first]), log_proposal)
 
     def point(self, w: Array, b: Array, scale: Array) -> dict[str, Array]:
         """The variables that this model has."""

@@ -46,11 +46,11 @@ class Defensive(NamedTuple):
     components: tuple[Component, ...]
     shares: Array
 
-    def transport(self, uniforms: Array) -> tuple[Array, Points, Array]:
-        """Intercepts, points, and the mixture's log density."""
+    def transport(self, uniforms: Array) -> tuple[Array, Points, Array, Array]:
+        """Intercepts, points, and the log densities of the mixture and of its first component."""
         picks, _ = mixture_proposal.pick(self.shares, uniforms)
         b, points, each = self.draw(picks, uniforms[:, 1:])
-        return b, points, special.logsumexp(each, 0, self.shares[:, None])
+        return b, points, special.logsumexp(each, 0, self.shares[:, None]), each[0]
 
     def log_prior(self, points: Points) -> Array:
         return self.components[0].sampler.log_prior(points)

@@ -108,7 +108,7 @@ class Proposal(NamedTuple):
 def fit(target: Target, sites: Sites) -> Proposal:
     """The sampler that looks ahead through these sites."""
     precision, shift, mean, var = sites
-    relief = min(_MOST_RELIEF, _TOTAL_RELIEF / np.sqrt(mean.size)) * precision
+    relief = min(_MOST_RELIEF, _TOTAL_RELIEF / np.sqrt(mean.size or 1)) * precision
     precision, shift = precision - relief, shift - relief * mean
     # The priors that weigh most go first, so that no other coefficient rests on their sites.
     order = np.argsort(precision * var, kind="stable")

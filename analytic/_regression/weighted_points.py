@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from twinbayes.numerics import sobol
 from twinbayes.numerics.quasi_monte_carlo import Summary
@@ -78,24 +78,36 @@ def by_rejection(
 
 
 def antithetic_integral(
-    log_weight: Callable[[Array], Array], dimension: int, goal: float, most_points: int, seed: int
+    weigh: Callable[[Array], Array], dimension: int, goal: float, most_points: int, seed: int
 ) -> tuple[float, float]:
     """The log mean weight and its error, from Sobol points and their mirror images.
 
     About a mode, most of a weight's variation is odd, and cancels within each pair (Geweke 1988).
-    The first coordinate picks a mixture's component, and is not mirrored.
+    The first coordinate picks a mixture's component, and is not mirrored. ``weigh`` gives two rows:
+    the log weights, and the logs of a control variate whose mean is 1.
     """
     rngs = np.random.default_rng([seed, 1]).spawn(_REPLICATES)
     streams = [sobol.stream(dimension, rng) for rng in rngs]
-    log_sums, blocks = np.full(_REPLICATES, -np.inf), 0
+    log_sums, blocks = np.full((2, _REPLICATES), -np.inf), 0
     while True:
         for _ in range(blocks or 1):
             uniforms = np.vstack([stream(_PAIRS) for stream in streams])
             mirrored = np.column_stack([uniforms[:, 0], 1 - uniforms[:, 1:]])
-            found = log_weight(np.vstack([uniforms, mirrored])).reshape(2, _REPLICATES, _PAIRS)
-            log_sums = np.logaddexp(log_sums, logsumexp(found, axis=(0, 2)))
+            found = weigh(np.vstack([uniforms, mirrored])).reshape(2, 2, _REPLICATES, _PAIRS)
+            log_sums = np.logaddexp(log_sums, logsumexp(found, axis=(1, 3)))
         blocks = 2 * blocks or 1
-        points = 2 * _PAIRS * _REPLICATES * blocks
-        se = float(softmax(log_sums).std(ddof=1) * np.sqrt(_REPLICATES))
-        if se <= goal or points >= most_points:
-            return float(logsumexp(log_sums) - np.log(points)), se
+        log_means = log_sums - np.log(2 * _PAIRS * blocks)
+        top = log_means[0].max()
+        mean, se = _controlled(np.exp(log_means[0] - top), np.expm1(log_means[1]))
+        if se <= goal * mean or 2 * _PAIRS * _REPLICATES * blocks >= most_points:
+            return float(top + np.log(mean)), se / mean
+
+
+def _controlled(estimates: Array, controls: Array) -> tuple[float, float]:
+    """The regression of the estimates on controls of mean 0: its intercept, with its error."""
+    centred = controls - controls.mean()
+    spread = centred @ centred or 1.0
+    slope = centred @ estimates / spread
+    variance = (estimates - slope * controls).var(ddof=2)
+    leverage = 1 / estimates.size + controls.mean() ** 2 / spread
+    return float(estimates.mean() - slope * controls.mean()), float(np.sqrt(variance * leverage))
