@@ -62,4 +62,4 @@ def reproduce(lines: tuple[str, ...]) -> tuple[float, float]:
     names: dict[str, Any] = {"np": np, "pm": pm, "stats": stats}
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         exec("\n".join(lines), names)
-    return float(names["got"]), float(names["right"])
+    return np.asarray(names["got"]).item(), np.asarray(names["right"]).item()

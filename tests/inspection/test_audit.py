@@ -132,16 +132,20 @@ def test_counts_of_a_floating_type_and_a_logp_that_sums_are_understood():
 
         pm.CustomDist("k", rate, logp=poisson, observed=counts)
 
-    assert "sums to 1.0000" in row(audit(add), "k").reason
+    assert audit(add).verdict == "pass"
 
 
 @pytest.mark.parametrize(("constant", "verdict"), [(0, "pass"), (0.01, "fail")])
 def test_a_multivariate_density_with_no_generator(constant, verdict):
-    def logp(x):
-        first = pm.logp(pm.Normal.dist(), x[..., 0])
+    def logp(x, mu):
+        first = pm.logp(pm.Normal.dist(mu[..., 0]), x[..., 0])
         return first + pm.logp(pm.Logistic.dist(x[..., 0]), x[..., 1]) + constant
 
-    result = audit(lambda: pm.CustomDist("x", logp=logp, signature="->(n)", observed=[0.1, -0.3]))
+    result = audit(
+        lambda: pm.CustomDist(
+            "x", [0.0, 0.0], logp=logp, signature="(n)->(n)", observed=[0.1, -0.3]
+        )
+    )
     assert result.verdict == verdict
 
 

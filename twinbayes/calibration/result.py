@@ -168,5 +168,5 @@ class Calibration:
                 "draws for their ranks to say much. Take more draws, or reparametrise the model."
             )
         if self.replications < _FEWEST_REPLICATIONS:
-            return f"{self.replications} replications are too few to pass; run {_FEWEST_REPLICATIONS} or more."
+            return f"Too few replications to pass; run {_FEWEST_REPLICATIONS} or more."
         return ""

@@ -97,7 +97,7 @@ def calibrate(
 
 
 def _looks(replications: int) -> list[tuple[int, float]]:
-    """The numbers of replications at which the ranks are tested, and each one's share of the level."""
+    """When the ranks are tested, in replications, and each test's share of the level."""
     early = [_FIRST_LOOK << k for k in range(((replications - 1) // _FIRST_LOOK).bit_length())]
     last = (replications, 1 - _EARLY_SHARE if early else 1.0)
     return [*((count, _EARLY_SHARE / len(early)) for count in early), last]

@@ -41,7 +41,7 @@ class Simulator:
         self._observed = np.array([rv in model.observed_RVs for rv in model.basic_RVs])
 
     def simulate(self, rng: np.random.Generator) -> tuple[dict[str, Array], dict[str, Array]]:
-        """Parameters and data. A prior that a transform cuts, as by ordering, is drawn by rejection."""
+        """Parameters and data. A prior that a transform cuts is drawn by rejection."""
         for _ in range(_ATTEMPTS):
             values = [np.array(x) for x in self._draw(rng)]
             if not any(np.isnan(x).any() for x in self._unconstrain(*values)):

@@ -61,7 +61,9 @@ def point_masses(log_density: LogDensity, places: Array) -> tuple[Array, Array, 
     places = np.sort(np.where(np.isfinite(places) & (np.abs(places) > SMALLEST), places, 0), axis=0)
     step = np.maximum(4 * np.spacing(np.abs(places)), SMALLEST)
     around = places + np.arange(-2, 3)[:, None, None] * step
-    far_left, left, at, right, far_right = log_density(np.vstack(around)).reshape(around.shape)
+    far_left, left, at, right, far_right = log_density(around.reshape(-1, places.shape[1])).reshape(
+        around.shape
+    )
 
     def continues(near: Array, far: Array) -> Array:
         return np.abs(at - near) <= 1e-6 + 100 * np.nan_to_num(np.abs(near - far), posinf=0)

@@ -76,7 +76,7 @@ def inspect(
                 elif abs(found - stated) <= _TOLERANCE * scale + 10 * error:
                     agreed = True
                 else:
-                    detail = f"has a gradient in {name} of {stated:.5g} where differences give {found:.5g}"
+                    detail = f"has a gradient in {name} of {stated:.5g}, not {found:.5g}"
                     return Finding("gradient", "fail", detail)
         compared += agreed
     if not compared:

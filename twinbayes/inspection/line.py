@@ -167,7 +167,7 @@ def _refine(function: LogDensity, panels: _Panels, urgency: Array, discrete: boo
     cuts = np.clip(_between(low, high, np.arange(1, _PIECES) / _PIECES)[0], low, high)
     if not discrete:  # the panel around 0 stays whole
         cuts = np.where(np.abs(cuts) < SMALLEST, high, cuts)
-    cuts = np.vstack(np.round(cuts) if discrete else cuts)
+    cuts = (np.round(cuts) if discrete else cuts).reshape(-1, low.shape[1])
     pieces = _measure(function, np.vstack([low, cuts]), np.vstack([cuts, high]))
     parts = [
         np.vstack([old[:-_PANELS_A_ROUND], new]) for old, new in zip(ranked, pieces, strict=True)
@@ -181,7 +181,9 @@ def _beyond(function: LogDensity, ends: Array) -> tuple[Array, Array]:
     points = np.sign(ends) * np.abs(ends) ** np.array([1, 0.9, 0.8])[:, None, None]
     if (np.abs(ends) == _LARGEST_COUNT).all():
         points = np.round(points)
-    logs = function(np.vstack(points)).reshape(points.shape) + np.log(np.abs(points))
+    logs = function(points.reshape(-1, ends.shape[1])).reshape(points.shape) + np.log(
+        np.abs(points)
+    )
     rates = np.diff(logs, axis=0) / np.abs(np.diff(np.log(np.abs(points)), axis=0))
     height = np.exp(logs[0])
     masses = np.where(height < 1e-12, 0, np.where(rates > 1e-9, height / rates, np.inf))

@@ -98,7 +98,7 @@ def _exact_gaussian(chart: Chart, points: Array, rng: np.random.Generator) -> Pr
     centre, size = np.median(points, axis=0), points.shape[1]
     scale = points.std(axis=0) if len(points) > 1 else np.ones(size)
     lines = centre + np.arange(4.0)[:, None, None] * scale * rng.standard_normal((3, size))
-    values = chart.log_density(np.vstack(lines)).reshape(4, -1)
+    values = chart.log_density(lines.reshape(-1, size)).reshape(4, -1)
     flat = np.abs(np.diff(values, 3, axis=0)) <= 1e-8 * np.abs(np.diff(values, 2, axis=0)[0])
     if chart.gradient is not None and np.isfinite(values).all() and flat.all():
         with suppress(NotImplementedError, np.linalg.LinAlgError):

@@ -1,4 +1,4 @@
-"""A density fitted to draws in closed form, by one pass of Gaussianisation (Chen and Gopinath 2000).
+"""A density fitted to draws by one pass of Gaussianisation (Chen and Gopinath 2000).
 
 Each layer is an invertible map toward the standard normal: a linear whitening, a monotone map of
 each coordinate, or one of the radius. Nothing is trained, so a fit takes milliseconds.

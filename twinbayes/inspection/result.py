@@ -61,13 +61,11 @@ class Audit:
         if culprits := [v for v in self.variables if _verdict(v) == self.verdict != "pass"]:
             others = ", ".join(f"`{variable.name}`" for variable in culprits[1:])
             return _reason(culprits[0]) + f" See also {others}." * bool(others)
-        count = len(self.variables)
         lacking = [
             f"`{v.name}`" for v in self.variables if v.findings["generator"].outcome == "none"
         ]
         return (
-            ("The density integrates" if count == 1 else f"All {count} densities integrate")
-            + " to 1, and every generator, CDF, transform and gradient that exists agrees."
+            "Every density integrates to 1, and each generator, CDF, transform and gradient agrees."
             + f" There is no generator to test for {', '.join(lacking)}." * bool(lacking)
         )
 

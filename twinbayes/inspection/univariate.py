@@ -4,21 +4,18 @@ Quadrature of the log density gives its integral and its CDF. The generator, ``l
 are each held to that CDF, so none is trusted to test another.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from scipy import special, stats
 
-from twinbayes.inspection import atoms, line
+from twinbayes.inspection import against_cdf, atoms, line
 from twinbayes.inspection.conditional import Conditional
 from twinbayes.inspection.findings import TOLERANCE, Finding, raised, with_error
 from twinbayes.inspection.line import Cumulative, LogDensity
 from twinbayes.values import Array, Point
-from twinbayes.verdict.scores import legendre
 
 NO_MASS = "has no positive density anywhere"
 _DRAWS = 2**15  # over all columns; a Gaussian generator 5% too wide then has z near 11
@@ -26,13 +23,6 @@ _PILOT_DRAWS = 1024
 _QUANTILES = np.r_[0, 0.004, 0.016, np.arange(1, 32) / 32, 0.984, 0.996, 1]
 _USEFUL_ERROR = 3e-3  # so that a constant of 0.01 nats stands well clear of it
 _LARGEST_COUNT = 1e9
-_BINS = 64
-_ASPECTS = (  # what a negative and a positive score of each degree say of the draws
-    ("lie too low", "lie too high"),
-    ("are too narrow", "are too wide"),
-    ("have the wrong skew",) * 2,
-    ("have the wrong tails",) * 2,
-)
 
 
 class Context(NamedTuple):
@@ -77,10 +67,15 @@ def inspect(
         found += _coverage(table, usable, context.limits)
     if context.generates:
         draws = draw(max(_DRAWS // variable.size, 64))
-        found.append(_generator(table, usable, draws, log_density, level, rng))
-    for check, test in (("logcdf", _logcdf), ("icdf", _icdf)):
+        found.append(against_cdf.generator(table, usable, draws, log_density, level, rng))
+    # Whole numbers held as floats may be counts or rounded measurements, whose CDFs differ.
+    unsure = pilot is None and not variable.discrete and _whole(context.data)
+    for check, test in (("logcdf", against_cdf.logcdf), ("icdf", against_cdf.icdf)):
         try:
-            found.append(test(variable, given, table, usable, discrete))
+            finding = test(variable, given, table, usable, discrete)
+            found.append(
+                replace(finding, outcome="untested") if unsure and finding.detail else finding
+            )
         except NotImplementedError:
             found.append(Finding(check, "none"))
         except Exception as error:
@@ -113,6 +108,7 @@ def _measure(
             table = _with_point_masses(table, within, marks, common)
         table = table._replace(error=table.error + doubt)
         gap = np.abs(np.log(table.total)) - table.error / table.total
+        gap = np.where(table.total == np.inf, np.inf, gap)
         readings.append(
             (np.nan_to_num(gap, nan=0.0, posinf=np.inf).max(), (table, discrete, scope))
         )
@@ -129,7 +125,7 @@ def _readings(
     A ``logp`` often has no test of its support, which is harmless if a transform or the data keep
     the value inside. And a ``CustomDist`` of counts is often left with a floating-point type.
     """
-    whole = seen is not None and bool(np.all((seen % 1 == 0) & (np.abs(seen) < 2**48)))
+    whole = _whole(seen)
     kinds = (
         [True] if variable.discrete or (whole and pilot is not None) else [False, True][: 1 + whole]
     )
@@ -147,6 +143,10 @@ def _readings(
             yield discrete, limits(0, np.inf), " over the values from 0 up", 0.0
             if seen.max() <= 1:
                 yield discrete, limits(0, 1), " over the values from 0 to 1", 0.0
+
+
+def _whole(values: Array | None) -> bool:
+    return values is not None and bool(np.all((values % 1 == 0) & (np.abs(values) < 2**48)))
 
 
 def _within(log_density: LogDensity, limits: Array, x: Array) -> Array:
@@ -199,112 +199,3 @@ def _coverage(table: Cumulative, usable: Array, limits: Array) -> list[Finding]:
     lost = np.where(usable, 1 - (high - low + table.error) / table.total, 0).max()
     detail = f"has {lost:.3g} of its mass outside its transform's range"
     return [Finding("transform", "fail", detail)] if lost > TOLERANCE else []
-
-
-def _generator(
-    table: Cumulative,
-    usable: Array,
-    draws: Array,
-    log_density: LogDensity,
-    level: float,
-    rng: np.random.Generator,
-) -> Finding:
-    """Neyman's smooth test and Pearson's, of the randomised probability integral transform."""
-    if (count := _impossible(draws, log_density)[:, usable].sum()) > 0:
-        share = count / draws[:, usable].size
-        return Finding("generator", "fail", f"has {share:.2g} of its draws where its density is 0")
-    columns = np.flatnonzero(usable)
-    cdf = np.vstack([np.zeros_like(table.total), table.mass, table.total]) / table.total
-    cells = np.stack([np.searchsorted(table.knots[:, j], draws[:, j]) for j in columns], axis=1)
-    below, through = cdf[cells, columns], cdf[cells + 1, columns]
-    uniform = np.clip(below + (through - below) * rng.random(cells.shape), 0, 1)
-
-    scores = np.stack([legendre(uniform, degree) for degree in range(1, len(_ASPECTS) + 1)])
-    z = scores.mean(axis=(1, 2)) * np.sqrt(uniform.size)
-    degree = int(np.argmax(np.abs(z) >= np.abs(z).max() / 2))  # the lowest that is off says most
-    counts = np.histogram(uniform, _BINS, (0, 1))[0]
-    tests = {
-        f"{_ASPECTS[degree][int(z[degree] > 0)]} for its density": _most_extreme(z),
-        "do not have its density's shape": stats.chisquare(counts).pvalue,
-    }
-    if len(columns) > 1:
-        each = scores[:2].mean(axis=1) * np.sqrt(len(uniform))
-        products = scores[0, :, 1:] * scores[0, :, :-1]
-        tests["do not follow its density in some elements"] = _most_extreme(each)
-        tests["are correlated between elements that its density keeps independent"] = _most_extreme(
-            products.mean() * np.sqrt(products.size)
-        )
-    for complaint, p_value in tests.items():
-        if p_value * len(tests) < level:
-            p = f"p = {p_value:.0e}" if p_value > 1e-99 else "p < 1e-99"
-            return Finding("generator", "fail", f"has draws that {complaint} ({p})")
-    return Finding("generator", "pass", f"has {uniform.size:,} draws that follow its density")
-
-
-def _most_extreme(z: Array) -> float:
-    return float(2 * np.size(z) * special.ndtr(-np.abs(z).max()))
-
-
-def _impossible(draws: Array, log_density: LogDensity) -> Array:
-    """Draws of density 0, unless they have only overflowed or rounded onto an edge."""
-    impossible = np.isneginf(log_density(draws)) & ~(np.abs(draws) > line.LARGEST)
-    if impossible.any():
-        step = np.maximum(4 * np.spacing(np.abs(draws)), line.SMALLEST)
-        inward = np.maximum(log_density(draws - step), log_density(draws + step))
-        # A density that is bounded there puts next to no mass within a few digits of the edge.
-        impossible &= ~(inward + np.log(step) > np.log(1e-12))
-    return impossible
-
-
-def _logcdf(
-    variable: Conditional, given: Point, table: Cumulative, usable: Array, discrete: bool
-) -> Finding:
-    function = variable.over_rows("logcdf", variable.value, _quietly(pm.logcdf, variable))
-    cdf = table.mass / table.total
-    tested = usable & (cdf > 1e-9) & (np.vstack([cdf[:1], cdf[:-1]]) < 1 - 1e-9)
-    tested &= discrete | ((cdf < 1 - 1e-9) & (np.abs(table.knots) > line.SMALLEST))
-    rows = tested.any(axis=1)
-    if not rows.any():
-        return Finding("logcdf", "untested", "has no mass at which to test its logcdf")
-    knots, cdf = table.knots[rows], cdf[rows]
-    stated = np.exp(function(given, knots.reshape(-1, *variable.shape))).reshape(knots.shape)
-    gap = np.where(tested[rows], np.nan_to_num(np.abs(stated - cdf), nan=1.0), 0)
-    worst = np.unravel_index(np.argmax(gap - 2 * table.error / table.total), gap.shape)
-    if gap[worst] <= TOLERANCE + 2 * (table.error / table.total)[worst[1]]:
-        return Finding("logcdf", "pass")
-    detail = (
-        f"has a logcdf that gives {stated[worst]:.6g} for the probability up to "
-        f"{knots[worst]:.6g}, where its density gives {cdf[worst]:.6g}"
-    )
-    return Finding("logcdf", "fail", detail)
-
-
-def _icdf(
-    variable: Conditional, given: Point, table: Cumulative, usable: Array, discrete: bool
-) -> Finding:
-    """Just below a knot's probability the quantile is at most the knot; just above, it is more."""
-    argument = pt.tensor(shape=variable.shape, dtype="float64")
-    function = variable.over_rows("icdf", argument, _quietly(pm.icdf, variable))
-    slack = TOLERANCE + 2 * table.error / table.total
-    for side in (-1, 1):
-        levels = table.mass / table.total + side * slack
-        tested = usable & (levels > 0) & (levels < 1)
-        rows = tested.any(axis=1)
-        levels, knots = np.where(tested, levels, 0.5)[rows], table.knots[rows]
-        stated = function(given, levels.reshape(-1, *variable.shape)).reshape(levels.shape)
-        margin = -0.5 * side if discrete else 8 * np.spacing(np.abs(knots))
-        wrong = tested[rows] & ~(side * (stated - knots) + margin >= 0)
-        if wrong.any():
-            at = np.unravel_index(np.argmax(wrong * (1 - np.abs(levels - 0.5))), wrong.shape)
-            detail = (
-                f"has an icdf that gives {stated[at]:.6g} for probability {levels[at]:.4g}, where "
-                f"its density gives {'more than' if side > 0 else 'at most'} {knots[at]:.6g}"
-            )
-            return Finding("icdf", "fail", detail)
-    return Finding("icdf", "pass")
-
-
-def _quietly(
-    method: Callable[..., pt.TensorVariable], variable: Conditional
-) -> Callable[..., pt.TensorVariable]:
-    return lambda argument: method(variable.rv, argument, warn_rvs=False)
