@@ -26,6 +26,7 @@ from twinbayes.values import Array, Estimate
 from twinbayes.values.findings import Finding, annotate
 
 _SHORTEST_CHAIN = 50  # that thinning leaves; chains are dropped instead
+_EVEN = 0.1  # how far from a half the share of sorted draws may be
 _SYMMETRY_SHARE = 0.1  # of a limit on evaluations
 
 
@@ -57,7 +58,8 @@ def from_draws(
         return integrate_modes(model.target, Chains(points, draws.chains), search, rng, goal)
 
     tested = _SYMMETRY_SHARE * goal.evaluations
-    symmetries = exchangeable(density, draws.rows, plain.counted, tested)
+    found = exchangeable(density, draws.rows, plain.counted, tested)
+    symmetries = [symmetry for symmetry in found if not _both_visited(symmetry, draws.rows)]
     if not symmetries:
         estimate, target = integral(plain, points), plain.target
     else:
@@ -76,6 +78,11 @@ def from_draws(
     estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
     divergent = bool(np.any(draws.stats.get("diverging", False)))
     return Bridged(estimate, draws.rows, draws.chains, findings, divergent)
+
+
+def _both_visited(symmetry: Symmetry, rows: Array) -> bool:
+    """Two copies that the chains visit evenly are ordinary modes; sorting might cut through one."""
+    return len(symmetry.labels) == 2 and abs(symmetry.is_sorted(rows).mean() - 0.5) < _EVEN
 
 
 def _times_copies(estimate: Estimate, symmetries: Sequence[Symmetry]) -> Estimate:
