@@ -41,7 +41,7 @@ def test_each_report_is_saved_and_indexed_whatever_the_others_do(tmp_path, capsy
     assert "ZeroDivisionError" in capsys.readouterr().err
 
     page = (out / "true" / "README.md").read_text("utf-8")
-    assert page.startswith("# My question\n\n> **✓ Pass.** 2 of 2 checks")
+    assert page.startswith("# My question\n\nWhat it shows.\n\n> **✓ Pass.** 2 of 2 checks")
     assert "**Does not hold:** It is `so`." in (out / "untrue" / "README.md").read_text("utf-8")
     assert (
         "| [untrue](untrue/README.md) | fail | 2 of 2 | 0 of 1 |" in (out / "README.md").read_text()

@@ -177,13 +177,16 @@ def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
     return [Heading(title), *blocks] if blocks else []
 
 
-def _without_empty_sections(blocks: list[Block]) -> list[Block]:
-    def empty(block: Block, following: Block) -> bool:
-        headings = isinstance(block, Heading) and isinstance(following, Heading)
-        return headings and following.level <= block.level  # type: ignore[union-attr]
-
+def _without_empty_sections(blocks: Sequence[Block]) -> list[Block]:
+    """A section may have held only claims, or only the opening figure."""
     pairs = zip(blocks, [*blocks[1:], Heading("", level=1)], strict=False)
-    return [block for block, following in pairs if not empty(block, following)]
+    return [
+        block
+        for block, after in pairs
+        if not (
+            isinstance(block, Heading) and isinstance(after, Heading) and after.level <= block.level
+        )
+    ]
 
 
 def _as_expected(results: dict[str, Result], expected: Expected) -> list[bool]:

@@ -183,7 +183,8 @@ def _indexed(x: Any, named: dict[Any, str], term: Callable[[Any], _Term]) -> _Te
     return _Term(f"{term(whole).within(_ATOM)}[{', '.join(map(index, places))}]")
 
 
-_OPERATORS: dict[str, Callable[..., _Term]] = {
+# Each takes its operands' terms, and gives its own.
+_OPERATORS: dict[str, Any] = {
     "Add": lambda *terms: _Term(" + ".join(x.latex for x in terms), _SUM),
     "Sub": lambda a, b: _Term(f"{a.latex} - {b.within(_PRODUCT)}", _SUM),
     "Neg": lambda a: _Term(f"-{a.within(_PRODUCT)}", _SUM),

@@ -189,7 +189,7 @@ def _attributes(attributes: dict[Any, Any]) -> dict[str, Any]:
     """Numbers as they are, and anything else as text."""
 
     def stored(value: Any) -> Any:
-        many = isinstance(value, list) or getattr(value, "ndim", 0)
+        many = isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)
         numbers = value if many else [value]
         plain = all(isinstance(x, int | float | np.number) for x in numbers)
         return value if plain and np.asarray(value).dtype.kind in "iuf" else printable(value)
