@@ -1,4 +1,4 @@
-"""An anchor: weighted Sobol points of the posterior at one setting, placed as a reference's are."""
+"""An anchor: weighted Sobol points of the posterior at one setting."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,19 +11,23 @@ from twinbayes.density import counts
 from twinbayes.density.circles import Turn
 from twinbayes.density.cost import microseconds
 from twinbayes.density.symmetry import exchangeable
+from twinbayes.flow.conditional_proposal import Batch
 from twinbayes.numerics.tally import REPLICATES, standard_error
+from twinbayes.numerics.weights import effective_size
 from twinbayes.references import pilot
 from twinbayes.references.adaptation import repeats
 from twinbayes.references.integrand import Integrand
-from twinbayes.references.placement import Placement, place
-from twinbayes.robustness import probes
+from twinbayes.robustness import probes, proposals
+from twinbayes.robustness.proposals import Placed
 from twinbayes.robustness.variants import Variant
 from twinbayes.values import Array
 
 MOST_SE = 0.01
 # These were chosen by judgement, not tuned.
-_OWN_SE = MOST_SE / 3  # at the anchor itself, which leaves room for the settings around it
-_FEWEST_POINTS, _MOST_POINTS, _MOST_VALUES = 2**13, 2**17, 2**23
+_LARGEST_SHARE = 0.004  # of one point. Weights with a Pareto tail of k > 0.5 seldom stay below it.
+_QUICK_EFFICIENCY = 0.4  # with less, a better proposal is likely to repay its cost
+_OWN_SE = 0.4 * MOST_SE  # at the anchor itself, which leaves room for the settings around it
+_FEWEST_POINTS, _MOST_POINTS, _MOST_VALUES = 2**12, 2**17, 2**23
 _POINTS_ALLOWANCE = 20e6  # microseconds, by the cost model
 _LOST_TO_ROUNDING = 1e8  # nats below the bulk, where a log weight has no digits left to reweight
 _TOLERATED_MASS = 1e-4  # in a mode that the proposal neglects, or in a neck too narrow for float64
@@ -38,6 +42,11 @@ class Integral(NamedTuple):
     value: float
     se: float
     largest: float
+
+    @property
+    def precise(self) -> bool:
+        """Whether the error is small, and rests on enough points to be believed."""
+        return self.se <= MOST_SE and self.largest <= _LARGEST_SHARE
 
     @classmethod
     def of(cls, log_weights: Array, replicates: Array) -> "Integral":
@@ -62,6 +71,8 @@ class Anchor:
     ----------
     heights
         The log density at the ``rows``.
+    efficiency
+        The effective share of the proposal's points.
     outside
         Points of the proposal that are impossible here. Another setting may allow them.
     undefined
@@ -80,11 +91,17 @@ class Anchor:
     log_weights: Array
     replicates: Array
     integral: Integral
+    efficiency: float
     outside: Array
     undefined: int
     covers: bool
     modes: int
     neglected: int
+
+    @property
+    def sound(self) -> bool:
+        """Whether its own evidence is as good as a curve's must be."""
+        return self.integral.precise and self.covers
 
 
 def fit(
@@ -106,53 +123,41 @@ def fit(
     suspects = np.vstack([suspects, probes.toward_the_prior(density, rough, rng)])
 
     groups = pilot.group_chains(integrand, chains, rng)
-    placement = place(integrand, groups, cost, _FEWEST_POINTS, rng, say)
-    points, trial = integrand.points(suspects, rng), placement.trial
-    summits = pilot.Summits(points, integrand.log_density(points))
-    if missed := pilot.neglected_modes(
-        integrand, summits, placement.groups, trial.proposal.log_weights, trial.log_evidence
-    ):
-        groups = placement.groups + pilot.draws_of(missed, rng)
-        placement = place(integrand, groups, cost, _FEWEST_POINTS, rng, say)
-    return _drawn(variant, integrand, ranges, placement, cost, rng)
+    if placed := proposals.quick(integrand, groups, suspects, rng):
+        anchor = _drawn(variant, integrand, ranges, placed, cost, _QUICK_EFFICIENCY, rng)
+        if anchor.efficiency >= _QUICK_EFFICIENCY and anchor.sound:
+            return anchor
+    placed = proposals.thorough(integrand, groups, suspects, cost, rng, say)
+    return _drawn(variant, integrand, ranges, placed, cost, 0.0, rng)
 
 
 def _drawn(
     variant: Variant,
     integrand: Integrand,
     ranges: counts.Ranges,
-    placement: Placement,
+    placement: Placed,
     cost: float,
+    least_efficiency: float,
     rng: np.random.Generator,
 ) -> Anchor:
     """Double the points until the error is small enough, or they would cost too much."""
-    proposal, size = placement.trial.proposal, variant.density.size
+    proposal, size = placement.proposal, variant.density.size
     each = repeats(proposal.block)
     next_batch = proposal.stream(each, REPLICATES, rng)
     point_cost = cost * (2 + proposal.block.evaluations / each)
     most = min(_MOST_POINTS, _MOST_VALUES / size, _POINTS_ALLOWANCE / point_cost)
-    parts: list[tuple[Array, ...]] = []
-    count = 0
+    parts = [_weighed(next_batch(_FEWEST_POINTS // REPLICATES), integrand, rng)]
     while True:
-        batch = next_batch((more := count or _FEWEST_POINTS) // REPLICATES)
-        points, count = np.concatenate(batch.completed.points), count + more
-        parts.append(
-            (
-                integrand.rows(points, rng),
-                batch.log_weights.ravel() + integrand.log_sorting(points),
-                np.arange(REPLICATES).repeat(more // REPLICATES),
-                batch.completed.unresolved.repeat(each),
-                np.abs(batch.scores).max(axis=2).ravel() < _CENTRAL,
-            )
-        )
-        rows, log_weights, replicates, unresolved, central = map(
+        rows, heights, log_weights, replicates, unresolved, central = map(
             np.concatenate, zip(*parts, strict=True)
         )
+        count = len(rows)
         integral = Integral.of(log_weights - np.log(count), replicates)
-        if integral.se <= _OWN_SE or 2 * count > most:
+        efficiency = effective_size(log_weights) / count
+        if integral.se <= _OWN_SE or 2 * count > most or efficiency < least_efficiency:
             break
+        parts.append(_weighed(next_batch(count // REPLICATES), integrand, rng))
 
-    heights = variant.density.log_density(rows)
     possible = (heights > heights[log_weights.argmax()] - _LOST_TO_ROUNDING) & (heights < np.inf)
     kept = possible & (log_weights > -np.inf)
     heavy = integral.value + np.log(_TOLERATED_MASS)
@@ -165,6 +170,7 @@ def _drawn(
         log_weights=log_weights[kept] - np.log(count),
         replicates=replicates[kept],
         integral=integral,
+        efficiency=efficiency,
         outside=rows[~possible & np.isfinite(rows).all(axis=1)],
         undefined=int(np.sum(central & ~(heights < np.inf))),
         covers=softmax(log_weights)[unresolved].sum() < _TOLERATED_MASS
@@ -174,8 +180,24 @@ def _drawn(
     )
 
 
-def _reaches_the_draws(placement: Placement, too_heavy: float) -> bool:
+def _weighed(batch: Batch, integrand: Integrand, rng: np.random.Generator) -> tuple[Array, ...]:
+    """Flat points, log densities, log weights, replicates, and whether unresolved or central."""
+    points, log_ratios = np.concatenate(batch.completed.points), batch.completed.log_ratios
+    rows = integrand.rows(points, rng)
+    # Without a latent block or a change of coordinates, the proposal has found the densities.
+    known = batch.outer.shape == points.shape and not (integrand.limits or integrand.turn.angles)
+    return (
+        rows,
+        log_ratios.ravel() if known else integrand.density.log_density(rows),
+        batch.log_weights.ravel() + integrand.log_sorting(points),
+        np.arange(REPLICATES).repeat(len(rows) // REPLICATES),
+        batch.completed.unresolved.repeat(log_ratios.shape[1]),
+        np.abs(batch.scores).max(axis=2).ravel() < _CENTRAL,
+    )
+
+
+def _reaches_the_draws(placement: Placed, too_heavy: float) -> bool:
     """One point with the log weight ``too_heavy`` would move the result, and none is expected."""
     draws = np.vstack([x[:: -(-len(x) // _WEIGHED_DRAWS)] for x in placement.groups])
-    log_weights = placement.trial.proposal.log_weights(draws)
+    log_weights = placement.proposal.log_weights(draws)
     return bool(np.mean(log_weights > too_heavy) <= _TOLERATED_DRAWS)

@@ -16,6 +16,7 @@ from twinbayes.values import Array
 _DRAWS = 4
 _MOST_COORDINATES = 64
 _STARTS, _STEPS = 32, 100
+_NEGLIGIBLE, _NEGLIGIBLE_A_DIMENSION = 20.0, 2.0  # nats; a wide mode has its mass at a low height
 
 
 def toward_the_prior(density: Density, rows: Array, rng: np.random.Generator) -> Array:
@@ -32,3 +33,9 @@ def summits(integrand: Integrand, rng: np.random.Generator) -> Array:
     """The flat points at which climbs from the prior end."""
     starts = integrand.points(starting_points(integrand.density, _STARTS, rng), rng)
     return integrand.rows(modes.search(integrand, starts, rng, _STEPS)[0])
+
+
+def matter(heights: Array, bulk: Array, size: int) -> Array:
+    """Which log densities are near enough to those of the posterior's ``bulk`` to hold any mass."""
+    depth = _NEGLIGIBLE + _NEGLIGIBLE_A_DIMENSION * size
+    return (heights > np.median(bulk) - depth) & (heights < np.inf)

@@ -18,7 +18,9 @@ from twinbayes.robustness.sweep import Fit, Sweep
 from twinbayes.robustness.variants import Variant, as_data, require_hyperparameters
 from twinbayes.runtime.quiet import quiet
 from twinbayes.runtime.threads import one_thread
-from twinbayes.values import Estimate, InputError
+from twinbayes.values import Estimate, Fingerprint, InputError
+
+_USED_DRAWS, _DRAWS_A_DIMENSION = 1000, 40  # of the user's: more would add little to a proposal
 
 
 def vary_data(model: Any, task: Task, idata: Any, improper: str | Iterable[str]) -> list[Row]:
@@ -66,7 +68,9 @@ def _fit(variant: Variant, idata: Any) -> Fit | None:
         return None
     observed.require_same_data(density, idata)
     draws = posterior_draws.read(density, idata)
-    return Fit(variant, draws.rows.reshape(draws.chains, -1, density.size))
+    chains = draws.rows.reshape(draws.chains, -1, density.size)
+    step = len(draws.rows) // max(_USED_DRAWS, _DRAWS_A_DIMENSION * density.size)
+    return Fit(variant, chains[:, :: max(step, 1)])
 
 
 def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict[int, Row]:
@@ -79,9 +83,7 @@ def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict
         for space, group in groups.items():
             start = fit if fit and _space(fit.variant) == space else None
             found |= Sweep(group, task, factors.changing(next(iter(group.values())))).run(start)
-    if all(np.isnan(row.estimate.value) for row in found.values()) and len(found) == len(
-        task.grid.settings
-    ):
+    if sum(np.isnan(row.estimate.value) for row in found.values()) == len(task.grid.settings):
         raise InputError(f"No setting could be fitted. {found[0].estimate.warnings[0]}")
     return found
 
@@ -105,7 +107,7 @@ def _fail_early(variants: Mapping[int, Variant], task: Task) -> None:
         task.request.require_among([x.name for x in model.free_RVs + model.deterministics])
 
 
-def _without_measure(variant: Variant) -> Any:
+def _without_measure(variant: Variant) -> Fingerprint | None:
     """Which values have a density and which a mass is known only after the audits."""
     data = observed.fingerprint(variant.density)
     return data and replace(data, measure=None)

@@ -21,14 +21,12 @@ from scipy.special import softmax
 from twinbayes.density import Density
 from twinbayes.numerics.weights import resample
 from twinbayes.robustness import probes
-from twinbayes.robustness.anchors import MOST_SE, Anchor, Integral
+from twinbayes.robustness.anchors import Anchor, Integral
 from twinbayes.robustness.factors import Factors
 from twinbayes.values import Array
 
 # These were chosen by judgement, not tuned.
-_LARGEST_SHARE = 0.004  # of one point. Weights with a Pareto tail of k > 0.5 seldom stay below it.
 _LARGEST_RATIO = 30.0  # of p/Z to m at a probe; a higher spike may get too few points to show
-_NEGLIGIBLE, _NEGLIGIBLE_A_DIMENSION = 20.0, 2.0  # nats below the bulk, for a probe not to count
 _RELEVANT = 1e-3  # of the mean weight, for a NaN at that point to count
 _COMPARED, _AGREEMENT = 16, 1e-7  # points at which the changing factors must give the whole density
 _MOST_MISSED = 64
@@ -47,11 +45,6 @@ class Sample(NamedTuple):
     def of(cls, anchor: Anchor) -> "Sample":
         """At the anchor's own setting."""
         return cls([anchor], softmax(anchor.log_weights), anchor.integral, anchor.undefined)
-
-    @property
-    def precise(self) -> bool:
-        """Whether the error is small, and rests on enough points to be believed."""
-        return self.integral.se <= MOST_SE and self.integral.largest <= _LARGEST_SHARE
 
     @property
     def effective(self) -> float:
@@ -138,8 +131,7 @@ def missed(sample: Sample, density: Density, rng: np.random.Generator, *, search
         places.append(probes.summits(integrand, rng))
     rows = np.vstack(places)
     heights = density.log_density(rows)
-    depth = _NEGLIGIBLE + _NEGLIGIBLE_A_DIMENSION * density.size
-    high = (heights > np.median(density.log_density(draws)) - depth) & (heights < np.inf)
+    high = probes.matter(heights, density.log_density(draws), density.size)
     rows, heights = rows[high], heights[high]
     mixture = _log_mixture(anchors, [x.variant.density.log_density(rows) for x in anchors])
     found = heights - sample.integral.value - mixture > np.log(_LARGEST_RATIO)

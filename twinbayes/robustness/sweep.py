@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes import audits, sampling
+from twinbayes import sampling
 from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.estimator import log_evidence
 from twinbayes.numerics.tally import REPLICATES
 from twinbayes.references.reference import MOST_DISCRETE, MOST_PARAMETERS
 from twinbayes.robustness import anchors, rows
 from twinbayes.robustness.anchors import MOST_SE, Anchor
+from twinbayes.robustness.auditing import Auditor
 from twinbayes.robustness.factors import Factors
 from twinbayes.robustness.grid import describe
 from twinbayes.robustness.reweighting import Reweighter, Sample, missed
@@ -30,7 +31,8 @@ from twinbayes.values import Array, Estimate, InputError, Point
 from twinbayes.values.findings import Finding, annotate
 
 # These were chosen by judgement, not tuned.
-_AUDITED_DRAWS, _PASSED_ON, _ROUGH_DRAWS = 256, 32, 1024
+_ROUGH_DRAWS = 1024
+_PASSED_ON = 32  # draws of an anchor with several modes, which later anchors look at
 _ENOUGH_TO_START, _ENOUGH_A_DIMENSION = 200, 10  # effective points that spare a pilot run
 _PATIENCE = 2  # by which the proposals that failed may outnumber the others, before none is tried
 _KEPT_VALUES = 2**27  # in all the anchors' points: a gigabyte
@@ -51,6 +53,7 @@ class Sweep:
     ) -> None:
         self._variants, self._task, self._rng = variants, task, task.rng
         self._reweighter = Reweighter(factors)
+        self._auditor = Auditor(np.flatnonzero(task.grid.outermost), task.rng)
         self._anchors: list[Anchor] = []
         self._failures = 0
         self._rows: dict[int, Row] = {}
@@ -88,28 +91,28 @@ class Sweep:
         self._sources.pop(i, None)
         with variant.entered():
             try:
-                return self._reweighted(i) if self._anchors else self._refitted(variant)
+                return self._reweighted(i) if self._anchors else self._refitted(i)
             except InputError as error:  # as at a scale of 0; the other settings are still wanted
                 message = f"The model could not be fitted: {error}"
                 return Row(Estimate(math.nan, math.nan, "none", False, (message,), variant.flat))
 
     def _reweighted(self, i: int) -> Row:
         """Or refitted, with whatever the attempt has shown."""
-        variant, around, density = self._variants[i], self._around(i), self._variants[i].density
+        around, density = self._around(i), self._variants[i].density
         sample = self._reweighter.sample(density, around)
         enough = _ENOUGH_TO_START + _ENOUGH_A_DIMENSION * density.size
-        if not (sample.precise or sample.effective >= enough):
-            return self._refitted(variant)
-        search = sample.precise and bool(self._task.grid.outermost[i])
+        if not (sample.integral.precise or sample.effective >= enough):
+            return self._refitted(i)
+        search = sample.integral.precise and bool(self._task.grid.outermost[i])
         if len(suspects := missed(sample, density, self._rng, search=search)):
-            return self._refitted(variant, suspects=suspects)
-        if sample.precise:
+            return self._refitted(i, suspects=suspects)
+        if sample.integral.precise:
             self._sources[i] = around
-            return self._weighted(variant, sample, "reweighting")
+            return self._weighted(i, sample, "reweighting")
         if any(anchor.modes > 1 for anchor in around):
-            return self._refitted(variant)
+            return self._refitted(i)
         # Weights that are too uneven for an answer can still place a proposal on one mode.
-        return self._refitted(variant, sample.draw(max(_ROUGH_DRAWS, enough), self._rng)[None])
+        return self._refitted(i, sample.draw(max(_ROUGH_DRAWS, enough), self._rng)[None])
 
     def _around(self, i: int) -> tuple[Anchor, ...]:
         """The nearest anchor on each side of a setting, or in each quadrant; the later of two."""
@@ -120,15 +123,13 @@ class Sweep:
                 nearest.add(within[distances[within].argmin()])
         return tuple(self._anchors[k] for k in sorted(nearest))
 
-    def _refitted(
-        self, variant: Variant, chains: Array | None = None, suspects: Array | None = None
-    ) -> Row:
+    def _refitted(self, i: int, chains: Array | None = None, suspects: Array | None = None) -> Row:
+        variant = self._variants[i]
         if not self._tries_proposals:
             return self._bridged(variant)
         anchor = self._anchor(variant, chains, suspects)
-        own = Sample.of(anchor)
-        if own.precise and anchor.covers:
-            row = self._weighted(variant, own, "importance sampling")
+        if anchor.sound:
+            row = self._weighted(i, Sample.of(anchor), "importance sampling")
         else:
             row = self._bridged(variant)
         if not anchor.neglected:
@@ -153,15 +154,14 @@ class Sweep:
         known = [Sample.of(x).draw(_PASSED_ON, self._rng) for x in self._anchors if x.modes > 1]
         known.append(np.empty((0, variant.density.size)) if suspects is None else suspects)
         anchor = anchors.fit(variant, chains, np.vstack(known), self._rng, self._task.say)
-        if not (Sample.of(anchor).precise and anchor.covers and not anchor.neglected):
+        if anchor.neglected or not anchor.sound:
             self._failures += 1
         elif sum(x.rows.size for x in self._anchors) < _KEPT_VALUES:
             self._anchors.append(anchor)
         return anchor
 
-    def _weighted(self, variant: Variant, sample: Sample, method: str) -> Row:
-        """The audits run at every setting, since the mass that a transform cuts off can vary."""
-        density, (value, se, _) = variant.density, sample.integral
+    def _weighted(self, i: int, sample: Sample, method: str) -> Row:
+        variant, (value, se, _) = self._variants[i], sample.integral
         diagnostics = {
             "evaluations": len(sample.weights),
             "effective_points": sample.effective,
@@ -170,8 +170,7 @@ class Sweep:
         }
         integral = Estimate(value, se, method, diagnostics=diagnostics)
         cut = max((x.ranges for x in sample.anchors), key=lambda x: sum(x.left_out.values()))
-        draws = sample.draw(_AUDITED_DRAWS, self._rng)
-        estimate = audits.correct(cut.allow_for(integral), density, draws, variant.flat, self._rng)
+        estimate = self._auditor.corrected(i, variant, sample, cut.allow_for(integral))
         return self._summarised(variant, estimate, sample.rows, sample.weights)
 
     def _bridged(self, variant: Variant) -> Row:
