@@ -292,6 +292,55 @@ def test_the_funnel_of_the_eight_schools():
 
 
 @slow
+def test_a_narrow_hyperprior_puts_mass_in_a_neck_that_no_chain_enters():
+    y = np.random.default_rng(0).normal(0, 1.25, 200)
+    with pm.Model() as model:
+        tau = pm.HalfCauchy("tau", pm.Data("scale", 1.0))
+        pm.Normal("y", pm.Normal("theta", 0, tau, shape=len(y)), observed=y)
+    u, step = np.linspace(-30, 4, 2000, retstep=True)
+    marginal = stats.norm.logpdf(y[:, None], 0, np.hypot(1, np.exp(u))).sum(axis=0) + u
+    scales = np.geomspace(1e-5, 1, 6)
+    terms = marginal + stats.halfcauchy.logpdf(np.exp(u), 0, scales[:, None]) + np.log(step)
+    found = tb.sensitivity(model, {"scale": scales}, seed=19, variables="tau")
+    assert_right(found, special.logsumexp(terms, axis=1))
+    assert not agrees(found.table, special.logsumexp(terms[:, u > -3], axis=1))
+
+
+@slow
+def test_a_wide_prior_gives_mass_to_a_low_plateau_of_the_likelihood():
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, pm.Data("width", 1.0))
+        pm.Potential("likelihood", pm.math.logaddexp(-(x**2) / 2, -7.0))
+    draws = {"x": np.random.default_rng(0).normal(0, 0.71, (4, 500))}
+    for widths in (np.array([1, 3, 30]), np.geomspace(1, 1e4, 9)):
+        found = tb.sensitivity(model, {"width": widths}, draws, seed=20)
+        assert_right(found, np.log((1 + widths**2) ** -0.5 + np.exp(-7)))
+
+
+@slow
+def test_heavy_tails_that_the_data_leave_as_they_are():
+    with pm.Model() as model:
+        pm.Cauchy("unseen", 0, pm.Data("scale", 1.0), shape=2)
+        pm.Normal("y", pm.Normal("mean"), observed=Y)
+    assert_right(tb.sensitivity(model, {"scale": [0.01, 1, 3, 100]}, seed=21), normal_evidence())
+
+
+@slow
+def test_a_hyperparameter_may_break_a_mixtures_symmetry():
+    y = np.random.default_rng(0).normal([-2, 2], 1, (10, 2)).ravel()
+    with pm.Model() as model:
+        means = pm.Normal("means", pm.Data("gap", 0.0) * np.array([-1, 1]), 2, shape=2)
+        pm.NormalMixture("y", [0.5, 0.5], means, 1, observed=y)
+    x, step = np.linspace(-7, 7, 200, retstep=True)
+    each = stats.norm.logpdf(y, x[:, None]) - np.log(2)
+    cells = np.logaddexp(each[:, None], each).sum(axis=2) + 2 * np.log(step)
+    gaps = [-2, -0.3, 0, 0.3, 2]
+    priors = [stats.norm.logpdf(x[:, None], -gap, 2) + stats.norm.logpdf(x, gap, 2) for gap in gaps]
+    found = tb.sensitivity(model, {"gap": gaps}, seed=22)
+    assert_right(found, special.logsumexp(cells + priors, axis=(1, 2)))
+
+
+@slow
 def test_a_costly_likelihood_is_evaluated_once_a_point(monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.normal(size=1000)

@@ -80,7 +80,7 @@ class Anchor:
     covers
         Whether the points reach the places where the rough draws were.
     modes, neglected
-        How many the proposal has, and how many more were found that it could not take in.
+        How many the proposal has, and how many more modes or regions it could not take in.
     """
 
     variant: Variant
@@ -176,7 +176,7 @@ def _drawn(
         covers=softmax(log_weights)[unresolved].sum() < _TOLERATED_MASS
         and _reaches_the_draws(placement, integral.value + np.log(MOST_SE * count)),
         modes=len(placement.groups),
-        neglected=sum(mode.log_mass > heavy for mode in placement.neglected),
+        neglected=sum(mode.log_mass > heavy for mode in placement.neglected) + placement.short,
     )
 
 

@@ -18,17 +18,21 @@ from twinbayes.robustness import probes
 from twinbayes.values import Array
 
 # These were chosen by judgement, not tuned.
-_LOG_NOTABLE_WEIGHT = 4.0  # above the draws' median: such a place would seldom get a point
-_WEIGHED_DRAWS = 64
+_WEIGHED_DRAWS, _ADDED_DRAWS = 64, 256
+_TOLERATED_FAR_MASS = 0.01  # as the probes reckon it, which is seldom too little
 _WANTED = 10_000  # effective points, for an error of 0.01
 
 
 class Placed(NamedTuple):
-    """A proposal, the rough draws of each of its modes, and the modes that it could not take in."""
+    """A proposal, the rough draws of each of its modes, and the modes that it could not take in.
+
+    It falls ``short`` if there is mass beyond its reach even so.
+    """
 
     proposal: Nested
     groups: list[Array]
     neglected: list[Mode]
+    short: bool = False
 
 
 def quick(
@@ -48,13 +52,15 @@ def quick(
     copula = first_proposal(points, no_states, scores=True, warped=True)
     proposal = Nested(Mixture((copula,), np.ones(1)), no_block(integrand, groups), None)
 
-    tried = integrand.points(np.vstack([suspects, probes.summits(integrand, rng)]), rng)
+    starts = probes.starts(density, rng)
+    tried = integrand.points(np.vstack([suspects, probes.summits(integrand, starts, rng)]), rng)
     high = tried[probes.matter(integrand.log_density(tried), heights, density.size)]
     some = draws[:: -(-len(draws) // _WEIGHED_DRAWS)]
     usual, found = np.split(proposal.log_weights(np.vstack([some, high])), [len(some)])
-    if not np.all(found < np.median(usual) + _LOG_NOTABLE_WEIGHT):
+    if not np.all(found < np.median(usual) + probes.LOG_NOTABLE_WEIGHT):
         return None
-    return Placed(proposal, groups, [])
+    far = _far_mass(integrand, proposal, groups, starts, probes.NOTABLE_MASS, rng)
+    return None if len(far) else Placed(proposal, groups, [])
 
 
 def thorough(
@@ -65,12 +71,56 @@ def thorough(
     rng: np.random.Generator,
     say: Callable[[str], None],
 ) -> Placed:
-    """A reference's, placed a second time if its own search has missed a mode at the suspects."""
+    """A reference's. If that has missed some mass, it is placed again with draws there."""
     trial, groups, neglected = place(integrand, groups, cost, _WANTED, rng, say)
+    proposal, starts = trial.proposal, probes.starts(integrand.density, rng)
     points = integrand.points(suspects, rng)
     summits = pilot.Summits(points, integrand.log_density(points))
-    weigh = trial.proposal.log_weights
-    if missed := pilot.neglected_modes(integrand, summits, groups, weigh, trial.log_evidence):
-        groups = groups + pilot.draws_of(missed, rng)
-        trial, groups, neglected = place(integrand, groups, cost, _WANTED, rng, say)
-    return Placed(trial.proposal, groups, neglected)
+    missed = pilot.neglected_modes(
+        integrand, summits, groups, proposal.log_weights, trial.log_evidence
+    )
+    added = pilot.draws_of(missed, rng)
+    if len(far := _far_mass(integrand, proposal, groups, starts, probes.NOTABLE_MASS, rng)):
+        added.append(_draws_around(far, proposal, groups[0], rng))
+    if not added:
+        return Placed(proposal, groups, neglected)
+    trial, all_groups, neglected = place(integrand, groups + added, cost, _WANTED, rng, say)
+    far = _far_mass(integrand, trial.proposal, groups, starts, _TOLERATED_FAR_MASS, rng)
+    return Placed(trial.proposal, all_groups, neglected, short=bool(len(far)))
+
+
+def _far_mass(
+    integrand: Integrand,
+    proposal: Nested,
+    groups: list[Array],
+    starts: Array,
+    least_mass: float,
+    rng: np.random.Generator,
+) -> Array:
+    """Of the outer coordinates, with any latent block integrated out: a funnel then has no neck."""
+    outer = proposal.block.outer
+    return probes.far_mass(
+        lambda x: proposal.marginal(x)[0],
+        lambda x: proposal.log_weights(_completed(x, proposal, rng)),
+        [group[:, outer] for group in groups],
+        integrand.points(starts, rng)[:, outer],
+        probes.subsets(integrand.density, rng)[:, outer],
+        least_mass,
+        rng,
+    )
+
+
+def _draws_around(far: Array, proposal: Nested, bulk: Array, rng: np.random.Generator) -> Array:
+    """Normal, with the centre and the spread of the points ``far``, or else the bulk's spread."""
+    spread = np.where(
+        np.ptp(far, 0) > 0, far.std(axis=0), bulk[:, proposal.block.outer].std(axis=0)
+    )
+    size = max(_ADDED_DRAWS, 4 * bulk.shape[1]), far.shape[1]
+    return _completed(rng.normal(np.median(far, axis=0), spread, size), proposal, rng)
+
+
+def _completed(outer: Array, proposal: Nested, rng: np.random.Generator) -> Array:
+    """Whole points, with the latent block drawn from its Laplace approximation."""
+    block = proposal.block
+    z = rng.standard_normal((len(outer), 1, block.latent.size))
+    return block.join(outer, block.given(outer).colour(z) if z.size else z)

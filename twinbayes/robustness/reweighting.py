@@ -26,7 +26,6 @@ from twinbayes.robustness.factors import Factors
 from twinbayes.values import Array
 
 # These were chosen by judgement, not tuned.
-_LARGEST_RATIO = 30.0  # of p/Z to m at a probe; a higher spike may get too few points to show
 _RELEVANT = 1e-3  # of the mean weight, for a NaN at that point to count
 _COMPARED, _AGREEMENT = 16, 1e-7  # points at which the changing factors must give the whole density
 _MOST_MISSED = 64
@@ -119,23 +118,33 @@ class Reweighter:
 def missed(sample: Sample, density: Density, rng: np.random.Generator, *, search: bool) -> Array:
     """Flat points at which the density is high and the anchors' posteriors are far lower.
 
-    Those tried are the prior's centre, the points that the anchors found impossible, discrete
-    states beyond their ranges, and with ``search`` the ends of climbs from the prior.
+    Those tried are the prior's centre, the points that the anchors found impossible, and with
+    ``search`` draws from the prior and the ends of climbs from them. If there are discrete states
+    beyond the anchors' ranges, any points will do to ask for a refit.
     """
     anchors, draws = sample.anchors, sample.draw(_COMPARED, rng)
     if _has_new_states(density, anchors):
         return draws
+
+    def log_ratio(rows: Array) -> Array:
+        mixture = _log_mixture(anchors, [x.variant.density.log_density(rows) for x in anchors])
+        return density.log_density(rows) - sample.integral.value - mixture
+
     places = [probes.toward_the_prior(density, draws, rng), *(x.outside for x in anchors)]
     if search:
         integrand = replace(anchors[0].integrand, density=density, symmetries=())
-        places.append(probes.summits(integrand, rng))
+        starts, masks = probes.starts(density, rng), probes.subsets(density, rng)
+        far = probes.far_mass(
+            density.log_density, log_ratio, [draws], starts, masks, probes.NOTABLE_MASS, rng
+        )
+        if len(far):
+            return far
+        places.append(probes.summits(integrand, starts, rng))
     rows = np.vstack(places)
     heights = density.log_density(rows)
     high = probes.matter(heights, density.log_density(draws), density.size)
-    rows, heights = rows[high], heights[high]
-    mixture = _log_mixture(anchors, [x.variant.density.log_density(rows) for x in anchors])
-    found = heights - sample.integral.value - mixture > np.log(_LARGEST_RATIO)
-    return rows[found][np.argsort(-heights[found])[:_MOST_MISSED]]
+    rows = rows[high][np.argsort(-heights[high])]
+    return rows[log_ratio(rows) > probes.LOG_NOTABLE_WEIGHT][:_MOST_MISSED]
 
 
 def _has_new_states(density: Density, anchors: Sequence[Anchor]) -> bool:

@@ -135,8 +135,8 @@ class Sweep:
         if not anchor.neglected:
             return row
         message = (
-            f"A search found {anchor.neglected} modes or ridges that could not be covered. Order "
-            "or constrain the variables, so that fewer modes remain."
+            "A search found modes, ridges or far tails of the posterior that no proposal covered. "
+            "Order or constrain the variables, or try a less extreme prior."
         )
         return row._replace(estimate=annotate(row.estimate, [Finding(message)]))
 
