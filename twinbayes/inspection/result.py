@@ -8,8 +8,8 @@ import pandas as pd
 from twinbayes.inspection.findings import CHECKS, Finding
 from twinbayes.inspection.variable import Inspection
 from twinbayes.reports.blocks import Banner, Block, Tabular, Text
-from twinbayes.reports.plain_text import plain_text
 from twinbayes.reports.strict_json import strict
+from twinbayes.reports.terminal import plain_text
 from twinbayes.runtime.versions import versions
 from twinbayes.verdict.outcome import Verdict
 

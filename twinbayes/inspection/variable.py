@@ -34,11 +34,11 @@ class Inspection(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """What is tested in the variable's place. ``count`` is 0 unless it is some of the members."""
+    """What is tested in the variable's place. ``taken`` is 0 unless it is some of the members."""
 
     variable: Conditional
     elementwise: bool
-    count: int = 0
+    taken: int = 0
     batch: tuple[int, ...] = ()
     scope: str = ""
 
@@ -62,11 +62,11 @@ def inspect(
         return untested(subject.name, observed, raised("density", error))
 
     cheap = part.elementwise and part.variable.size <= 8 * _ELEMENTS
-    wanted = (_SETTINGS if cheap else _COSTLY_SETTINGS) if whole.parents or part.count else 1
+    wanted = (_SETTINGS if cheap else _COSTLY_SETTINGS) if whole.parents or part.taken else 1
     found: dict[str, list[Finding]] = defaultdict(list)
     skipped, used = [], 0
     # Without parents one setting is as good as another.
-    for index, given in enumerate(settings if whole.parents or part.count else settings[-1:]):
+    for index, given in enumerate(settings if whole.parents or part.taken else settings[-1:]):
         other = settings[(index + 1) % len(settings)]
         findings = _at(subject, part, given, other, generates, level / (2 * wanted), rng)
         for finding in findings:
@@ -182,7 +182,7 @@ def _at(
 
     def own(values: Array) -> Array:
         """The part's share of an array of the whole variable's shape."""
-        if part.count:
+        if part.taken:
             return values.reshape(-1, *variable.shape[1:])[chosen]
         return values[tuple(map(slice, variable.shape))]
 
@@ -194,7 +194,7 @@ def _at(
             start = None if generates else own(example)
             return multivariate.inspect(variable, given, transform, start, level, rng)
         limits = mapped.limits(given) if mapped else None
-        limits = limits[:, chosen] if part.count and limits is not None else limits
+        limits = limits[:, chosen] if part.taken and limits is not None else limits
         context = univariate.Context(subject.data, limits, generates)
         return univariate.inspect(variable, given, context, level, rng)
 
@@ -233,13 +233,13 @@ def _choose(
 ) -> Array:
     """Members at random, with those whose data or draws are the extremes."""
     chosen = rng.permutation(int(np.prod(part.batch)))
-    if part.count > 1:
+    if part.taken > 1:
         samples = [] if subject.data is None else [subject.data]
         with suppress(Exception):
             samples += [subject.whole.draw_one(given, rng)] if generates else []
         ends = [extreme(sample) for sample in samples for extreme in (np.argmin, np.argmax)]
-        chosen = np.array(list(dict.fromkeys([*ends, *chosen[: part.count]])))
-    return np.sort(chosen[: part.count])
+        chosen = np.array(list(dict.fromkeys([*ends, *chosen[: part.taken]])))
+    return np.sort(chosen[: part.taken])
 
 
 def _guarded(check: str, test: Callable[[], list[Finding]]) -> list[Finding]:

@@ -84,7 +84,7 @@ def logistic() -> Specimen:
     def log_joint(a: Array, b: Array, c: Array) -> Array:
         signed = X * np.where(y, 1, -1)[:, None]
         likelihood = sum(log_expit(a * one + b * u + c * v) for one, u, v in signed)
-        return likelihood + sum(stats.norm.logpdf(w, 0, 3) for w in (a, b, c))
+        return np.add(likelihood, sum(stats.norm.logpdf(w, 0, 3) for w in (a, b, c)))
 
     return Specimen(model, log_integral(log_joint, *[(-20, 20, 141)] * 3))
 
