@@ -110,7 +110,7 @@ def _try(integrand: Integrand, proposal: Nested, rng: np.random.Generator) -> Tr
     count = _TRIAL_POINTS * 2 ** int(np.log2(len(proposal.mixture.shares)) / 2)
     batch = proposal.stream(each, 1, rng)(count * (1 + (each > 2)), learning=True)
     points = batch.completed.points
-    log_weights = batch.log_weights.ravel() + integrand.log_sorting(np.concatenate(points))
+    log_weights = integrand.vetted(np.concatenate(points), batch.log_weights.ravel())
     by_outer = logsumexp(log_weights.reshape(-1, each), axis=1) - np.log(each)
     if skew and np.isfinite(by_outer).any():
         y = batch.scores[..., block.outer.size :]

@@ -87,7 +87,7 @@ class Count:
         """Add a block."""
         batch = self._next(self._block // REPLICATES)
         points = np.concatenate(batch.completed.points)
-        log_weights = batch.log_weights.ravel() + self._integrand.log_sorting(points)
+        log_weights = self._integrand.vetted(points, batch.log_weights.ravel())
         self._log_weights.append(log_weights.reshape(REPLICATES, -1))
         self.undefined += int(
             np.sum(~(batch.completed.log_ratios < np.inf) & _central(batch.scores))

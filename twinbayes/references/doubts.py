@@ -15,7 +15,7 @@ from twinbayes.references.placement import Placement
 from twinbayes.values import Array
 
 MOST_CDF_ERROR = 0.003  # a third of the noise in the CDF of 4,000 independent draws
-_NAMED = 5
+_NAMED, _BLAMED = 5, 16  # variables in a message, and the heaviest points that pick them
 _WEIGHED_DRAWS = 256  # of each group
 _PROBED_POINTS = 2048
 _TOLERATED_MASS = 3e-3
@@ -23,12 +23,17 @@ _TOLERATED_MODE = 1e-4  # a Laplace approximation can be far too light
 _TOLERATED_DRAWS = 0.01  # the share of the pilot's that may lie where the points do not reach
 
 
-def of_errors(marginals: Mapping[str, Stack], integrand: Integrand, count: Count) -> Iterator[str]:
+def of_errors(
+    marginals: Mapping[str, Stack], integrand: Integrand, proposal: Nested, count: Count
+) -> Iterator[str]:
     """If the CDFs are too rough: by how much, and which variables the weights blame."""
     error = max(marginal.cdf_error for marginal in marginals.values())
     if not error <= MOST_CDF_ERROR:
         rows, log_weights = count.pool.rows, count.pool.log_weights
-        names = _standing_out(integrand, rows[np.argsort(-log_weights)[:16]], rows)
+        heaviest = rows[np.argsort(-log_weights)[:_BLAMED]]
+        if proposal.block.quadratic:  # the weights then depend on the outer coordinates alone
+            heaviest[:, proposal.block.latent] = np.median(rows[:, proposal.block.latent], axis=0)
+        names = _standing_out(integrand, heaviest, rows)
         yield (
             f"The reference's CDF error stayed at {error:.2g}, above {MOST_CDF_ERROR}, after "
             f"{count.points:,} points. Its proposal fits worst in {names}: the posterior is far "
@@ -47,6 +52,11 @@ def of_coverage(
         yield (
             f"The search found {len(heavy)} modes or ridges, apart in {names}, that the reference "
             "could not cover. Order or constrain the variables, so that fewer modes remain."
+        )
+    for stretch in placement.stretches:
+        yield (
+            f"The posterior has mass far out in {_standing_out(integrand, stretch, everywhere)}, "
+            "which the reference could not cover. It may be improper; try tighter priors."
         )
     draws = np.vstack([x[:: -(-len(x) // _WEIGHED_DRAWS)] for x in placement.groups])
     # One point of such a weight would move a CDF by more than its error, and none is expected.

@@ -78,7 +78,7 @@ def integrate(
 
     value, se = count.log_integral()
     found = (
-        *doubts.of_errors(marginals, integrand, count),
+        *doubts.of_errors(marginals, integrand, proposal, count),
         *doubts.of_coverage(integrand, placement, count, value),
         *doubts.of_latent_block(integrand, proposal, rng),
     )

@@ -16,6 +16,9 @@ from twinbayes.density.symmetry import Symmetry
 from twinbayes.numerics.log_density import LogDensityAndGradient, by_differences
 from twinbayes.values import Array
 
+_LOG_HUGE = 6.0  # above the usual log weight
+_MOST_VETTED = 32  # in a batch: the bound on rounding is slow
+
 
 @dataclass(eq=False)
 class Integrand:
@@ -46,6 +49,22 @@ class Integrand:
             np.where(symmetry.is_sorted(self.rows(points)), symmetry.log_copies, -np.inf)
             for symmetry in self.symmetries
         )
+
+    def lost_to_rounding(self, point: Array) -> bool:
+        """Whether the log density at one point has no digit left.
+
+        Far out, a formula such as a ratio of gamma functions can give any value, a huge one too.
+        """
+        return not self.density.rounding(self.rows(point[None])[0]) < 1
+
+    def vetted(self, points: Array, log_weights: Array) -> Array:
+        """The weights with ``log_sorting``, and without any huge ones that rounding has made."""
+        log_weights = log_weights + self.log_sorting(points)
+        usual = np.quantile(log_weights, 0.9, method="lower")
+        for i in np.argsort(-log_weights)[:_MOST_VETTED]:
+            if log_weights[i] > usual + _LOG_HUGE and self.lost_to_rounding(points[i]):
+                log_weights[i] = -np.inf
+        return log_weights
 
     def points(self, rows: Array, rng: np.random.Generator) -> Array:
         """The points that stand for some flat draws."""

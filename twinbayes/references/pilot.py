@@ -110,7 +110,11 @@ def neglected_modes(
         missed = log_weights(points) > log_evidence + _LOG_NOTABLE_WEIGHT
         points, heights = points[missed], heights[missed]
     tops = modes.distinct(integrand, points, heights, _MOST_HILLS)
-    found = [modes.laplace(integrand, top, rounds=2) for top in tops]
+    found = [
+        modes.laplace(integrand, top, rounds=2)
+        for top in tops
+        if not integrand.lost_to_rounding(top)
+    ]
     return [
         mode
         for mode in found

@@ -11,13 +11,13 @@ from twinbayes.density.conditional import given_others
 from twinbayes.flow.conditional import Block
 from twinbayes.flow.conditional_choice import choose_block, no_block
 from twinbayes.numerics.modes import Mode
-from twinbayes.references import adaptation, pilot
+from twinbayes.references import adaptation, pilot, profiles
 from twinbayes.references.adaptation import Trial
 from twinbayes.references.integrand import Integrand
 from twinbayes.values import Array
 
 MOST_MODES = 32
-_SEARCH_ROUNDS = 3
+_SEARCH_ROUNDS = 4
 _POOR = 0.25  # an efficiency at which a larger block, or none, is worth a try
 _LENIENCY = 10.0
 # In microseconds of the density's evaluations, as its cost model counts them.
@@ -25,11 +25,12 @@ _CHOICE_ALLOWANCE, _TRAINING_ALLOWANCE = 1e6, 60e6
 
 
 class Placement(NamedTuple):
-    """The last trial of a proposal, the rough draws behind it, and the modes that it neglects."""
+    """The last trial of a proposal, the rough draws behind it, and what it still neglects."""
 
     trial: Trial
     groups: list[Array]
     neglected: list[Mode]
+    stretches: list[Array]
 
 
 def place(
@@ -49,13 +50,21 @@ def place(
         weigh = trial.proposal.log_weights
         return pilot.neglected_modes(integrand, summits, groups, weigh, trial.log_evidence)
 
+    def stretches_of(trial: Trial) -> list[Array]:
+        bulk, highest = max(groups, key=len), summits.points[np.argsort(-summits.heights)]
+        return profiles.neglected_stretches(
+            integrand, trial.proposal, bulk, highest, trial.log_evidence, rng
+        )
+
     for rounds_left in reversed(range(_SEARCH_ROUNDS)):
         say("fitting the proposal")
         trial = adaptation.first_trial(integrand, _block(integrand, groups, cost), groups, rng)
-        found = neglected_by(trial)[: MOST_MODES - len(groups)] if rounds_left else []
+        if not rounds_left:
+            break
+        found = pilot.draws_of(neglected_by(trial), rng) or stretches_of(trial)
         if not found:
             break
-        groups = groups + pilot.draws_of(found, rng)
+        groups = (groups + found)[:MOST_MODES]
 
     say("training the proposal")
     allowance = _TRAINING_ALLOWANCE / (cost + integrand.density.size / 10)
@@ -73,7 +82,7 @@ def place(
         whole = improve(integrand, whole)
         # The block is the safer in a funnel, whose neck a flow can miss with no loss of efficiency.
         trial = whole if whole.efficiency > 5 * trial.efficiency else trial
-    return Placement(trial, groups, neglected_by(trial))
+    return Placement(trial, groups, neglected_by(trial), stretches_of(trial))
 
 
 def _block(

@@ -1,0 +1,51 @@
+"""Mass that no mode of the joint density leads to, and values that only rounding has made."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+from scipy.special import logsumexp, softmax
+
+import twinbayes as tb
+
+Z = 5.3  # level 1e-4, for an error with 15 degrees of freedom
+
+pytestmark = pytest.mark.slow
+
+
+def assert_evidence(reference, expected):
+    estimate = reference.log_evidence
+    assert estimate.reliable, estimate.warnings
+    assert abs(estimate.value - expected) < Z * estimate.se < 0.03
+
+
+def test_a_second_mode_down_the_funnel_gets_its_weight():
+    y = 1.25 * stats.norm.ppf((np.arange(200) + 0.5) / 200)
+    with pm.Model() as model:
+        theta = pm.Normal("theta", 0, pm.HalfCauchy("tau", 1e-4), shape=200)
+        pm.Normal("y", theta, 1, observed=y)
+    tau = np.exp(np.arange(-30, 3, 0.01))
+    terms = stats.norm.logpdf(y[:, None], 0, np.hypot(1, tau)).sum(axis=0)
+    terms += stats.halfcauchy.logpdf(tau, 0, 1e-4) + np.log(0.01 * tau)
+    in_the_neck = softmax(terms)[tau < 0.05].sum()
+    assert 0.1 < in_the_neck < 0.9
+    reference = tb.reference(model, seed=1)
+    assert_evidence(reference, logsumexp(terms))
+    assert abs(reference.marginals["tau"].cdf(0.05) - in_the_neck) < Z * reference.cdf_error
+
+
+def test_a_low_plateau_outweighs_the_peak_on_it():
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, 1e4)
+        pm.Potential("peak", pm.math.logaddexp(-(x**2) / 2, -7))
+    assert_evidence(tb.reference(model, seed=1), np.log(1 / np.hypot(1, 1e4) + np.exp(-7)))
+
+
+def test_cancelling_gamma_functions_make_no_mode():
+    y = np.random.default_rng(0).binomial(30, np.random.default_rng(1).beta(20, 20, 40))
+    with pm.Model() as model:
+        k = pm.Pareto("k", 1.5, 1)
+        pm.BetaBinomial("y", n=30, alpha=k, beta=k, observed=y)
+    k = 1 + np.exp(np.arange(-15, 16, 0.01))
+    terms = stats.betabinom.logpmf(y[:, None], 30, k, k).sum(axis=0) + stats.pareto.logpdf(k, 1.5)
+    assert_evidence(tb.reference(model, seed=1), logsumexp(terms + np.log(0.01 * (k - 1))))
