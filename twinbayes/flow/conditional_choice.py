@@ -12,7 +12,6 @@ from twinbayes.values import Array
 # What a variable may add, for each coordinate, to the variance of the log weights before their skew
 # is mended. One that would be most of the block may add most, as it gains most from being there.
 _TOLERATED_IF_MOST, _TOLERATED, _TOLERATED_IF_SMALL = 1.5, 0.1, 0.02
-_SMALL = 0.1, 0.02
 _SMALL = 3  # coordinates; so few cost little among the outer ones
 _TOLERATED_GROWTH = 1.25
 _DEGREES = 4

@@ -1,5 +1,6 @@
 """Weighted points that stand for a posterior, in independent replicates that show their error."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,8 @@ def tabulate(values: Array, points: WeightedPoints) -> Stack:
     return Stack(histograms.read(layout, counted, least_error), values.shape[2:])
 
 
-class Resampler(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Resampler:
     """A reference's ``sample``: independent draws from among weighted ``values``.
 
     Their leading axes are those of the ``weights``.

@@ -51,12 +51,8 @@ def of_coverage(
         names = _standing_out(integrand, np.array([mode.centre for mode in heavy]), everywhere)
         yield (
             f"The search found {len(heavy)} modes or ridges, apart in {names}, that the reference "
-            "could not cover. Order or constrain the variables, so that fewer modes remain."
-        )
-    for stretch in placement.stretches:
-        yield (
-            f"The posterior has mass far out in {_standing_out(integrand, stretch, everywhere)}, "
-            "which the reference could not cover. It may be improper; try tighter priors."
+            "could not cover. Order or constrain the variables, so that fewer modes remain, and "
+            "see that the posterior is proper."
         )
     draws = np.vstack([x[:: -(-len(x) // _WEIGHED_DRAWS)] for x in placement.groups])
     # One point of such a weight would move a CDF by more than its error, and none is expected.

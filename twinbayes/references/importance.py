@@ -11,7 +11,7 @@ from twinbayes.density.cost import microseconds
 from twinbayes.density.symmetry import exchangeable
 from twinbayes.numerics.curves import Stack
 from twinbayes.numerics.tally import REPLICATES
-from twinbayes.numerics.weights import effective_size, resample
+from twinbayes.numerics.weights import Pool, effective_size, resample
 from twinbayes.references import doubts, pilot
 from twinbayes.references.adaptation import repeats
 from twinbayes.references.counting import Count
@@ -37,7 +37,7 @@ class Integral(NamedTuple):
 
     integrand: Integrand
     placement: Placement
-    count: Count
+    pool: Pool
     drawn: Array
     marginals: dict[str, Stack]
     estimate: Estimate
@@ -94,7 +94,7 @@ def integrate(
     estimate = Estimate(value, se, "importance sampling", not found, found, diagnostics=diagnostics)
     drawn = count.pool.rows[resample(count.pool.weights, _AUDITED_DRAWS, rng)]
     estimate = ranges.allow_for(estimate)
-    return Integral(integrand, placement, count, drawn, marginals, estimate, found)
+    return Integral(integrand, placement, count.pool, drawn, marginals, estimate, found)
 
 
 def _count_to_goal(

@@ -25,12 +25,11 @@ _CHOICE_ALLOWANCE, _TRAINING_ALLOWANCE = 1e6, 60e6
 
 
 class Placement(NamedTuple):
-    """The last trial of a proposal, the rough draws behind it, and what it still neglects."""
+    """The last trial of a proposal, the rough draws behind it, and the modes that it neglects."""
 
     trial: Trial
     groups: list[Array]
     neglected: list[Mode]
-    stretches: list[Array]
 
 
 def place(
@@ -82,7 +81,9 @@ def place(
         whole = improve(integrand, whole)
         # The block is the safer in a funnel, whose neck a flow can miss with no loss of efficiency.
         trial = whole if whole.efficiency > 5 * trial.efficiency else trial
-    return Placement(trial, groups, neglected_by(trial), stretches_of(trial))
+    # A stretch of unknown mass counts as a mode that could hold it all.
+    far = [Mode(x.mean(0), np.diag(x.std(0)), trial.log_evidence) for x in stretches_of(trial)]
+    return Placement(trial, groups, neglected_by(trial) + far)
 
 
 def _block(

@@ -145,7 +145,7 @@ def _withheld(evidence: Estimate, undeclared: tuple[str, ...]) -> Estimate:
 
 
 def _assembled(integral: Integral, evidence: Estimate) -> Reference:
-    density, pool = integral.integrand.density, integral.count.pool
+    density, pool = integral.integrand.density, integral.pool
     discrete = {slot.name for slot in density.slots if slot.discrete}
     free = density.constrain(pool.rows, deterministics=False)
     effective = integral.estimate.diagnostics["effective_points"]
