@@ -1,13 +1,12 @@
 """How often tb.check finds a shift in one of 90 parameters, at an ESS of 1,000.
 
-    python benchmarks/reference_power.py [--runs 100] [--figure docs/reference-power.png]
+    python benchmarks/reference_power.py [--runs 100] [--shifts 0 0.15 0.25]
 
 The model has 87 varying intercepts. Its exact draws come from a grid over the two scales, and are
-made into Markov chains that stay put six times in ten. Every tenth run makes a new reference.
+made into Markov chains that stay put six times in ten. Every twentieth run makes a new reference.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pymc as pm
@@ -15,8 +14,6 @@ from reference_truths import Truth
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.reports import figure
-from twinbayes.reports.style import as_png
 
 GROUPS, EACH, PRIOR_SD = 87, 8, 5.0
 SHIFTS = (0.0, 0.1, 0.15, 0.2, 0.25)
@@ -69,26 +66,21 @@ def sticky_chains(truth, rng):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--figure", type=Path, default=Path("docs/reference-power.png"))
+    parser.add_argument("--shifts", type=float, nargs="+", default=SHIFTS, help="in sd")
     options = parser.parse_args()
     truth, rng = ninety_parameters(), np.random.default_rng(3)
-    verdicts = {shift: [] for shift in SHIFTS}
+    verdicts = {shift: [] for shift in options.shifts}
     for run in range(options.runs):
-        if run % 10 == 0:
-            reference = tb.reference(truth.model, seed=run)
+        if run % 20 == 0:
+            reference = tb.reference(truth.model, seed=run, progress=False)
         draws = sticky_chains(truth, rng)
         step = reference.marginals["alpha"].std() * (np.arange(GROUPS) == run % GROUPS)
-        for shift in SHIFTS:
+        for shift in options.shifts:
             fit = draws | {"alpha": draws["alpha"] + shift * step}
             result = tb.check(truth.model, idata=fit, reference=reference, seed=run)
             verdicts[shift].append(result.verdict)
     for shift, found in verdicts.items():
         print(shift, {word: found.count(word) for word in ("fail", "inconclusive", "pass")})
-
-    canvas, axis = figure(height=3)
-    axis.plot(SHIFTS, [found.count("fail") / options.runs for found in verdicts.values()], "o-")
-    axis.set(xlabel="shift of one of 90 parameters, in sd", ylabel="share of runs that fail")
-    options.figure.write_bytes(as_png(canvas))
 
 
 if __name__ == "__main__":
