@@ -283,6 +283,7 @@ def test_the_status_is_that_of_the_verdict(run, monkeypatch):
     assert run(line).status == 70
 
 
+@pytest.mark.slow
 def test_hostile_names_stay_text_from_the_file_to_the_report(run, tmp_path):
     houses(30).set_axis([*HOSTILE, "[/bold]"], axis=1).to_csv("hostile.csv", index=False)
     (tmp_path / "report").mkdir()

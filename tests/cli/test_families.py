@@ -97,6 +97,7 @@ def test_logistic_regression_matches_scikit_learn(run, option, success):
         assert row["mean"] == pytest.approx(chance, abs=row["sd"] / 4)
 
 
+@pytest.mark.slow
 def test_the_default_logistic_prior_follows_the_units(run):
     trial().eval("before = 1e4 * before + 1e7").to_csv("units.csv", index=False)
     line = "exact logistic --target cured --features before --json"
@@ -129,6 +130,7 @@ def test_inclusion_probabilities_against_liangs_formula(run):
     assert "Inclusion" in run(line).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "prior"),
     [("horseshoe", tb.priors.horseshoe(2)), ("student-t --df 5", stats.t(5, scale=2))],

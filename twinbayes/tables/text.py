@@ -17,7 +17,7 @@ from twinbayes.tables.cells import HEAD_ROWS, Block, Column, Row, Source, blocks
 from twinbayes.tables.settings import Settings
 from twinbayes.values import InputError
 
-# The sizes were chosen by timing benchmarks/large_files.py.
+# From 2 to 8 MB at a time, the file of benchmarks/large_files.py takes about as long.
 CHARACTERS_AT_A_TIME = 2**22  # for each 200 columns
 _CHARACTERS_AHEAD = 2**27  # enough to keep Arrow's threads busy while the caller imports SciPy
 _QUICKEST_READ = 2**17
