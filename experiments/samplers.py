@@ -174,6 +174,7 @@ def plot(runs: pd.DataFrame) -> Any:
                 axis.loglog(row.seconds, row.error, "o", ms=13, mfc="none", mec="red")
         axis.set_title(title)
         axis.tick_params(labelbottom=True)
+        axis.tick_params(which="minor", labelbottom=False)
     for axis in axes[len(cases) :]:
         axis.set_axis_off()
     keys = [Line2D([], [], c=c, marker="s", ls="", label=name) for name, c in colours.items()]
