@@ -78,7 +78,9 @@ def _traces(chains: Chains) -> Array:
     # A log density that varies by its rounding alone is constant.
     spread = np.maximum((upper - lower) / 2, np.append(np.full(len(x) - 1, 1e-300), 1e-3))
     z = np.clip((x - median[:, None]) / spread[:, None], -3, 3)
-    return np.vstack([z, z[:-1] ** 2, states]).reshape(-1, chains.count, x.shape[1] // chains.count)
+    return np.vstack([z, z[:-1] ** 2, states]).reshape(
+        -1, chains.number, x.shape[1] // chains.number
+    )
 
 
 def _mismatch(run: Run) -> float:

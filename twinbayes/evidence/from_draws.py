@@ -82,7 +82,7 @@ def from_draws(
 
 def _both_visited(symmetry: Symmetry, rows: Array) -> bool:
     """Two copies that the chains visit evenly are ordinary modes; sorting might cut through one."""
-    return len(symmetry.labels) == 2 and abs(symmetry.is_sorted(rows).mean() - 0.5) < _EVEN
+    return len(symmetry.labels) == 2 and abs(float(symmetry.is_sorted(rows).mean()) - 0.5) < _EVEN
 
 
 def _times_copies(estimate: Estimate, symmetries: Sequence[Symmetry]) -> Estimate:

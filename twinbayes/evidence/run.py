@@ -22,14 +22,14 @@ AGREE = 4.0  # standard errors, within which two estimates are taken to be of th
 
 
 class Chains(NamedTuple):
-    """Draws that come chain after chain, in ``count`` chains of one length."""
+    """Draws that come chain after chain, in a ``number`` of chains of one length."""
 
     draws: Points
-    count: int
+    number: int
 
     def half(self, which: int) -> Points:
         """Each chain's first half (0), to which proposals are fitted, or its second (1)."""
-        columns = np.arange(self.draws.x.shape[1]).reshape(self.count, -1)
+        columns = np.arange(self.draws.x.shape[1]).reshape(self.number, -1)
         return self.draws.take(np.array_split(columns, 2, axis=1)[which].ravel())
 
 
@@ -60,8 +60,8 @@ class Run:
         self.proposal, self.chains, self._target = proposal, chains, target
         draws = chains.draws
         self._uniforms = proposal.stream(target, COPIES, rng)
-        weighed, length = proposal.weigh(draws), draws.x.shape[1] // chains.count
-        by_chain = summaries(weighed).reshape(-1, chains.count, length)
+        weighed, length = proposal.weigh(draws), draws.x.shape[1] // chains.number
+        by_chain = summaries(weighed).reshape(-1, chains.number, length)
         self.draw_summaries = np.array_split(by_chain, 2, axis=2)[1]
         # The proposal was fitted to each chain's first half, which would flatter it.
         self._held_out = np.array_split(weighed.log_weight.reshape(-1, length), 2, axis=1)[1]
