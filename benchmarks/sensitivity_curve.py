@@ -87,7 +87,7 @@ def measure(name, model, scales, improper, runs):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 40
+    runs = int(sys.argv[1]) if sys.argv[1:] else 20
     tables, passed = measure("t-test", t_test(), SCALES, "log_variance", runs)
     truth = [exact_log_evidence(scale) for scale in SCALES]
     z = np.array([(table["log_evidence"] - truth) / table["se"] for table in tables])

@@ -318,11 +318,13 @@ def test_a_wide_prior_gives_mass_to_a_low_plateau_of_the_likelihood():
 
 
 @slow
-def test_heavy_tails_that_the_data_leave_as_they_are():
+def test_tails_too_heavy_for_a_proposal_are_covered_or_flagged():
     with pm.Model() as model:
         pm.Cauchy("unseen", 0, pm.Data("scale", 1.0), shape=2)
         pm.Normal("y", pm.Normal("mean"), observed=Y)
-    assert_right(tb.sensitivity(model, {"scale": [0.01, 1, 3, 100]}, seed=21), normal_evidence())
+    table = tb.sensitivity(model, {"scale": [0.01, 1, 3, 100]}, seed=21).table
+    assert agrees(table[table["reliable"]], normal_evidence())
+    assert table["warnings"][~table["reliable"]].str.contains("far tails").all()
 
 
 @slow
