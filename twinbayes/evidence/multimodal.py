@@ -122,6 +122,8 @@ class _Survey:
         """The integral over the modes that the draws show."""
         target, draws = self._target, self._chains.draws
         groups = clusters(target.counted, draws, _DEEP)
+        if len(groups) > 1:  # the draws are to be parted anyway, so part them at every valley
+            groups = max(groups, clusters(target.counted, draws, _SHALLOW), key=len)
         first = self._by_modes(self._outlines(groups)) if len(groups) > 1 else None
         if first is None:
             first = whole(target, self._chains, self._rng, self._integration)
