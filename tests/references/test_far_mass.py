@@ -49,3 +49,11 @@ def test_cancelling_gamma_functions_make_no_mode():
     k = 1 + np.exp(np.arange(-15, 16, 0.01))
     terms = stats.betabinom.logpmf(y[:, None], 30, k, k).sum(axis=0) + stats.pareto.logpdf(k, 1.5)
     assert_evidence(tb.reference(model, seed=1), logsumexp(terms + np.log(0.01 * (k - 1))))
+
+
+def test_the_slab_under_a_spike_is_counted_or_flagged():
+    with pm.Model() as model:
+        pm.NormalMixture("x", [0.9, 0.1], np.zeros(2), [1.0, 1e4], shape=5)
+    reference = tb.reference(model, seed=1)
+    z = reference.log_evidence
+    assert abs(z.value) < Z * z.se if reference.reliable else " in x" in " ".join(reference.doubts)

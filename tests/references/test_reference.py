@@ -172,6 +172,17 @@ def test_all_orders_of_a_mixture_s_labels_are_counted():
     assert_cdf(reference, "means", [[-15], [15]], [[1 / 3], [2 / 3]])
 
 
+def test_empty_variables_and_undefined_deterministics_do_no_harm():
+    with pm.Model() as model:
+        pm.Normal("empty", shape=0)
+        pm.Deterministic("log_x", pt.log(pm.Normal("x")))
+    reference = tb.reference(model, seed=1)
+    assert_evidence(reference, 0)
+    assert list(reference.marginals) == ["x"]
+    assert "log_x got no marginal" in reference.log_evidence.warnings[0]
+    np.testing.assert_allclose(reference.log_density({"x": np.zeros(2)}), -0.919, atol=0.01)
+
+
 def flat_mean(slope):
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("mu") * pm.Data("slope", slope), 1, observed=0.3)

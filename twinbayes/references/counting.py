@@ -1,6 +1,8 @@
 """The weighted points that make the answer: drawn block by block, tallied, and let go."""
 
+import math
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +58,11 @@ class Count:
         self._values = elements_of(integrand.density, list(shapes))
         self._repeats, size = repeats(proposal.block), integrand.density.size
         self._next = proposal.stream(self._repeats, REPLICATES, rng)
-        self._elements = sum(int(np.prod(shape)) for shape in shapes.values())
+        self._elements = sum(math.prod(shape) for shape in shapes.values())
         most = _BLOCK_ELEMENTS / max(self._elements, size)
         self._block = 2 ** int(np.clip(np.log2(most), 11, 13))
         self._parts: list[Part] = []
+        self._finite = np.ones(self._elements, bool)
         self._log_weights: list[Array] = []
         self.pool, self.undefined = Pool.empty(size), 0
 
@@ -100,7 +103,11 @@ class Count:
         rows = self._integrand.rows(points, self._rng)
         most = min(_MOST_POOLED, _POOL_ELEMENTS // rows.shape[1])
         self.pool = self.pool.plus(rows, log_weights, most, self._rng)
-        self._tally(self._values(rows), log_weights, np.concatenate(batch.scores))
+        values = self._values(rows)
+        if not (finite := np.isfinite(values).all(axis=0)).all():
+            self._finite &= finite
+            values = np.nan_to_num(values)
+        self._tally(values, log_weights, np.concatenate(batch.scores))
 
     def log_integral(self) -> tuple[float, float]:
         """With its standard error."""
@@ -114,13 +121,19 @@ class Count:
         )
 
     def marginals(self, least_error: float) -> dict[str, Stack]:
-        """Each variable's, with a CDF error of at least ``least_error``."""
+        """Each variable's, with a CDF error of at least ``least_error``.
+
+        A Deterministic that was NaN or infinite somewhere has none.
+        """
         read = (histograms.read(part.layout, part.tally, least_error) for part in self._parts)
-        elements = (element for part in read for element in part)
-        return {
-            name: Stack([next(elements) for _ in np.ndindex(shape)], shape)
-            for name, shape in self._shapes.items()
-        }
+        elements = zip(chain.from_iterable(read), self._finite, strict=True)
+        free = {slot.name for slot in self._integrand.density.slots}
+        marginals = {}
+        for name, shape in self._shapes.items():
+            parts, finite = zip(*islice(elements, math.prod(shape)), strict=True)
+            if all(finite) or name in free:
+                marginals[name] = Stack(parts, shape)
+        return marginals
 
     def _tally(self, values: Array, log_weights: Array, scores: Array) -> None:
         if not self._parts:

@@ -1,5 +1,6 @@
 """A reference's functions of whole points, which come as the model declares its variables."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,6 +45,9 @@ def landmarks(density: Density, rows: Array) -> tuple[Point, Array]:
 def _flattened(density: Density, point: Point) -> tuple[Point, tuple[int, ...]]:
     """With one leading axis, and the shape of those that it stands for."""
     example = density.constrain(density.initial_point(jitter=0)[None], deterministics=False)
-    name, first = next(iter(example.items()))
+    name, first = next((name, x) for name, x in example.items() if x.size)
     batch = np.shape(point[name])[: np.ndim(point[name]) - first.ndim + 1]
-    return {name: np.reshape(point[name], (-1, *x.shape[1:])) for name, x in example.items()}, batch
+    return {
+        name: np.reshape(point[name] if x.size else [], (math.prod(batch), *x.shape[1:]))
+        for name, x in example.items()
+    }, batch

@@ -73,6 +73,11 @@ def reference(
     with quiet(), one_thread():
         shapes, notes = _shapes(density)
         integral = integrate(density, shapes, rng, reporter("Reference", enabled=progress))
+        notes += [
+            Finding(f"{name} got no marginal, as it is sometimes NaN or infinite.", harmless=True)
+            for name in shapes
+            if name not in integral.marginals
+        ]
         evidence = audits.correct(
             annotate(integral.estimate, notes), density, integral.drawn, flat, rng
         )
