@@ -106,7 +106,7 @@ def test_ten_columns_against_their_factorised_evidence():
     expected = special.logsumexp(terms + stats.norm.logpdf(nodes, 0, 2), axis=1, b=0.01).sum()
     design = (x[..., None] * stats.ortho_group.rvs(10, random_state=RNG)[:, None]).reshape(-1, 10)
     found = logistic(design, y.ravel(), stats.norm(0, 2), intercept=None).exact.log_evidence
-    assert abs(found.value - expected) < 5 * found.se < 5e-4
+    assert abs(found.value - expected) < 5 * found.se < 2.5e-3  # the manual gives 3e-4 for this se
 
 
 def test_a_mass_is_not_compared_with_a_density():
