@@ -61,8 +61,8 @@ if __name__ == "__main__":
     count, rng = parser.parse_args().problems // len(FAMILIES), np.random.default_rng(0)
     print("| Prior | Reliable | Largest error, nats | Error / se, rms | Error / se, largest |")
     print("|---" * 5 + "|")
-    for name, family in FAMILIES.items():
-        errors, ses, reliable = np.transpose([attempt(rng, *family) for _ in range(count)])
+    found = [[attempt(rng, *family) for family in FAMILIES.values()] for _ in range(count)]
+    for name, (errors, ses, reliable) in zip(FAMILIES, np.transpose(found, (1, 2, 0)), strict=True):
         errors, z = np.abs([errors, errors / ses])[:, reliable == 1]
         print(
             f"| {name} | {reliable.sum():.0f} of {count} | {errors.max():.1e} "
