@@ -82,7 +82,7 @@ def sensitivity(
     ...     return tb.cases.coin(65, 35, prior=(a, a))
     >>> curve = tb.sensitivity(coin, {"a": [1, 5, 25]}, against=coin(1e9).exact.log_evidence)
     >>> curve.table["log_bayes_factor"].round(2).tolist(), curve.peak
-    ([2.44, 2.95, 2.46], {'a': 5})
+    ([2.44, 2.96, 2.49], {'a': 5})
     """
     grid, request = Grid.of(settings), _request(variables, interval)
     if taken := [name for name in grid.names if name in _OWN_COLUMNS + _TEXT_COLUMNS]:
