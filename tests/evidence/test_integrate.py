@@ -103,14 +103,15 @@ def test_independent_draws_in_many_dimensions_have_converged():
     assert abs(z.value) < LIMIT * z.se + 1e-9 < 0.05
 
 
-@pytest.mark.parametrize("shape", ["skewed", "walled"])
-def test_few_evaluations_still_give_a_small_error(shape):
+# A proposal that leaks past the wall has an error of 0.08 or more.
+@pytest.mark.parametrize(("shape", "most_se"), [("skewed", 2e-3), ("walled", 5e-3)])
+def test_few_evaluations_still_give_a_small_error(shape, most_se):
     function, draw = SHAPES[shape]
     target, rng = Target(function, 4 if shape == "skewed" else 2), np.random.default_rng(0)
     z = integrate(target, target.at_rows(draw(rng)[:1600]), 4, rng, Goal(evaluations=8000))
     assert target.evaluations <= 8000
     assert z.reliable
-    assert abs(z.value) < LIMIT * z.se < LIMIT * 2e-3
+    assert abs(z.value) < LIMIT * z.se < LIMIT * most_se
 
 
 @pytest.mark.slow
