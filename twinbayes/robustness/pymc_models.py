@@ -1,6 +1,6 @@
 """Turn the user's PyMC model, or models, into the variants of a sweep."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -76,7 +76,7 @@ def _fit(variant: Variant, idata: Any) -> Fit | None:
 def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict[int, Row]:
     with quiet(), one_thread():
         _fail_early(variants, task)
-        groups: dict[Hashable, dict[int, Variant]] = {}
+        groups: dict[tuple[Any, ...], dict[int, Variant]] = {}
         for i, variant in variants.items():
             groups.setdefault(_space(variant), {})[i] = variant
         found: dict[int, Row] = {}
@@ -88,7 +88,7 @@ def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict
     return found
 
 
-def _space(variant: Variant) -> Hashable:
+def _space(variant: Variant) -> tuple[Any, ...]:
     """Variants can share points only if their coordinates are of the same kinds."""
     model = variant.model
     return variant.density.slots, tuple(type(model.rvs_to_transforms[x]) for x in model.free_RVs)
