@@ -38,7 +38,7 @@ class Posterior:
     def log_bayes_factor(self) -> Estimate:
         """Against the model with no columns. With optional columns, of the average over subsets."""
         errors = self.models.integrals.errors
-        return self._against_null(self.log_integral, self.probabilities @ errors)
+        return self._against_null(self.log_integral, float(self.probabilities @ errors))
 
     def log_bayes_factor_of(self, subset: Any) -> Estimate:
         """Of one subset, given as a boolean for each column, against the model with no columns."""

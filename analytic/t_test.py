@@ -147,7 +147,7 @@ class Posterior:
     def _noise_knots(self) -> Array:
         """About the estimates with and without an effect."""
         data = self.samples
-        centres = np.log(data.sum_of_squares / (data.df + 1)) + np.log1p([[0], [data.b**2]])
+        centres = np.log(data.sum_of_squares / (data.df + 1)) + np.log1p([[0.0], [data.b**2]])
         return np.ravel(centres + np.sqrt(2 / (data.df + 1)) * _AROUND)
 
 

@@ -77,7 +77,7 @@ def fit(log_density: OnGrid) -> Grid:
     """A grid on which the trapezoidal rule has converged, or else the finest that is allowed."""
 
     def on(box: Array, sizes: list[int]) -> Grid:
-        first, second = (np.linspace(*ends, size) for ends, size in zip(box, sizes, strict=True))
+        first, second = (np.linspace(box[i, 0], box[i, 1], sizes[i]) for i in (0, 1))
         with np.errstate(all="ignore"):
             values = log_density(first, second)
         return Grid(first, second, np.where(values < np.inf, values, -np.inf))

@@ -56,7 +56,7 @@ class Stratified(NamedTuple):
 
     @property
     def components(self) -> int:
-        return max(1, round(self._shares @ [mixture.components for mixture in self.mixtures]))
+        return max(1, round(float(self._shares @ [x.components for x in self.mixtures])))
 
     def transport(self, uniforms: Array) -> tuple[Points, Array]:
         """The first column gives τ."""
