@@ -68,6 +68,10 @@ class WhitenedFlatRV(FlatRV):  # type: ignore[misc]
 
     signature = "(),()->()"
 
+    @classmethod
+    def rng_fn(cls, *_: Any) -> Any:
+        raise NotImplementedError("A flat variable cannot be drawn.")
+
 
 def _start_at_centre(op: Any, variable: Any, *inputs: Any) -> Any:
     return pt.specify_shape(inputs[-2], variable.type.shape)

@@ -59,7 +59,7 @@ def _drawable(density: Density) -> tuple[str, ...]:
     def can_draw(names: tuple[str, ...]) -> bool:
         try:
             _generator(density, names)(np.random.default_rng(0))
-        except (NotImplementedError, TypeError):  # no generator, or one that was never meant to run
+        except NotImplementedError:
             return False
         except (ValueError, FloatingPointError):
             pass  # that was the draw's bad luck

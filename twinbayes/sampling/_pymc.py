@@ -89,7 +89,7 @@ def smc(
 def smc_log_evidence(model: pm.Model, *, seed: int | None = None) -> Estimate:
     """PyMC's SMC estimate from 2 runs of 2,000 particles; NaN, with the reason, if it has none."""
     try:
-        flat = audits.admit(model, ())
+        flat = audits.admit(model, audits.undeclared(model, ()))  # which SMC itself refuses
         tree = smc(model, seed=seed, draws=2000, chains=2)
         density = compile_density(model)
         rows = density.unconstrain({name: np.concatenate(x) for name, x in arrays(tree).items()})
