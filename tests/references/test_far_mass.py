@@ -57,3 +57,30 @@ def test_the_slab_under_a_spike_is_counted_or_flagged():
     reference = tb.reference(model, seed=1)
     z = reference.log_evidence
     assert abs(z.value) < Z * z.se if reference.reliable else " in x" in " ".join(reference.doubts)
+
+
+def test_a_funnel_does_not_hide_a_second_mode_of_other_variables():
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, 50, shape=2)
+        each = [pm.logp(pm.Normal.dist(centre, 0.3), x).sum() for centre in (0.0, 60.0)]
+        pm.Potential("two", pm.math.logaddexp(*each))
+        pm.Normal("theta", 0, pm.HalfNormal("tau"), shape=8)
+    expected = logsumexp(2 * stats.norm.logpdf([0, 60], 0, np.hypot(50, 0.3)))
+    assert_evidence(tb.reference(model, seed=1), expected)
+
+
+def test_a_wall_beside_a_latent_block_is_no_lost_mass():
+    with pm.Model() as model:
+        inside = (pm.Normal("x", shape=6) > -1.5).all()
+        pm.Potential("wall", pm.math.switch(inside, 0, -np.inf))
+    assert_evidence(tb.reference(model, seed=1), 6 * stats.norm.logsf(-1.5))
+
+
+def test_an_unbounded_count_needs_no_draws():
+    with pm.Model() as model:
+        pm.Binomial("k", pm.Poisson("n", 20), pm.Beta("p", 2, 2), observed=7)
+    n = np.arange(7, 200)
+    expected = logsumexp(stats.poisson.logpmf(n, 20) + stats.betabinom.logpmf(7, n, 2, 2))
+    z = tb.log_evidence(model, seed=1)
+    assert z.reliable
+    assert abs(z.value - expected) < Z * z.se < 0.03

@@ -5,9 +5,10 @@ import inspect
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
@@ -81,13 +82,19 @@ class Fitting:
         return {name: draws[name] for name in truth}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self._token, self._pickled)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        """Once for all jobs, and not by joblib's own pickler, which fails on a ``CustomDist``."""
         model = self._simulator.model
-        return _arrive, (self._token, model, _custom_methods(model), self._sampler, self._settings)
+        return cloudpickle.dumps((model, _custom_methods(model), self._sampler, self._settings))
 
 
-def _arrive(token: str, model: pm.Model, methods: list[Any], *rest: Any) -> Fitting:
+def _arrive(token: str, pickled: bytes) -> Fitting:
     """A worker keeps the first copy that it is sent, and with it what it has compiled."""
     if token not in _arrived:
+        model, methods, *rest = cloudpickle.loads(pickled)
         for name, kind, method in methods:
             getattr(pymc_internals, name).register(kind, method)
         _arrived.clear()

@@ -108,13 +108,17 @@ def estimate_toward(
         )
     observed.require_same_data(density, idata)
     draws = cache(lambda: posterior_draws.read(density, idata))
-    ranges = counts.ranges(density, lambda: draws().rows)
+    alone = idata is None and goal.evaluations == math.inf
+    discrete = [slot.slice for slot in density.slots if slot.discrete]
+    # The reference finds an unbounded count's range from a pilot run of its own.
+    unbounded = alone and not all(np.isfinite(density.supports()[x]).all() for x in discrete)
+    ranges = counts.Ranges({}, {}) if unbounded else counts.ranges(density, lambda: draws().rows)
 
     if enumerable(density.size, ranges.limits, goal.evaluations):
         target = Target(density.log_density_and_gradient, density.size, ranges.limits)
         integral, peak = sum_states(target)
         estimate = audits.correct(integral, density, peak[None].astype(float), flat, rng)
-    elif idata is None and goal.evaluations == math.inf:
+    elif alone:
         estimate = weighted_evidence(density, flat, rng, se=goal.se if goal.insist else math.inf)
         estimate = against(goal, estimate)
     else:

@@ -59,7 +59,9 @@ class Skew(NamedTuple):
         weighted = design.T * (weights / weights.sum())
         step = np.linalg.solve(weighted @ design + 0.01 * np.eye(len(weighted)), weighted @ changes)
         step[1:] = np.clip(step[1:], -_MOST_CHANGE, _MOST_CHANGE)
-        return Skew(self.weights + step)
+        # First order overshoots, by about twofold at a skew of ½, and would swing to and fro.
+        skew = np.maximum(np.abs(self.weights[2, 0]), np.abs(step[2, 0]))
+        return Skew(self.weights + step / (1 + 2 * skew))
 
     def _parameters(self, design: Array) -> tuple[Array, Array, Array, Array]:
         """Those of z = shift + scale · (exp(up y) − exp(−down y))."""

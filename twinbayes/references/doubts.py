@@ -17,7 +17,7 @@ from twinbayes.values import Array
 MOST_CDF_ERROR = 0.003  # a third of the noise in the CDF of 4,000 independent draws
 _NAMED, _BLAMED = 5, 16  # variables in a message, and the heaviest points that pick them
 _WEIGHED_DRAWS = 256  # of each group
-_PROBED_POINTS = 2048
+_PROBED_POINTS, _NEIGHBOURS = 2048, 3
 _TOLERATED_MASS = 3e-3
 _TOLERATED_MODE = 1e-4  # a Laplace approximation can be far too light
 _TOLERATED_DRAWS = 0.01  # the share of the pilot's that may lie where the points do not reach
@@ -69,19 +69,20 @@ def of_latent_block(
 ) -> Iterator[str]:
     """Where the Laplace approximation fails, points get no weight whatever the posterior's mass.
 
-    So each such point is given its nearest good neighbour's weight, to see what may be missing.
+    So each such point is given its good neighbours' least weight, to see what may be missing.
     """
     block = proposal.block
     if not block.latent.size:
         return
     batch = proposal.stream(2, 1, rng)(_PROBED_POINTS)
-    failed = batch.completed.unresolved
+    # Beyond a wall there is no mode to find, and no mass to lose.
+    failed = batch.completed.unresolved & np.any(batch.completed.log_ratios != -np.inf, axis=1)
     places = np.nan_to_num((batch.outer - block.regressors.centre) / block.regressors.spread)
     lost = 1.0
-    if not failed.all():
+    if np.sum(~failed) > _NEIGHBOURS:
         weights = softmax(truncated(batch.log_weights[~failed])).sum(axis=1)
         places = np.arcsinh(places)  # so that a far point's neighbour is a far point
-        lost = weights[KDTree(places[~failed]).query(places[failed])[1]].sum()
+        lost = weights[KDTree(places[~failed]).query(places[failed], _NEIGHBOURS)[1]].min(1).sum()
     if not lost <= _TOLERATED_MASS:
         outer = _names(integrand, np.isin(np.arange(integrand.density.size), block.outer))
         yield (

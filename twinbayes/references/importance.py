@@ -94,7 +94,7 @@ def integrate(
     estimate = Estimate(value, se, "importance sampling", not found, found, diagnostics=diagnostics)
     drawn = count.pool.rows[resample(count.pool.weights, _AUDITED_DRAWS, rng)]
     estimate = ranges.allow_for(estimate)
-    return Integral(integrand, placement, count.pool, drawn, marginals, estimate, found)
+    return Integral(integrand, placement, count.pool, drawn, marginals, estimate, estimate.warnings)
 
 
 def _count_to_goal(

@@ -1,6 +1,7 @@
 """Rough draws of each mode, to place the proposal. No answer is computed from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from twinbayes.density import Density
 from twinbayes.density.prior_draws import starting_points
 from twinbayes.numerics import modes
+from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.references.integrand import Integrand
 from twinbayes.sampling._gibbs import gibbs
 from twinbayes.sampling._nutpie import flat_draws
@@ -23,15 +25,21 @@ _APART = 2.5  # sds, in some coordinate, between the means of chains that are in
 _NEGLIGIBLE = 40.0  # nats; a rough mass this far below the largest cannot matter
 _LOG_NOTABLE_WEIGHT = 5.0  # a summit weighted this far above the mean is seldom reached
 _LOG_NOTABLE_MASS = np.log(1e-5)
+_TOWERING, _RAN_AWAY = 5.0, 4.0  # nats, and posterior sds
+_TETHER = 0.02  # a sd, which holds a log scale against the pull of a thousand groups
 _MOST_HILLS = 64
 _MODE_DRAWS = 256
 
 
 class Summits(NamedTuple):
-    """Where the search for modes ended, with the log density there."""
+    """Where the search for modes ended, with the log density there.
+
+    ``tether`` holds some coordinates, by position, to a value with the posterior sd beside it.
+    """
 
     points: Array
     heights: Array
+    tether: Mapping[int, tuple[float, float]] = MappingProxyType({})
 
 
 def run_chains(density: Density, cost: float, rng: np.random.Generator) -> Array:
@@ -72,14 +80,62 @@ def group_chains(integrand: Integrand, chains: Array, rng: np.random.Generator) 
     return [group for group, mass in zip(groups, masses, strict=True) if mass > least]
 
 
-def search(integrand: Integrand, cost: float, rng: np.random.Generator) -> Summits:
-    """Climb from the prior, directly and by tempering."""
+def search(
+    integrand: Integrand, groups: Sequence[Array], cost: float, rng: np.random.Generator
+) -> list[Summits]:
+    """Climb from the prior, directly and by tempering.
+
+    A centred hierarchy has no maximum: every climb runs down its funnel, whichever mode the other
+    variables are in. So the scales that ran away are tethered, and the climbs are made again.
+    """
     count = int(np.clip(_SEARCH_ALLOWANCE / (cost + 1) / _EVALUATIONS_A_START, 12, 256))
     starts = integrand.points(starting_points(integrand.density, count, rng), rng)
-    summits, heights = modes.search(integrand, starts, rng)
-    if integrand.symmetries and len(summits):
-        summits = integrand.points(integrand.rows(summits), rng)
-    return Summits(summits, heights)
+
+    def climbed(tether: Mapping[int, tuple[float, float]]) -> Summits:
+        moved = starts.copy()
+        moved[:, list(tether)] = [centre for centre, _ in tether.values()]
+        summits, heights = modes.search(_tethered(integrand, tether), moved, rng)
+        if integrand.symmetries and len(summits):
+            summits = integrand.points(integrand.rows(summits), rng)
+        return Summits(summits, heights, tether)
+
+    free = climbed({})
+    tether = _runaways(integrand, free, max(groups, key=len)) if groups else {}
+    return [free, climbed(tether)] if tether else [free]
+
+
+def _runaways(
+    integrand: Integrand, summits: Summits, bulk: Array
+) -> dict[int, tuple[float, float]]:
+    """The coordinates that lie far outside the bulk at the summits that tower over it."""
+    # A normal's mode is d/2 above its typical draw.
+    towering = summits.heights > np.median(integrand.log_density(bulk)) + bulk.shape[1] + _TOWERING
+    if not towering.any():
+        return {}
+    centre, spread = np.median(bulk, axis=0), bulk.std(axis=0)
+    distances = np.abs(summits.points[towering] - centre) / spread
+    worst = np.unique(distances.argmax(axis=1)[distances.max(axis=1) > _RAN_AWAY])
+    return {int(j): (centre[j], spread[j]) for j in worst if _is_bounded(integrand.density, j)}
+
+
+def _is_bounded(density: Density, position: int) -> bool:
+    """Whether a coordinate has a transform, as a scale does."""
+    name = next(slot.name for slot in density.slots if position < slot.slice.stop)
+    return density.model.rvs_to_transforms[density.model[name]] is not None
+
+
+def _tethered(
+    integrand: Integrand, tether: Mapping[int, tuple[float, float]]
+) -> LogDensityAndGradient:
+    held, centres = list(tether), np.array([centre for centre, _ in tether.values()])
+
+    def function(points: Array) -> tuple[Array, Array]:
+        values, gradients = integrand(points)
+        strain = (points[:, held] - centres) / _TETHER
+        gradients[:, held] -= strain / _TETHER
+        return values - (strain**2).sum(axis=1) / 2, gradients
+
+    return function
 
 
 def highest_mode(integrand: Integrand, summits: Summits, rng: np.random.Generator) -> list[Array]:
@@ -100,7 +156,7 @@ def neglected_modes(
     log_evidence: float,
 ) -> list[modes.Mode]:
     """The modes that may hold some mass, and to which a proposal gives too few points."""
-    points, heights = summits
+    points, heights, tether = summits
     if not len(points):
         return []
     typical = min(np.median(integrand.log_density(group)) for group in groups)
@@ -109,9 +165,10 @@ def neglected_modes(
     if len(points):
         missed = log_weights(points) > log_evidence + _LOG_NOTABLE_WEIGHT
         points, heights = points[missed], heights[missed]
-    tops = modes.distinct(integrand, points, heights, _MOST_HILLS)
+    function = _tethered(integrand, tether)
+    tops = modes.distinct(function, points, heights, _MOST_HILLS)
     found = [
-        modes.laplace(integrand, top, rounds=2)
+        _released(modes.laplace(function, top, rounds=2), tether)
         for top in tops
         if not integrand.lost_to_rounding(top)
     ]
@@ -122,6 +179,14 @@ def neglected_modes(
         # A climb that stopped short, once polished, may have reached a mode that is known.
         and log_weights(mode.centre[None])[0] > log_evidence + _LOG_NOTABLE_WEIGHT
     ]
+
+
+def _released(mode: modes.Mode, tether: Mapping[int, tuple[float, float]]) -> modes.Mode:
+    """With the tethered coordinates as wide as they are in the bulk."""
+    stretch = np.ones(mode.centre.size)
+    stretch[list(tether)] = [spread / _TETHER for _, spread in tether.values()]
+    root = stretch[:, None] * mode.root
+    return modes.Mode(mode.centre, root, mode.log_mass + np.log(stretch).sum())
 
 
 def draws_of(found: Sequence[modes.Mode], rng: np.random.Generator) -> list[Array]:

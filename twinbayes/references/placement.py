@@ -42,12 +42,16 @@ def place(
 ) -> Placement:
     """From ``groups`` of rough draws, for a run of ``wanted`` effective points."""
     say("searching for modes")
-    summits = pilot.search(integrand, cost, rng)
+    searches = pilot.search(integrand, groups, cost, rng)
+    summits = searches[0]
     groups = groups or pilot.highest_mode(integrand, summits, rng)
 
     def neglected_by(trial: Trial) -> list[Mode]:
         weigh = trial.proposal.log_weights
-        return pilot.neglected_modes(integrand, summits, groups, weigh, trial.log_evidence)
+        found = (
+            pilot.neglected_modes(integrand, x, groups, weigh, trial.log_evidence) for x in searches
+        )
+        return [mode for some in found for mode in some]
 
     def stretches_of(trial: Trial) -> list[Array]:
         bulk, highest = max(groups, key=len), summits.points[np.argsort(-summits.heights)]
