@@ -112,7 +112,7 @@ def conform(tree: xr.DataTree, dims: Dims, coords: Mapping[str, Any]) -> xr.Data
 
 def _with_axes(
     values: xr.DataArray, dims: Sequence[str | None], labels: Mapping[str, list[Any]]
-) -> "xr.Variable[Any]":
+) -> "xr.Variable[Any, Any]":
     have = values.dims[2:]
     if len(set(dims)) == len(dims) == len(have):
         if set(have) == set(dims):
