@@ -68,7 +68,7 @@ class Symmetry:
             for axis in axes:
                 others = [1 + other for other in range(values[name].ndim - 1) if other != axis]
                 values[name] = np.take_along_axis(
-                    values[name], np.expand_dims(places, others), 1 + axis
+                    values[name], np.expand_dims(places, tuple(others)), 1 + axis
                 )
         for name in self.indices:
             old = values[name].reshape(len(rows), -1).astype(int)
@@ -174,7 +174,7 @@ def _parts_modes(symmetry: Symmetry, probes: Array, function: LogDensityAndGradi
 
 def _keyed(symmetry: Symmetry, rows: Array) -> Symmetry:
     """With the key whose closest two labels are the most standard deviations apart."""
-    scores = {}
+    scores: dict[tuple[int, int], float] = {}
     for variable, features in enumerate(symmetry.features(rows)):
         gaps = np.diff(np.sort(features, axis=1), axis=1)
         clearance = gaps.mean(axis=0) / (gaps.std(axis=0) + np.finfo(float).tiny)

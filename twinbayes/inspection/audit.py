@@ -47,7 +47,7 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
     --------
     >>> import pymc as pm
     >>> with pm.Model() as model:
-    ...     x = pm.CustomDist("x", logp=lambda x: -x**2 / 2)
+    ...     x = pm.CustomDist("x", logp=lambda x: -(x**2) / 2)
     >>> tb.audit(model, seed=1).reason[:36]
     '`x` integrates to 2.506628 ± 0.00000'
     """

@@ -69,7 +69,8 @@ def search(
 def distinct(function: LogDensityAndGradient, points: Array, heights: Array, most: int) -> Array:
     """The highest point of each hill, up to ``most`` hills and the highest first."""
     order = np.argsort(-heights)
-    left, tops = points[order], []
+    left = points[order]
+    tops: list[Array] = []
     while len(left) and len(tops) < most:
         tops.append(left[0])
         left = left[1:][parted(function, left[1:], left[0])]

@@ -115,7 +115,8 @@ def _runaways(
     centre, spread = np.median(bulk, axis=0), bulk.std(axis=0)
     distances = np.abs(summits.points[towering] - centre) / spread
     worst = np.unique(distances.argmax(axis=1)[distances.max(axis=1) > _RAN_AWAY])
-    return {int(j): (centre[j], spread[j]) for j in worst if _is_bounded(integrand.density, j)}
+    scales = (j for j in worst.tolist() if _is_bounded(integrand.density, j))
+    return {j: (float(centre[j]), float(spread[j])) for j in scales}
 
 
 def _is_bounded(density: Density, position: int) -> bool:
