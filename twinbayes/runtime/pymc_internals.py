@@ -28,9 +28,7 @@ _NAMES = {
     ],
     "pymc.distributions.mixture": ["MixtureRV", "_HurdleRV"],
     "pymc.distributions.multivariate": [
-        "CARRV",
         "ICARRV",
-        "LKJCorrRV",
         "SimplexContinuous",
         "ZeroSumNormalRV",
         "_LKJCholeskyCovRV",
@@ -54,7 +52,6 @@ _NAMES = {
         "IntervalTransform",
         "LogOddsTransform",
         "LogTransform",
-        "SimplexTransform",
     ],
     "pymc.logprob.utils": ["CheckParameterValue", "ParameterValueError", "replace_rvs_by_values"],
     "pymc.pytensorf": ["collect_default_updates", "normalize_rng_param"],
