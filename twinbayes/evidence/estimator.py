@@ -148,7 +148,8 @@ def _second_opinion(
     wanted = goal.se if goal.insist else max(goal.se, _GOOD)
     # Both are signs of a funnel's neck, whose mass the draws and the flow may miss together.
     suspect = bridged.divergent or estimate.diagnostics["pareto_k"] > _INFINITE_VARIANCE
-    enough = estimate.se <= max(0 if suspect else wanted, _BEYOND_REFERENCE)
+    # The bridge's own error counts: another integral would not lessen that of a renormalisation.
+    enough = bridged.estimate.se <= max(0 if suspect else wanted, _BEYOND_REFERENCE)
     if enough or any(slot.discrete for slot in density.slots) or goal.evaluations < math.inf:
         return estimate
     chains = bridged.rows.reshape(bridged.chains, -1, density.size)
