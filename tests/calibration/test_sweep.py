@@ -33,6 +33,7 @@ def test_two_workers_give_the_results_of_one(serial, tmp_path):
     assert saved(tmp_path / "sweep") == saved(serial)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(serial, tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with (
