@@ -118,17 +118,20 @@ def hidden_markov(y, **_):
 
 
 def rats(rat, x, y, xbar, **_):
-    """Centred varying intercepts and slopes. posteriordb has no reference draws of it."""
-    effects = [
+    """Centred varying intercepts and slopes. posteriordb has no reference draws of it.
+
+    It starts from the pooled least-squares line; from 0, a chain of NUTS can stick in a funnel.
+    """
+    slopes, levels = [
         pm.Normal(
             name,
-            pm.Normal(f"mu_{name}", 0, 100),
+            pm.Normal(f"mu_{name}", 0, 100, initval=start),
             pm.HalfFlat(f"sigma_{name}"),
             shape=int(rat.max()),
         )[rat - 1]
-        for name in ("alpha", "beta")
+        for name, start in zip(("beta", "alpha"), np.polyfit(x - xbar, y, 1), strict=True)
     ]
-    pm.Normal("y", effects[0] + effects[1] * (x - xbar), pm.HalfFlat("sigma_y"), observed=y)
+    pm.Normal("y", levels + slopes * (x - xbar), pm.HalfFlat("sigma_y"), observed=y)
 
 
 def _simulate_schools(rng):
