@@ -61,6 +61,12 @@ def overview(study: Study, table: pd.DataFrame) -> None:
         + (f", but for {', '.join(missing)}." if missing else "."),
         holds=not missing,
     )
+    passed = table[table.setting == "ordinary"].verdict == "pass"
+    study.claim(
+        f"Most are right and can be tested in full: {passed.sum()} of {len(passed)} pass every "
+        "check at ordinary parameters.",
+        holds=passed.mean() > 0.5,
+    )
     canvas, axes = figure(columns=2, height=2.8, sharey=True)
     for axis, setting in zip(axes, SETTINGS, strict=True):
         rows, left = table[table.setting == setting], np.zeros(len(CHECKS))

@@ -61,9 +61,7 @@ def run(study: Study, extra: Mapping[str, Sampler] | None = None) -> None:
         "Each sampler's true error against its time, on each case; lower left is better. The "
         "ringed runs look healthy and are wrong.",
     )
-    ranked = pd.concat(group.sort_values("error") for _, group in runs.groupby("case", sort=False))
-    formats = {"error": ".3f", "seconds": ".2f", "ESS": ".0f", "R-hat": ".3f"}
-    study.table(ranked, "Every run, the most accurate of each case first", formats=formats)
+    study.table(formatted(runs), "Every run, the most accurate of each case first")
     if refusals:
         study.table(pd.DataFrame(refusals), "Cases that a sampler cannot take")
 
@@ -183,6 +181,14 @@ def plot(runs: pd.DataFrame) -> Any:
     canvas.supxlabel("seconds", fontsize=9)
     canvas.supylabel("largest error of a CDF", fontsize=9)
     return canvas
+
+
+def formatted(runs: pd.DataFrame) -> pd.DataFrame:
+    ranked = pd.concat(group.sort_values("error") for _, group in runs.groupby("case", sort=False))
+    forms = {"error": "{:.3f}", "seconds": "{:.2f}", "ESS": "{:.0f}", "R-hat": "{:.3f}"}
+    return ranked.assign(
+        **{column: ranked[column].map(form.format) for column, form in forms.items()}
+    )
 
 
 if __name__ == "__main__":

@@ -80,7 +80,9 @@ def test_what_the_package_imports_later_is_in_an_extra():
     ("folder", "extras"), [("benchmarks", ["benchmarks"]), ("tests", ["test"]), ("tools", [])]
 )
 def test_a_folders_imports_are_in_its_extra(folder, extras):
-    assert undeclared(imports([folder]), extras) == set()
+    # The peers' script runs in an environment of their own, as they pin other versions.
+    ours = (x for x in imports([folder]) if x[0] != "benchmarks/evidence_guests.py")
+    assert undeclared(ours, extras) == set()
 
 
 def test_an_undeclared_import_is_noticed():

@@ -38,9 +38,11 @@ class QuickBeta:
         return self._frozen.cdf(x)
 
     def ppf(self, q: Any) -> Any:
-        if np.ndim(q) or not 0 < q < 1:
+        levels = np.asarray(q, dtype=float)
+        if not np.all((levels > 0) & (levels < 1)):
             return self._frozen.ppf(q)
-        return ppf(*np.array([[q], [self.a], [self.b]], dtype=float))[0]
+        a, b = (np.full(levels.size, shape, dtype=float) for shape in (self.a, self.b))
+        return ppf(levels.ravel(), a, b).reshape(levels.shape)[()]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "pmf":  # callers probe for pmf to tell discreteness

@@ -175,7 +175,7 @@ def test_ordered_priors_pass_against_their_own_quadrature():
 
 @pytest.mark.slow
 def test_a_bare_model_is_sampled_first_and_smc_gives_a_second_evidence():
-    result = tb.check(line(), seed=1, level=LEVEL, smc=True)
+    result = tb.check(line(), seed=1, level=LEVEL)
     assert (result.verdict, result.sampler) == ("pass", "nutpie")
     # Two runs of SMC scatter by about 0.04 here. Doubling the prior's width moves it by 1.3.
     assert result.smc_log_evidence.value == pytest.approx(LOG_EVIDENCE, abs=0.2)

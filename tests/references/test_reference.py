@@ -61,6 +61,15 @@ def test_the_centred_schools_include_the_neck(centred):
     assert centred.marginals["tau"].cdf(0.01) == pytest.approx(tau_cdf([0.01])[0], rel=0.25)
 
 
+@pytest.mark.slow
+def test_rounding_far_down_the_neck_makes_no_mode():
+    """There the mean's pivot cancels, and a summit can seem to have a huge weight."""
+    for seed in range(10, 16):
+        found = tb.reference(schools(centred=True), seed=seed)
+        assert found.log_evidence.diagnostics["components"] == 1
+        assert_evidence(found, -31.311347)
+
+
 def test_another_prior_gives_another_answer():
     wrong = tb.reference(schools(centred=True, width=6.0), seed=1)
     assert abs(wrong.log_evidence.value + 31.311347) > Z * wrong.log_evidence.se

@@ -69,6 +69,7 @@ def check(
         Chosen at random if not given, and recorded in the result.
     smc
         Also run PyMC's SMC for its estimate of the evidence, which has no say in the verdict.
+        A model that is sampled here and has no twin always gets it.
 
     Examples
     --------
@@ -102,7 +103,8 @@ def check(
             # Draws that are given with a case alone need not be of its PyMC twin.
             known = idata is None or not own_twin or case.reference is None
             result = _against_twin(truth, model, tree, settings, model_was_sampled=known)
-        by_smc = smc_log_evidence(model, seed=_short(seed)) if smc else None
+        bare = truth is None and idata is None
+        by_smc = smc_log_evidence(model, seed=_short(seed)) if smc or bare else None
 
     estimate, exposition = result.log_evidence, case.exposition
     if own_twin and estimate and estimate.data is None and result.exact_log_evidence:

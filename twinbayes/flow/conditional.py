@@ -176,7 +176,7 @@ class Block:
             )
             step, distance = _newton_step(factors, ends, slopes[live])
             done = (distance < _CONVERGED) & ~coarse.any(axis=1) & (concave | self.quadratic)
-            converged[live[done]] = True
+            converged[live[done]] = concave[done]
             modes[live[done]] += step[done]
             found.heights[live[done]] += distance[done] / 2
             if not (live := live[(moved | coarse.any(axis=1)) & ~done]).size:
