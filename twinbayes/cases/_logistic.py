@@ -34,8 +34,8 @@ def logistic(X: Any, y: Any, prior: Any = None, intercept: Any = (0, 10)) -> Cas
     Examples
     --------
     >>> case = logistic([[-1], [1]], [0, 1], intercept=None)
-    >>> round(float(case.exact.mean["w"][0]))  # separated data leave the prior's positive half
-    8
+    >>> round(float(case.exact.mean["w"][0]), 1)  # separated data: near the prior's upper half
+    8.5
     """
     _require_two_values(y)
     data, offset = linear.table(X, y), linear.intercept(intercept)
