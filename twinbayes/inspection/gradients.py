@@ -88,19 +88,17 @@ def _difference(
     terms: Callable[[Point], Array], point: Point, key: str, direction: Array
 ) -> tuple[float, float]:
     """The derivative along a direction, at the step where it is steadiest, and its error."""
-    if not np.any(direction):
-        return 0.0, np.inf
     best, previous = (np.nan, np.inf), np.nan
-    for step in _STEPS:
+    precision, length = np.finfo(point[key].dtype).eps, np.abs(direction).max()
+    rounding = precision * np.abs(point[key]).max()  # of the step itself, from a large value
+    for step in _STEPS[_STEPS * length > 100 * rounding]:
         ahead, behind = (
             terms({**point, key: np.asarray(point[key] + h * direction, point[key].dtype)})
             for h in (step, -step)
         )
         slope = np.sum(ahead - behind) / (2 * step)
-        precision = np.finfo(point[key].dtype).eps
         error = abs(slope - previous) + 10 * precision * (1 + np.abs(ahead)).sum() / step
-        # A short step from a large value is itself rounded.
-        error += abs(slope) * precision * np.abs(point[key]).max() / np.abs(step * direction).max()
+        error += abs(slope) * rounding / (step * length)
         best, previous = (slope, error) if error < best[1] else best, slope
         if best[1] < _TOLERANCE / 100 * abs(best[0]):
             break
