@@ -58,3 +58,10 @@ def test_the_benchmark_beats_bridgesampling_tenfold_and_resumes(tmp_path, monkey
     assert len(errors("twinbayes")) == len(errors("warp3")) == 2
     assert 10 * sum(errors("twinbayes")) < sum(errors("warp3")) < 0.2
     assert "| eight_schools | 10 |" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_funnel_on_few_evaluations_is_right_or_flagged():
+    specimen = ZOO["eight_schools_centred"]()
+    z = tb.log_evidence(specimen.model, specimen.sample(2), seed=10_002, max_evaluations=8000)
+    assert not z.reliable or abs(z.value - specimen.log_evidence) < 4 * z.se

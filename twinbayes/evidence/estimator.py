@@ -27,6 +27,7 @@ from twinbayes.values.findings import Finding, annotate
 _FEWEST_EVALUATIONS = 2000  # fewer leave too few draws to judge the chains by
 _GOOD, _MARGIN = 2e-3, 0.75  # an error that needs no second opinion, and the part of it to aim at
 _BEYOND_REFERENCE = 2e-4  # an error that the reference seldom betters
+_POOR_IF_DIVERGENT = 0.01  # centred schools end above this, and non-centred ones well below
 _INFINITE_VARIANCE = 0.5  # the Pareto shape of weights that have it
 _FOUND_MORE = 3.0  # standard errors by which the reference exceeds a bridge that has missed mass
 _PLACING = 400  # draws a chain, which are enough to place the reference's proposal
@@ -150,8 +151,15 @@ def _second_opinion(
     suspect = bridged.divergent or estimate.diagnostics["pareto_k"] > _INFINITE_VARIANCE
     # The bridge's own error counts: another integral would not lessen that of a renormalisation.
     enough = bridged.estimate.se <= max(0 if suspect else wanted, _BEYOND_REFERENCE)
-    if enough or any(slot.discrete for slot in density.slots) or goal.evaluations < math.inf:
+    if enough or any(slot.discrete for slot in density.slots):
         return estimate
+    if goal.evaluations < math.inf:
+        message = (
+            "The chains diverged and the proposal fits poorly, so a funnel's neck may be missing. "
+            "Leave max_evaluations out, or write the model not centred."
+        )
+        neck = bridged.divergent and bridged.estimate.se > _POOR_IF_DIVERGENT
+        return annotate(estimate, [Finding(message)] if neck else [])
     chains = bridged.rows.reshape(bridged.chains, -1, density.size)
     try:
         other = weighted_evidence(
