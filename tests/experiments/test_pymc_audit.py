@@ -20,8 +20,8 @@ def report_of(monkeypatch, **reproductions):
 
 
 def test_a_discrepancy_is_listed_only_if_its_lines_reproduce_it(monkeypatch):
-    listed = report_of(monkeypatch).claims[1]
+    listed = report_of(monkeypatch).claims[-1]
     assert listed.holds
     assert listed.text.endswith("as PyMC's: ExGaussian.")
     agreeing = {"No fault.": ("x = 1", "got = x", "right = 1")}
-    assert not report_of(monkeypatch, ExGaussian=agreeing).claims[1].holds
+    assert not report_of(monkeypatch, ExGaussian=agreeing).claims[-1].holds
