@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.density import Density, counts
-from twinbayes.density.circles import Turn
-from twinbayes.density.cost import microseconds
-from twinbayes.density.symmetry import exchangeable
+from twinbayes.density import Density
 from twinbayes.numerics.curves import Stack
 from twinbayes.numerics.tally import REPLICATES
 from twinbayes.numerics.weights import Pool, effective_size, resample
@@ -53,14 +50,8 @@ def integrate(
     chains: Array | None = None,
 ) -> Integral:
     """With the marginals of the variables in ``shapes``. ``chains`` replace the pilot run."""
-    cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
     say("pilot run")
-    chains = pilot.run_chains(density, cost, rng) if chains is None else chains
-    rows = np.concatenate(chains)
-    rows = rows[np.isfinite(density.log_density(rows))]
-    ranges = counts.ranges(density, lambda: rows)
-    symmetries = tuple(exchangeable(density, rows)) if len(rows) else ()
-    integrand = Integrand(density, Turn.about(density, rows), ranges.limits, symmetries)
+    integrand, chains, _, ranges, cost = pilot.survey(density, chains, rng)
     placement = place(
         integrand, pilot.group_chains(integrand, chains, rng), cost, _WANTED, rng, say
     )

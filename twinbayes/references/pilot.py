@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.density import Density
+from twinbayes.density import Density, counts
+from twinbayes.density.circles import Turn
+from twinbayes.density.cost import microseconds
 from twinbayes.density.prior_draws import starting_points
+from twinbayes.density.symmetry import exchangeable
 from twinbayes.numerics import modes
 from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.references.integrand import Integrand
@@ -40,6 +43,28 @@ class Summits(NamedTuple):
     points: Array
     heights: Array
     tether: Mapping[int, tuple[float, float]] = MappingProxyType({})
+
+
+class Survey(NamedTuple):
+    """Pilot chains and what they show: ``rows`` are their possible draws, pooled."""
+
+    integrand: Integrand
+    chains: Array
+    rows: Array
+    ranges: counts.Ranges
+    cost: float
+
+
+def survey(density: Density, chains: Array | None, rng: np.random.Generator) -> Survey:
+    """The integrand that suits some rough ``chains``, which are run here if none are given."""
+    cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
+    chains = run_chains(density, cost, rng) if chains is None else chains
+    rows = np.concatenate(chains)
+    rows = rows[np.isfinite(density.log_density(rows))]
+    ranges = counts.ranges(density, lambda: rows)
+    symmetries = tuple(exchangeable(density, rows)) if len(rows) else ()
+    integrand = Integrand(density, Turn.about(density, rows), ranges.limits, symmetries)
+    return Survey(integrand, chains, rows, ranges, cost)
 
 
 def run_chains(density: Density, cost: float, rng: np.random.Generator) -> Array:

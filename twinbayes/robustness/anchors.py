@@ -8,9 +8,6 @@ import numpy as np
 from scipy.special import softmax
 
 from twinbayes.density import counts
-from twinbayes.density.circles import Turn
-from twinbayes.density.cost import microseconds
-from twinbayes.density.symmetry import exchangeable
 from twinbayes.flow.conditional_proposal import Batch
 from twinbayes.numerics.tally import REPLICATES, standard_error
 from twinbayes.numerics.weights import effective_size
@@ -113,13 +110,7 @@ def fit(
 ) -> Anchor:
     """From rough ``chains``, or a pilot run. ``suspects`` are flat points that may be modes."""
     density = variant.density
-    cost = microseconds(density) * (1 if density.differentiable else 2 * density.size + 1)
-    chains = pilot.run_chains(density, cost, rng) if chains is None else chains
-    rough = np.concatenate(chains)
-    rough = rough[np.isfinite(density.log_density(rough))]
-    ranges = counts.ranges(density, lambda: rough)
-    symmetries = tuple(exchangeable(density, rough)) if len(rough) else ()
-    integrand = Integrand(density, Turn.about(density, rough), ranges.limits, symmetries)
+    integrand, chains, rough, ranges, cost = pilot.survey(density, chains, rng)
     suspects = np.vstack([suspects, probes.toward_the_prior(density, rough, rng)])
 
     groups = pilot.group_chains(integrand, chains, rng)
