@@ -86,6 +86,15 @@ def is_random(x: Variable, given: Collection[Variable]) -> bool:
     )
 
 
+def reads(x: Variable, source: Variable) -> bool:
+    """Whether ``x`` depends on the value of ``source``, and not only on its shape."""
+
+    def inputs(y: Variable) -> list[Variable]:
+        return y.owner.inputs if y.owner and not isinstance(y.owner.op, Shape | Shape_i) else []
+
+    return source in walk([x], inputs)
+
+
 def operation(x: Variable) -> Any:
     """What made ``x``; for an elementwise operation, what it does to each element."""
     return x.owner.op.scalar_op if isinstance(x.owner.op, Elemwise) else x.owner.op
@@ -94,6 +103,19 @@ def operation(x: Variable) -> Any:
 def inlined(x: Variable) -> Variable:
     """The graph from which PyMC derives the density of ``x``."""
     return x.owner.op.fgraph.bind(x.owner.inputs)[x.index]
+
+
+def distributions_in(x: Variable, given: Collection[Variable]) -> Iterator[Variable]:
+    """``x`` and the distributions inside it, such as a mixture's components."""
+    if not isinstance(x.type, pt.TensorType) or not x.owner or not is_random(x, given):
+        return
+    parts = x.owner.inputs
+    if isinstance(x.owner.op, DISTRIBUTIONS):
+        yield x
+        if kind_of(x.owner.op) is Kind.DERIVED:
+            parts = [inlined(x)]
+    for part in parts:
+        yield from distributions_in(part, given)
 
 
 def start_of(rv: Variable) -> Variable | None:

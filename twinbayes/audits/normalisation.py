@@ -13,10 +13,12 @@ import numpy as np
 import pymc as pm
 
 from twinbayes.audits import (
+    count_bounds,
     improper_priors,
     likelihoods,
     observed,
     own_densities,
+    shapes,
     undefined,
 )
 from twinbayes.audits.catalogue import Kind
@@ -32,6 +34,7 @@ _DRAWS = 24  # at which each factor is examined; an even number, for probes come
 def admit(model: pm.Model, improper: str | Iterable[str]) -> tuple[str, ...]:
     """Before integrating: refuse a model that has no evidence, and name its flat priors."""
     improper_priors.require_densities(model)
+    shapes.require_matching(model)
     return improper_priors.declared(model, improper)
 
 
@@ -62,14 +65,13 @@ def correct(
 
     priors = [Conditional(density, rv, draws) for rv in model.free_RVs if rv.name not in flat]
     cuts = [cut for prior in priors for cut in _examine_prior(prior, rng)]
-    terms = [
-        likelihoods.examine(Conditional(density, rv, draws), declared=rv.name in flat)
-        for rv in model.observed_RVs
-    ]
+    seen = [Conditional(density, rv, draws) for rv in model.observed_RVs]
+    terms = [likelihoods.examine(x, declared=x.name in flat) for x in seen]
     failed, tried = (int(integral.diagnostics.get(key, 0)) for key in ("undefined", "evaluations"))
     findings = [
         *(cut.finding for cut in cuts),
         *(finding for term in terms for finding in term.findings),
+        *(finding for x in priors + seen for finding in count_bounds.findings(x)),
         *density.cached("constraints", lambda: likelihoods.constraints(model)),
         *undefined.findings(density, rows, failed, tried, rng),
     ]

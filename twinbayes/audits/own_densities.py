@@ -53,7 +53,8 @@ def measure(variable: Conditional) -> Measured:
         log_mass, se = record
         if not abs(log_mass) <= 4 * se + _TOLERANCE:
             return measured._replace(findings=[_not_normalised(variable.name, log_mass)])
-        if se <= _MOST_ERROR:
+        # The audit's parameters are the prior's, so it cannot clear a fault seen at the draws.
+        if se <= _MOST_ERROR and all(finding.harmless for finding in measured.findings):
             return measured._replace(findings=[])
     return measured
 

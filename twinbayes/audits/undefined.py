@@ -3,6 +3,7 @@
 A sampler takes them for walls and says nothing, and they may lie far from the posterior.
 """
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,25 +25,31 @@ _EXAMINED = 16
 _NEGLIGIBLE = 30.0  # nats below the prior density at a draw
 _PLAUSIBLE = 12.0  # the same, for a loss of prior mass that is large enough to matter
 _RARE = 1e-3  # of the evaluations
+_JITTER = 1e-6  # of the variances: a covariance that this mends was spoilt only by rounding
 
 
 class _Failure(NamedTuple):
-    """A flat point without a density, and the priors and likelihood terms that are to blame."""
+    """A flat point without a density, and the priors and likelihood terms that are to blame.
+
+    It is ``outside`` if a prior that has no parents is NaN there, and so off its own support.
+    """
 
     point: Array
     priors: list[str]
     likelihoods: list[str]
+    outside: bool
 
 
 def findings(
     density: Density, rows: Array, undefined: int, evaluations: int, rng: np.random.Generator
 ) -> list[Finding]:
     """``rows`` are flat draws. The estimate met NaN in ``undefined`` of its ``evaluations``."""
-    found = _describe(density, _search(density, rows, rng))
+    failures = _search(density, rows, rng)
+    found = _describe(density, failures)
     if not undefined:
         return found
     # Without a region to account for them, a few NaNs are overflows in the proposal's far tails.
-    harmless = not found and undefined < _RARE * evaluations
+    harmless = not found and (undefined < _RARE * evaluations or any(x.outside for x in failures))
     message = (
         f"The log density was NaN or +∞ at {undefined:,} of the {evaluations:,} points evaluated, "
         "which were counted as impossible."
@@ -73,6 +80,7 @@ def _examine(density: Density, origins: Array, probes: Array, *, rounding: bool)
         return [terms[i].name for i in np.flatnonzero(chosen)]
 
     failures = []
+    roots = [not _varying([rv], set(model.basic_RVs) - {rv}) for rv in model.free_RVs]
     for i in np.flatnonzero(~np.isfinite(density.log_density(probes)))[:_EXAMINED]:
         try:
             log_priors, invalid, at_limit, failed = at(probes[i])
@@ -81,9 +89,10 @@ def _examine(density: Density, origins: Array, probes: Array, *, rounding: bool)
                 invalid &= ~(at_limit & rounding) & (change[~invalid].sum() > -_PLAUSIBLE)
                 failed &= change.sum() > -_NEGLIGIBLE
         except (IndexError, ValueError):  # this far out, an index or a matrix is unusable
-            invalid = failed = np.zeros(0, bool)
+            log_priors, invalid, failed = np.zeros(len(roots)), np.zeros(0, bool), np.zeros(0, bool)
         terms = model.observed_RVs + model.potentials
-        failures.append(_Failure(probes[i], names(model.free_RVs, invalid), names(terms, failed)))
+        blamed = names(model.free_RVs, invalid), names(terms, failed)
+        failures.append(_Failure(probes[i], *blamed, bool(np.isnan(log_priors[roots]).any())))
     return failures
 
 
@@ -153,20 +162,40 @@ def _graph(model: pm.Model) -> tuple[list[Variable], list[Variable]]:
     return inputs, substitute(outputs, casts)
 
 
-def _fails_a_check(term: Variable) -> Variable:
+def _fails_a_check(term: Variable, *, ignoring: Variable | None = None) -> Variable:
     """PyMC turns a failed check of a parameter, and so a NaN in one, into −∞."""
     checks = (node for node in toposort([term]) if isinstance(node.op, CheckParameterValue))
-    return pt.any([np.False_, *(pt.eq(x, 0) for node in checks for x in node.inputs[1:])])
+    conditions = (x for node in checks for x in node.inputs[1:])
+    kept = (x for x in conditions if ignoring is None or not factors.reads(x, ignoring))
+    return pt.any([np.False_, *(pt.eq(x, 0) for x in kept)])
 
 
 def _invalid(model: pm.Model, rv: Variable, term: Variable) -> tuple[Variable, Variable]:
-    """Whether a prior's parameters are invalid, and whether one is 0 or ∞, as by rounding.
-
-    Joint distributions and mixtures are passed over: their failures cannot be told from rounding.
-    """
-    given = set(model.basic_RVs)
-    varying = [x for x in rv.owner.inputs if not given.isdisjoint(ancestors([x]))]
-    if not varying or rv.owner.op.ndim_supp or any(factors.is_random(x, given) for x in varying):
+    """Whether a prior's parameters are invalid, and whether that may be due to rounding."""
+    given = set(model.basic_RVs) - {rv}
+    parts = list(factors.distributions_in(rv, given))
+    elliptical = [x.owner for x in parts if isinstance(x.owner.op, pm.MvNormal | pm.MvStudentT)]
+    means, covariances = ([x.op.dist_params(x)[i] for x in elliptical] for i in (-2, -1))
+    parameters = [y for x in parts for y in x.owner.inputs if not factors.is_random(y, given)]
+    varying = _varying([x for x in parameters if x not in means], given)
+    if not varying:
         return pt.constant(np.False_), pt.constant(np.False_)
-    limits = [(pt.eq(x, 0) | pt.isinf(x)).any() for x in model.replace_rvs_by_values(varying)]
-    return _fails_a_check(term), pt.any(limits)
+    limits = [
+        _nearly_singular(value) if x in covariances else (pt.eq(value, 0) | pt.isinf(value)).any()
+        for x, value in zip(varying, model.replace_rvs_by_values(varying), strict=True)
+    ]
+    # A joint density also checks its value, such as for a sum of 0, which fails by rounding.
+    own = model.rvs_to_values[rv] if rv.owner.op.ndim_supp else None
+    return _fails_a_check(term, ignoring=own), pt.any(limits)
+
+
+def _nearly_singular(covariance: Variable) -> Variable:
+    """Whether it is positive definite but for rounding, as a Gaussian process's often is."""
+    variances = pt.diagonal(covariance, axis1=-2, axis2=-1)
+    jitter = _JITTER * variances.max() * pt.eye(covariance.shape[-1])
+    mended = ~pt.isnan(pt.linalg.cholesky(covariance + jitter)).any()
+    return mended | pt.isinf(covariance).any() | pt.eq(variances, 0).any()
+
+
+def _varying(graphs: Sequence[Variable], parents: Collection[Variable]) -> list[Variable]:
+    return [x for x in graphs if any(y in parents for y in ancestors([x]))]
