@@ -42,3 +42,21 @@ def test_the_default_effort_serves_for_smaller_siblings(name, size):
     z = tb.log_evidence(problem.model, problem.sample(1, draws=1000), seed=1)
     assert z.reliable
     assert abs(z.value - problem.log_evidence) < LIMIT * z.se <= LIMIT * 5e-3
+
+
+def test_the_default_effort_straightens_a_funnel_whose_weights_have_a_heavy_tail():
+    problem = PROBLEMS["funnel"]()
+    z = tb.log_evidence(problem.model, problem.sample(1), seed=1)
+    assert z.reliable
+    assert z.diagnostics["pareto_k"] < 0.5
+    assert abs(z.value - problem.log_evidence) < LIMIT * z.se <= LIMIT * 2e-4
+
+
+@pytest.mark.slow
+def test_a_check_that_the_reference_cannot_make_is_cut_short():
+    """These draws give a heavy tail. A full check takes 7 million evaluations."""
+    problem = PROBLEMS["cauchy"]()
+    z = tb.log_evidence(problem.model, problem.sample(14), seed=10_014)
+    assert z.reliable
+    assert abs(z.value - problem.log_evidence) < LIMIT * z.se
+    assert z.diagnostics["evaluations"] < 4e6

@@ -11,6 +11,7 @@ import twinbayes as tb
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.multimodal import integrate_modes
 from twinbayes.evidence.run import Chains
+from twinbayes.evidence.schedule import POOR
 from twinbayes.flow.clusters import clusters
 from twinbayes.flow.partition import Partition
 from twinbayes.flow.target import Target
@@ -74,6 +75,13 @@ def test_modes_in_the_right_proportion_need_no_warning_and_few_evaluations():
     z = estimate([0.5, 0.5], APART, [1, 0.5], [0.5, 0.5], Goal(evaluations=10_000))
     assert_right(z, 0)
     assert z.warnings == ()
+
+
+def test_a_shallow_valley_is_left_uncut_once_the_error_that_was_asked_for_is_reached():
+    z = estimate([0.7, 0.3], [[0] * 4, [3] * 4], [1, 1], [0.7, 0.3], Goal(0.05, insist=True))
+    assert_right(z, 0, 0.05)
+    assert z.se > POOR  # which would have the draws parted, were nothing asked
+    assert "modes" not in z.diagnostics
 
 
 def test_a_mode_that_there_are_no_evaluations_left_for_is_flagged():

@@ -25,6 +25,7 @@ def test_the_true_values_are_the_published_ones(name, published):
     [
         ("eight_schools", 3e-4),
         ("eight_schools_centred", 2e-3),
+        ("funnel", 1e-3),
         ("ridge_50", 1e-3),
         ("radiata_pine", 1e-4),
         ("change_point", 3e-4),
@@ -61,7 +62,34 @@ def test_the_benchmark_beats_bridgesampling_tenfold_and_resumes(tmp_path, monkey
 
 
 @pytest.mark.slow
-def test_a_funnel_on_few_evaluations_is_right_or_flagged():
-    specimen = ZOO["eight_schools_centred"]()
-    z = tb.log_evidence(specimen.model, specimen.sample(2), seed=10_002, max_evaluations=8000)
+@pytest.mark.parametrize(
+    ("name", "run"), [("eight_schools_centred", 2), ("eight_schools_centred", 8), ("funnel", 6)]
+)
+def test_a_funnel_on_few_evaluations_is_right_or_flagged(name, run):
+    """In these runs the chains stop short of the neck, and no Pareto k gives it away."""
+    specimen = ZOO[name]()
+    draws = specimen.sample(run)
+    z = tb.log_evidence(specimen.model, draws, seed=10_000 + run, max_evaluations=8000)
     assert not z.reliable or abs(z.value - specimen.log_evidence) < 4 * z.se
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "run", "limit"), [("dirichlet", 2, 8000), ("eight_schools", 10, None)]
+)
+def test_an_ascent_that_is_stranded_far_out_is_no_mode(name, run, limit):
+    """One ends where there is no curvature, and the other where it is about 1e240."""
+    specimen = ZOO[name]()
+    draws = specimen.sample(run)
+    z = tb.log_evidence(specimen.model, draws, seed=10_000 + run, max_evaluations=limit)
+    assert z.reliable
+    assert abs(z.value - specimen.log_evidence) < LIMIT * z.se
+
+
+@pytest.mark.slow
+def test_a_heavy_tail_on_few_evaluations_is_no_false_alarm():
+    """The proposal's far points overflow, and it is thin at the very summit."""
+    specimen = ZOO["student_t"]()
+    z = tb.log_evidence(specimen.model, specimen.sample(0), seed=10_000, max_evaluations=8000)
+    assert z.reliable
+    assert abs(z.value - specimen.log_evidence) < LIMIT * z.se

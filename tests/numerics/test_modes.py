@@ -71,3 +71,22 @@ def test_differences_stand_in_for_a_gradient():
     points = np.random.default_rng(0).normal(size=(5, 3))
     found = by_differences(lambda x: three_normals(x)[0])(points)
     np.testing.assert_allclose(found[1], three_normals(points)[1], rtol=1e-6)
+
+
+def test_one_difference_a_dimension_gives_a_normals_shape_and_mass():
+    covariance = np.array([[1e-6, 0.9], [0.9, 1e6]])
+    precision = np.linalg.inv(covariance)
+
+    def normal(x):
+        return -np.vecdot(x @ precision, x) / 2, -x @ precision
+
+    mode = modes.rough_laplace(normal, np.zeros(2), np.array([1e-8, 1e-2]))
+    assert mode.root @ mode.root.T == pytest.approx(covariance)
+    assert mode.log_mass == pytest.approx(np.log(2 * np.pi * np.sqrt(0.19)))
+
+
+def test_a_straight_slope_far_below_has_no_mass_to_speak_of():
+    def slope(x):
+        return -1000 - x.sum(axis=1), -np.ones_like(x)
+
+    assert modes.rough_laplace(slope, np.zeros(3), np.full(3, 1e-5)).log_mass < -900

@@ -25,6 +25,9 @@ _MOST_SUBSETS = 32  # of the variables that have an axis of one length
 _PROBES, _FEWEST_PROBES = 8, 2
 _AMPLE = 5000  # evaluations: enough for all the probes
 _ROUNDING = 1e-9  # relative; a sum in another order differs by far less
+# By judgement. Of the gaps between independent labels, about 10% are below a tenth of their mean.
+_NEAR, _OFTEN = 0.1, 0.02
+_UNEVEN = 0.1  # how far from a half the share of draws with two labels in order may be
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,8 @@ def exchangeable(
 ) -> list[Symmetry]:
     """The symmetries that give the posterior separate modes. ``rows`` are flat draws of it.
 
-    Labels that only make one mode symmetric, as those of independent normals do, are left out.
+    Labels that only make one mode symmetric, as those of independent normals or of a shell do, are
+    left out.
     The density is evaluated through ``function``, if one is given. Under a limit on the
     ``evaluations`` there are fewer probes, and the unlikelier sets of variables go untried.
     """
@@ -122,7 +126,8 @@ def exchangeable(
                 Symmetry(density, axes, length, labels, indices=moved), probes, function
             )
             taken.update(name for name, _ in axes if classes)
-            found += [_keyed(x, rows) for x in classes if _parts_modes(x, probes, function)]
+            parting = (x for x in classes if _parts_modes(x, probes, function))
+            found += [_keyed(x, rows) for x in parting if not _mingle(x, rows)]
     return found
 
 
@@ -170,6 +175,19 @@ def _parts_modes(symmetry: Symmetry, probes: Array, function: LogDensityAndGradi
     pairs = np.array([(0, other) for other in range(1, len(symmetry.labels))])
     valleys = parted(function, np.tile(probes, (len(pairs), 1)), _swapped(symmetry, probes, pairs))
     return bool(valleys.reshape(len(pairs), -1).mean(axis=1).max() >= 0.5)
+
+
+def _mingle(symmetry: Symmetry, rows: Array) -> bool:
+    """Whether the labels pass through one another freely, as the coordinates of a shell do.
+
+    Sorting would then only put walls through a mode that the draws already cover.
+    """
+    features = np.concatenate(symmetry.features(rows), axis=2)
+    first, second = np.triu_indices(len(symmetry.labels), 1)
+    in_order = (features[:, first] < features[:, second]).mean(axis=0)
+    gaps = np.diff(np.sort(features, axis=1), axis=1)
+    near_a_tie = (gaps < _NEAR * gaps.mean(axis=0)).mean(axis=0)
+    return bool(np.all(np.abs(in_order - 0.5) < _UNEVEN) and np.all(near_a_tie > _OFTEN))
 
 
 def _keyed(symmetry: Symmetry, rows: Array) -> Symmetry:

@@ -13,13 +13,16 @@ outweigh a draw, as in the optimal bridge of Meng and Wong (1996).
 from typing import NamedTuple
 
 import numpy as np
+from arviz_stats.base import array_stats
 from scipy.optimize import brentq
+from scipy.special import boxcox
 
 from twinbayes.flow.proposal import Weighted
 from twinbayes.numerics.chains import effective_size
 from twinbayes.values import Array
 
 COPIES = 32  # of the Sobol sequence: fewer would be more precise, and their error bar less so
+HEAVY_TAIL = 0.5  # the Pareto shape above which weights have no variance
 # These two were tuned on the zoo, for error bars that cover.
 _LEAST_CAP = 20.0  # times Z
 _ORDINARY_EXCESS = 0.5  # of a weight over a perfect fit's, in units of Z: more makes it an outlier
@@ -67,6 +70,13 @@ class Sums:
         """Each copy's sum of min(w, cap)."""
         return self.rest + np.bincount(self.largest_copy, np.minimum(self.largest, cap), COPIES)
 
+    def pareto_k(self) -> float:
+        """The shape of the weights' tail (Vehtari and others 2024): above 0.5, no variance."""
+        tail = np.sort(self.largest)[-int(3 * np.sqrt(len(self.largest))) :]
+        if not tail[0] > 0 or np.median(tail) == tail[0]:
+            return float("nan")
+        return float(array_stats.pareto_khat(self.largest[None], r_eff=1.0, tail="right"))
+
 
 class Bridge(NamedTuple):
     """The estimate, and how its two samples bear on it.
@@ -112,8 +122,7 @@ def solve(sums: Sums, log_weights: Array, n_draws: float) -> Bridge:
     expected = (sums.largest - top) @ (1 - top / np.maximum(sums.largest, cap)) / total
     seen = reached.var() / effective_size(reached[None])[0] if reached.min() < 1 else 0.0
     by_draws = max(seen, min(expected, 1) / n_draws) / reached.mean() ** 2
-    # A run that lacks its share of outliers is both too low and too sure. Allow for one more.
-    by_luck = (max(min(sums.outlier, cap) - _ORDINARY_EXCESS, 0) / total) ** 2
+    by_luck = (_unseen_weight(sums, cap) / total) ** 2
     return Bridge(
         log_evidence=float(sums.shift + log_evidence(cap)),
         se=float(np.sqrt(by_points + by_draws + by_luck)),
@@ -121,3 +130,16 @@ def solve(sums: Sums, log_weights: Array, n_draws: float) -> Bridge:
         excess_by_points=float((sums.largest - top).sum() / total),
         excess_by_draws=float(1 - reached.mean()),
     )
+
+
+def _unseen_weight(sums: Sums, cap: float) -> float:
+    """What a run may lack. One without its share of outliers is both too low and too sure.
+
+    That is one more like its largest, w. If the tail is Pareto with shape k, the weight expected
+    between w and the cap is w ∫ u^(−1/k) du from 1 to cap/w, which for k above 0.5 can be more.
+    """
+    outlier = min(sums.outlier, cap) - _ORDINARY_EXCESS
+    if not outlier > 0:
+        return 0.0
+    k = min(sums.pareto_k(), 1)
+    return outlier * (max(boxcox(cap / sums.outlier, 1 - 1 / k), 1) if k > HEAVY_TAIL else 1)

@@ -15,7 +15,7 @@ _FLOW_BASE, _FLOW_LINEAR, _FLOW_QUADRATIC = 0.3, 0.1, 2e-4  # a point, by powers
 _STEP_OVERHEAD = 900  # of the interpreter, in a step of training
 _PASSES_A_STEP = 3  # a point in training goes forward, with its score, and back
 
-_TRAINING_ALLOWANCE, _POINTS_ALLOWANCE = 0.38e6, 0.5e6
+_TRAINING_ALLOWANCE, _POINTS_ALLOWANCE = 0.38e6, 0.55e6
 _USUAL_SIZE, _MOST_GROWTH = 60, 5  # beyond that many parameters the allowances grow in proportion
 # Up to about a hundred, steps do far more for the error than points of the same cost.
 _ESSENTIAL_STEPS, _ESSENTIAL_OVERRUN = 100, 1.7

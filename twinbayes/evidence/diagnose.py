@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from twinbayes.evidence.run import Chains, Run, overlap
 from twinbayes.numerics.chains import effective_size, r_hat
@@ -13,7 +12,7 @@ from twinbayes.values.findings import Finding
 _MOST_R_HAT = 1.05
 _FEWEST_EFFECTIVE = 100
 _MOST_MISMATCH = 6.0  # standard errors, for the worst of some hundreds of means
-_MOST_PARETO_K = 0.7
+MOST_PARETO_K = 0.7
 
 
 def measure(run: Run) -> dict[str, float]:
@@ -25,7 +24,7 @@ def measure(run: Run) -> dict[str, float]:
         "mismatch": _mismatch(run),
         "points": run.sums.count,
         "effective_points": run.bridge.effective_points,
-        "pareto_k": _pareto_k(run.sums.largest),
+        "pareto_k": run.sums.pareto_k(),
         "excess_by_draws": run.bridge.excess_by_draws,
         "excess_by_points": run.bridge.excess_by_points,
     }
@@ -46,7 +45,7 @@ def judge(figures: dict[str, float]) -> Iterator[Finding]:
             f"The proposal and the draws hardly overlap ({points:.0f} effective points), so the "
             "bridge has not converged. Give more draws, or reparametrise the model."
         )
-    elif figures["pareto_k"] > _MOST_PARETO_K and missed > 0.1:
+    elif figures["pareto_k"] > MOST_PARETO_K and missed > 0.1:
         yield Finding(
             f"The weights have a heavy tail (Pareto k {figures['pareto_k']:.2f}), and {missed:.0%} "
             "of the posterior lies where the proposal is thin. Ask for a smaller target_se, or "
@@ -92,11 +91,3 @@ def _mismatch(run: Run) -> float:
     # A rare state that the draws happened to miss has a variance near its mean: the gap.
     spread = np.maximum(draws.var(axis=(1, 2)), np.minimum(gap, 0.1) * run.discrete_summaries)
     return float(np.max(gap / np.sqrt(spread / sizes + variance + 1e-6)))
-
-
-def _pareto_k(largest: Array) -> float:
-    """The shape of the weights' upper tail (Vehtari and others 2024): above 0.5, no variance."""
-    tail = np.sort(largest)[-int(3 * np.sqrt(len(largest))) :]
-    if not tail[0] > 0 or np.median(tail) == tail[0]:
-        return float("nan")
-    return float(array_stats.pareto_khat(largest[None], tail="right"))

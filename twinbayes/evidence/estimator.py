@@ -14,22 +14,25 @@ from twinbayes.audits import observed
 from twinbayes.density import Density, compile_density, counts
 from twinbayes.density.bambi_models import as_pymc
 from twinbayes.evidence import posterior_draws
+from twinbayes.evidence.bridge import HEAVY_TAIL
 from twinbayes.evidence.budget import Goal
+from twinbayes.evidence.diagnose import MOST_PARETO_K
 from twinbayes.evidence.enumeration import enumerable, sum_states
 from twinbayes.evidence.from_draws import Bridged, from_draws
 from twinbayes.evidence.integrate import against
 from twinbayes.evidence.run import AGREE
+from twinbayes.evidence.schedule import FINE, GOOD
 from twinbayes.flow.target import Target
+from twinbayes.references.placement import MOST_MODES
 from twinbayes.references.reference import weighted_evidence
 from twinbayes.values import Estimate, InputError, Seed, validate
 from twinbayes.values.findings import Finding, annotate
 
 _FEWEST_EVALUATIONS = 2000  # fewer leave too few draws to judge the chains by
-_GOOD, _MARGIN = 2e-3, 0.75  # an error that needs no second opinion, and the part of it to aim at
-_BEYOND_REFERENCE = 2e-4  # an error that the reference seldom betters
+_MARGIN = 0.75  # the part of the wanted error that a second opinion aims at
 _POOR_IF_DIVERGENT = 0.01  # centred schools end above this, and non-centred ones well below
-_INFINITE_VARIANCE = 0.5  # the Pareto shape of weights that have it
 _FOUND_MORE = 3.0  # standard errors by which the reference exceeds a bridge that has missed mass
+_WORTH_A_CHECK = 0.02  # the efficiency below which the reference takes minutes, and mostly fails
 _PLACING = 400  # draws a chain, which are enough to place the reference's proposal
 _MOST_PARAMETERS = 5000  # the proposal holds dense square matrices
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
@@ -64,7 +67,7 @@ def log_evidence(
     target_se
         The standard error to work toward: 0.01 takes a small part of the usual time, and a tiny
         one up to a hundred times as long. By default the work stops at 1e-5, or after about a
-        second; if the error is then still above 0.002, it may go on for several more.
+        second; if the error is then still above 0.002, or in a funnel, it may go on for minutes.
     max_evaluations
         The most evaluations of the log density, each with its gradient, to spend: 2,000 or more.
         It is for a costly likelihood. The checks of the priors and the data take a few hundred
@@ -146,20 +149,17 @@ def _second_opinion(
     The reference integrates a latent Gaussian block given its scales, which no flow here can match
     on a horseshoe or a Gaussian process. The draws only place its proposal.
     """
-    wanted = goal.se if goal.insist else max(goal.se, _GOOD)
+    wanted = goal.se if goal.insist else max(goal.se, GOOD)
     # Both are signs of a funnel's neck, whose mass the draws and the flow may miss together.
-    suspect = bridged.divergent or estimate.diagnostics["pareto_k"] > _INFINITE_VARIANCE
+    suspect = bridged.divergent or estimate.diagnostics["pareto_k"] > HEAVY_TAIL
     # The bridge's own error counts: another integral would not lessen that of a renormalisation.
-    enough = bridged.estimate.se <= max(0 if suspect else wanted, _BEYOND_REFERENCE)
+    enough = bridged.estimate.se <= max(0 if suspect else wanted, FINE)
     if enough or any(slot.discrete for slot in density.slots):
         return estimate
     if goal.evaluations < math.inf:
-        message = (
-            "The chains diverged and the proposal fits poorly, so a funnel's neck may be missing. "
-            "Leave max_evaluations out, or write the model not centred."
-        )
-        neck = bridged.divergent and bridged.estimate.se > _POOR_IF_DIVERGENT
-        return annotate(estimate, [Finding(message)] if neck else [])
+        return annotate(estimate, _unconfirmed(bridged))
+    if estimate.diagnostics.get("modes", 1) > MOST_MODES:
+        return estimate
     chains = bridged.rows.reshape(bridged.chains, -1, density.size)
     try:
         other = weighted_evidence(
@@ -168,16 +168,29 @@ def _second_opinion(
             rng,
             se=_MARGIN * wanted,
             chains=chains[:, :: 1 + chains.shape[1] // _PLACING],
+            least_efficiency=_WORTH_A_CHECK if bridged.estimate.se <= wanted else 0,
         )
     except InputError:  # the model is beyond the reference's limits
         return estimate
     gain = (other.value - estimate.value) / math.hypot(estimate.se, other.se)
     closer = other.se < estimate.se and (gain > -AGREE or not estimate.reliable)
+    both = {"evaluations": sum(x.diagnostics.get("evaluations", 0) for x in (estimate, other))}
+    estimate, other = (replace(x, diagnostics={**x.diagnostics, **both}) for x in (estimate, other))
     if not (other.reliable and (closer or gain > _FOUND_MORE)):
         return estimate
-    evaluations = sum(x.diagnostics.get("evaluations", 0) for x in (estimate, other))
-    other = replace(other, diagnostics={**other.diagnostics, "evaluations": evaluations})
     # What the bridge doubted may be a fault of the draws, of which the user should still hear.
     doubts = () if bridged.estimate.reliable else bridged.estimate.warnings
     preface = "This value does not rest on the draws. Bridging with them went less well:"
     return annotate(other, [Finding(f"{preface} {text}", harmless=True) for text in doubts])
+
+
+def _unconfirmed(bridged: Bridged) -> list[Finding]:
+    """The doubts that a second opinion would have settled, had there been evaluations for one."""
+    se, k = bridged.estimate.se, bridged.estimate.diagnostics["pareto_k"]
+    if bridged.divergent and se > _POOR_IF_DIVERGENT:
+        sign = "The chains diverged and the proposal fits poorly, so a funnel's neck"
+    elif k > MOST_PARETO_K and se > GOOD:
+        sign = f"The weights have a heavy tail (Pareto k {k:.2f}), so a neck or a wider mode"
+    else:
+        return []
+    return [Finding(f"{sign} may be missing. Leave max_evaluations out, or reparametrise.")]

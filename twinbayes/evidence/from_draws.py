@@ -17,10 +17,11 @@ from twinbayes.density.symmetry import Symmetry, exchangeable
 from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.model_target import ModelTarget
-from twinbayes.evidence.multimodal import doubt, integrate_modes, is_good
+from twinbayes.evidence.multimodal import integrate_modes
 from twinbayes.evidence.posterior_draws import Draws
 from twinbayes.evidence.run import Chains
 from twinbayes.evidence.thrift import DRAWS_SHARE
+from twinbayes.evidence.visited import doubt, is_good
 from twinbayes.flow.target import Points
 from twinbayes.values import Array, Estimate
 from twinbayes.values.findings import Finding, annotate
@@ -47,6 +48,7 @@ def from_draws(
     goal: Goal,
     rng: np.random.Generator,
 ) -> Bridged:
+    divergent = bool(np.any(draws.stats.get("diverging", False)))
     draws = _thinned(draws, DRAWS_SHARE * goal.evaluations)
     plain = ModelTarget(density, ranges, draws.rows)
     points, draws, findings = posterior_draws.evaluate(
@@ -69,14 +71,13 @@ def from_draws(
         estimate = integral(ordered, target.at_rows(ordered.points(draws.rows)))
         estimate = _times_copies(estimate, symmetries)
         # Where the copies overlap, sorting puts a wall through the mass, and all may be easier.
-        if not is_good(estimate) and target.evaluations < goal.evaluations / 2:
+        if not is_good(estimate, goal) and target.evaluations < goal.evaluations / 2:
             plain.target.evaluations = target.evaluations
             rows = reduce(lambda x, symmetry: symmetry.shuffle(x, rng), symmetries, draws.rows)
             unsorted = integral(plain, plain.target.at_rows(plain.points(rows)))
             estimate, target = min(estimate, unsorted, key=doubt), plain.target
     counts = {"evaluations": target.evaluations, "undefined": target.undefined}
     estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
-    divergent = bool(np.any(draws.stats.get("diverging", False)))
     return Bridged(estimate, draws.rows, draws.chains, findings, divergent)
 
 

@@ -1,11 +1,12 @@
 """Draws of a mode that the user's chains visited too seldom, or never.
 
-They come from many short chains of Hamiltonian Monte Carlo (Neal 2011), run side by side. Their
-convergence is judged like any other draws'.
+They come from many short chains of Hamiltonian Monte Carlo (Neal 2011), run side by side, with
+Metropolis steps for any discrete coordinates. Their convergence is judged like any other draws'.
 """
 
 import numpy as np
 
+from twinbayes.numerics import lattice
 from twinbayes.numerics.ascent import finite
 from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.numerics.modes import Mode
@@ -14,13 +15,22 @@ from twinbayes.values import Array
 # These were set by judgement.
 _CHAINS, _WARM_UP, _KEPT, _LEAPFROGS = 64, 32, 48, 4
 _ACCEPTANCE = 0.8
-EVALUATIONS = _CHAINS * (2 + (_WARM_UP + _KEPT) * _LEAPFROGS + _KEPT)  # with the draws' own
 
 
-def local_draws(function: LogDensityAndGradient, mode: Mode, rng: np.random.Generator) -> Array:
+def evaluations(ranges: lattice.Ranges) -> int:
+    """What the draws cost, with one evaluation at each of them."""
+    return _CHAINS * (2 + (_WARM_UP + _KEPT) * (_LEAPFROGS + len(ranges)) + _KEPT)
+
+
+def local_draws(
+    function: LogDensityAndGradient, mode: Mode, ranges: lattice.Ranges, rng: np.random.Generator
+) -> Array:
     """One draw a row, chain after chain. The mode's ``root`` is the metric."""
-    x = mode.draw(_CHAINS, rng)
-    x[finite(function, x)[0] == -np.inf] = mode.centre
+    root = mode.root.copy()
+    root[list(ranges)] = 0  # the leapfrog steps leave the discrete coordinates alone
+    (centre,), _ = lattice.rounded(mode.centre[None], ranges)
+    x = mode._replace(centre=centre, root=root).draw(_CHAINS, rng)
+    x[finite(function, x)[0] == -np.inf] = centre
     height, slope = finite(function, x)
     size, kept = 0.7 / x.shape[1] ** 0.25, []
     for iteration in range(_WARM_UP + _KEPT):
@@ -28,13 +38,14 @@ def local_draws(function: LogDensityAndGradient, mode: Mode, rng: np.random.Gene
         momentum, trial, new_slope = rng.standard_normal(x.shape), x, slope
         energy = (momentum**2).sum(axis=1) / 2 - height
         for _ in range(_LEAPFROGS):
-            momentum = momentum + step * (new_slope @ mode.root) / 2
-            trial = trial + step * momentum @ mode.root.T
+            momentum = momentum + step * (new_slope @ root) / 2
+            trial = trial + step * momentum @ root.T
             new_height, new_slope = finite(function, trial)
-            momentum = momentum + step * (new_slope @ mode.root) / 2
+            momentum = momentum + step * (new_slope @ root) / 2
         rise = (momentum**2).sum(axis=1) / 2 - new_height - energy
         moved = rise < rng.exponential(size=_CHAINS)
         x[moved], height[moved], slope[moved] = trial[moved], new_height[moved], new_slope[moved]
+        lattice.metropolis_sweep(function, x, height, slope, ranges, rng)
         if iteration < _WARM_UP:
             size *= np.exp(moved.mean() - _ACCEPTANCE)
         else:

@@ -12,7 +12,7 @@ from twinbayes.density.cost import microseconds
 from twinbayes.density.prior_draws import starting_points
 from twinbayes.density.symmetry import Symmetry
 from twinbayes.flow.target import Target
-from twinbayes.numerics import modes
+from twinbayes.numerics import lattice
 from twinbayes.runtime.pymc_internals import IntervalTransform, LogOddsTransform
 from twinbayes.values import Array
 
@@ -44,13 +44,13 @@ class ModelTarget:
     def counted(self, rows: Array) -> tuple[Array, Array]:
         """The density itself, at its own flat points. It counts among the target's evaluations."""
         self.target.evaluations += len(rows)
-        return self._density.log_density_and_gradient(rows)
+        return lattice.stepped(self._density.log_density_and_gradient, self.target.ranges)(rows)
 
     def summits(self, count: int, steps: int, rng: np.random.Generator) -> Array:
         """Where ascents from the prior end, as the target's points."""
         self.target.evaluations += count
         starts = starting_points(self._density, count, rng)
-        found, _ = modes.search(self.counted, starts, rng, steps)
+        found = lattice.search(self.counted, starts, self.target.ranges, rng, steps)
         return self.points(found) if len(found) else found
 
     def _sorted(self, rows: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from twinbayes.evidence import bridge
 from twinbayes.evidence.bridge import COPIES, Sums
+from twinbayes.evidence.outskirts import Outskirts
 from twinbayes.flow.proposal import Proposal, Weighted
 from twinbayes.flow.target import Points, Target
 from twinbayes.numerics.chains import effective_size
@@ -36,6 +37,8 @@ class Chains(NamedTuple):
 class Run:
     """Draws points on request, in blocks, and keeps only sums of them.
 
+    If it is ``wary``, its error allows for the mass that may lie unseen beyond the draws.
+
     Attributes
     ----------
     draw_summaries
@@ -56,6 +59,8 @@ class Run:
         chains: Chains,
         rng: np.random.Generator,
         points: int = FEWEST_POINTS,
+        *,
+        wary: bool = False,
     ) -> None:
         self.proposal, self.chains, self._target = proposal, chains, target
         draws = chains.draws
@@ -76,6 +81,8 @@ class Run:
         self.point_summaries = WeightedMeans(len(self.draw_summaries))
         self.discrete_summaries = np.arange(len(self.draw_summaries)) > 2 * target.dimension
         self._jumps = bool(target.ranges) or _steps_along_a_line(draws)
+        wary &= target.dimension > 0
+        self._outskirts = Outskirts(draws.x.reshape(-1, chains.number, length)) if wary else None
         self.extend(points)
 
     @property
@@ -87,7 +94,11 @@ class Run:
         """Draw until there are ``count`` points, a power of two, and estimate."""
         widest = 2 ** max(2, int(np.log2(_BLOCK_ELEMENTS / COPIES / 2 / self._target.size)))
         while (missing := (count - self.sums.count) // (2 * COPIES)) > 0:
-            points = self.proposal.draw(self._target, self._uniforms(min(missing, widest)))
+            places, points = self.proposal.visit(self._target, self._uniforms(min(missing, widest)))
+            if self._outskirts:
+                # Where the density is 0, as behind a wall, nothing can be hidden.
+                controls = np.exp(points.log_control) * (places.log_density > -np.inf)
+                self._outskirts.add(places.x, self.sums.scaled(points.log_weight), controls)
             if self.sums.count < _SUMMARISED_POINTS:
                 weights = np.minimum(self.sums.scaled(points.log_weight), _SUMMARY_CAP)
                 self.point_summaries.add(summaries(points), weights)
@@ -96,7 +107,9 @@ class Run:
         found = bridge.solve(self.sums, self._held_out, self._n_draws)
         # All copies can fall on one side of a jump, and then agree although a point's worth off.
         floor = UNSEEN_POINTS / self.sums.count if self._jumps else 0.0
-        self.bridge = found._replace(se=float(np.hypot(found.se, floor)))
+        evidence = np.exp(found.log_evidence - self.sums.shift)
+        unseen = self._outskirts.shortfall(evidence) if self._outskirts else 0.0
+        self.bridge = found._replace(se=math.hypot(found.se, floor, unseen))
 
 
 def overlap(effective_points: float, missed: float) -> bool:

@@ -1,7 +1,8 @@
 """The order of the work: improve a proposal while that pays, and then draw points from it.
 
 The first attempt trains a general flow. Only if its error is large, or above one that is insisted
-on, does a second look for structure in the draws and train for longer. The better result stands.
+on, or its weights have a heavy tail, does a second look for structure in the draws and train for
+longer. The better result stands.
 """
 
 import math
@@ -10,6 +11,7 @@ from itertools import chain
 
 import numpy as np
 
+from twinbayes.evidence.bridge import HEAVY_TAIL
 from twinbayes.evidence.budget import FIRST_STEPS, Budget, power_of_two, rounds
 from twinbayes.evidence.run import Chains, Run, better
 from twinbayes.flow import candidates
@@ -22,7 +24,8 @@ from twinbayes.flow.train import BATCH
 
 # These were set by judgement.
 POOR = 5e-3  # an error that gets a second attempt unasked; none of the zoo's is so large
-_GOOD = 2e-3  # the error at which that attempt stops
+GOOD = 2e-3  # the error at which that attempt stops, and that needs no second opinion
+FINE = 2e-4  # an error that the reference seldom betters, and that excuses a heavy tail
 _CLOSE = 0.01  # a misfit at which the search for structure stops
 _HOPELESS = 100  # times too few points, beyond which a short round of training will not do
 _STRUCTURE_STEPS = 500  # the search for structure costs about as much as that many steps
@@ -51,7 +54,8 @@ class Schedule:
     def final_run(self) -> Run:
         budget, goal = self._budget, self._budget.goal
         first = self._first_attempt()
-        wanted = goal.se if goal.insist else max(goal.se, POOR)
+        tolerated, aim = (FINE, FINE) if self._may_lack_a_neck(first) else (POOR, GOOD)
+        wanted = goal.se if goal.insist else max(goal.se, tolerated)
         if first.overlaps and first.bridge.se <= wanted:
             return first
         if goal.insist and self._reaches_goal(first, _STRUCTURE_STEPS):
@@ -61,7 +65,7 @@ class Schedule:
                 self._spend(first, budget.most_points)
             return first
         if not goal.insist:
-            self._budget = Budget.of(self._target, goal._replace(se=max(goal.se, _GOOD)))
+            self._budget = Budget.of(self._target, goal._replace(se=max(goal.se, aim)))
         return better(first, self._work_through(self._further(first.proposal), budget.most_points))
 
     def _first_attempt(self) -> Run:
@@ -74,6 +78,11 @@ class Schedule:
         proposals = self._adapter.improvements(gaussian, self._fitted, sizes)
         return self._work_through(_stages(proposals, sizes[1:]), self._budget.usual_points)
 
+    def _may_lack_a_neck(self, run: Run) -> bool:
+        """A small error with a heavy tail, which structure mends far sooner than the reference."""
+        continuous = not self._target.ranges
+        return continuous and run.bridge.se <= POOR and run.sums.pareto_k() > HEAVY_TAIL
+
     def _further(self, trained: Proposal) -> Iterator[tuple[Proposal, int]]:
         """The stages of the second attempt, which sets out from the first's ``trained`` flow."""
         target, budget, adapter = self._target, self._budget, self._adapter
@@ -83,7 +92,7 @@ class Schedule:
         fits = candidates.simple(target, self._fitted, self._states)
         if target.size <= _LARGEST_STRUCTURED[budget.goal.insist]:
             fits = chain(fits, candidates.structured(target, self._fitted, self._states))
-        ranked = adapter.ranked(fits, _CLOSE * min(budget.goal.se / _GOOD, 1))
+        ranked = adapter.ranked(fits, _CLOSE * min(budget.goal.se / GOOD, 1))
         first, *sizes = rounds(budget.most_steps, max(budget.usual_steps // 2, FIRST_STEPS)) or [0]
         fresh = next(candidate for candidate in ranked if candidate.trainable).deepened()
         flow = adapter.closest(trained, adapter.trained(fresh, first))

@@ -45,7 +45,7 @@ def thrifty_run(target: Target, chains: Chains, budget: Budget, rng: np.random.G
     if target.dimension and adapter.misfit(best) > enough:
         flow = next(candidate for candidate in ranked if candidate.trainable).deepened()
         best = adapter.closest(best, _trained(flow, fitted, adapter, left() - final))
-    run = Run(best, target, chains, rng, points=min(final, FEWEST_POINTS))
+    run = Run(best, target, chains, rng, points=min(final, FEWEST_POINTS), wary=True)
     spend(run, budget, power_of_two(run.sums.count + left()))
     return run
 

@@ -18,6 +18,8 @@ from twinbayes.values import Array
 PROBES = 256  # new points for each measure of misfit
 _COMPARED = 512  # draws for the same
 _LARGEST_GAP = 1e6  # nats: what a draw that a proposal cannot reach at all counts as
+_WASTED = 20.0  # nats: what a point that has no density counts as, in a lower bound
+_ALIKE = 1.0  # nats, within which lower bounds do not decide between fits
 _MARGIN = 3.0  # standard errors
 STATE_POINTS = 2**14  # from which the discrete states' probabilities are estimated again
 _CLIPPED = 20  # of their weights
@@ -99,11 +101,27 @@ class Adapter:
         It sets out from ``gaussian`` or another simple fit to the draws ``fitted``.
         """
         others = simple(self.target, fitted, gaussian.states)
-        best = self.ranked([Candidate(gaussian, Coordinates(fitted)), *others])[0]
+        fits = [Candidate(gaussian, Coordinates(fitted)), *others]
         if not (rounds and self.target.dimension):
-            yield self.with_refitted_states(best.proposal)
+            yield self.with_refitted_states(self.ranked(fits)[0].proposal)
             return
-        yield from self.training(self.with_refitted_states(best.deepened()), rounds)
+        yield from self.training(self.with_refitted_states(self._start(fits).deepened()), rounds)
+
+    def _start(self, fits: Sequence[Candidate]) -> Candidate:
+        """Of the fits with about the highest lower bound, E_q[log p/q], the closest to the draws.
+
+        The closest of all, in a funnel, spans its mouth, and training from there does not find the
+        neck. The highest bound of all may belong to a fit that leaves out a mode.
+        """
+        uniforms = fits[0].proposal.stream(self.target, 1, self.rng)(PROBES // 2)
+        samples = [fit.proposal.draw(self.target, uniforms) for fit in fits]
+        log_ratios = np.array([sample.log_weight - sample.log_control for sample in samples])
+        floor = np.fmax.reduce(np.median(log_ratios, axis=1)) - _WASTED
+        weights = np.exp([sample.log_control for sample in samples])
+        bounds = np.average(np.fmax(log_ratios, floor), axis=1, weights=weights)
+        best = [fit for fit, x in zip(fits, bounds, strict=True) if not x < bounds.max() - _ALIKE]
+        by_draws = replace(self, thrifty=True)
+        return min(best, key=lambda fit: by_draws._measure(fit.proposal).spread)
 
     def training(self, proposal: Proposal, rounds: Sequence[int]) -> Iterator[Proposal]:
         for steps in rounds:

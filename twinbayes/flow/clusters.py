@@ -38,14 +38,25 @@ def clusters(function: LogDensityAndGradient, draws: Points, depth: float) -> li
     return found
 
 
-def _split(function: LogDensityAndGradient, draws: Points, depth: float) -> Array | None:
-    """Which draws lie beyond the deepest valley, if it is deep enough."""
-    # A chain that stays put repeats a draw, which would pass for a peak.
-    moved = np.append(True, np.diff(draws.x).any(axis=0))
-    if moved.sum() < 3 * _WINDOW:
+def valleys(draws: Points, depth: float) -> dict[int, Array]:
+    """Where valleys of that ``depth`` cut across each coordinate that has any, in rising order."""
+
+    def along(x: Array) -> list[float]:
+        if not (found := _deepest(x[None], depth)):
+            return []
+        _, cut = found
+        return [*along(x[x < cut]), cut, *along(x[x > cut])]
+
+    standard, centres, spreads = standardise(draws.x), draws.x.mean(axis=1), draws.x.std(axis=1)
+    cuts = enumerate(along(x) for x in standard[:, _moved(draws)])
+    return {row: centres[row] + spreads[row] * np.array(found) for row, found in cuts if found}
+
+
+def _deepest(projections: Array, depth: float) -> tuple[int, float] | None:
+    """The row with the deepest valley, and the middle of its widest gap, if it is deep enough."""
+    if projections.shape[1] < 3 * _WINDOW:
         return None
-    projections = _projections(draws)
-    ordered = np.sort(projections[:, moved])
+    ordered = np.sort(projections)
     widths = ordered[:, _WINDOW:] - ordered[:, :-_WINDOW]
     left = np.minimum.accumulate(widths, axis=1)
     right = np.minimum.accumulate(widths[:, ::-1], axis=1)[:, ::-1]
@@ -54,7 +65,22 @@ def _split(function: LogDensityAndGradient, draws: Points, depth: float) -> Arra
     if not depths[row, start] > depth:
         return None
     window = ordered[row, start : start + _WINDOW + 1]
-    upper = projections[row] > window[np.diff(window).argmax()]
+    gap = np.diff(window).argmax()
+    return int(row), float(window[gap : gap + 2].mean())
+
+
+def _moved(draws: Points) -> Array:
+    """A chain that stays put repeats a draw, which would pass for a peak."""
+    return np.append(True, np.diff(draws.x).any(axis=0))
+
+
+def _split(function: LogDensityAndGradient, draws: Points, depth: float) -> Array | None:
+    """Which draws lie beyond the deepest valley, if it is deep enough."""
+    projections = _projections(draws)
+    if not (found := _deepest(projections[:, _moved(draws)], depth)):
+        return None
+    row, cut = found
+    upper = projections[row] > cut
     # In the log density's own projection one group may lie within the other, with no dip between.
     if row == len(projections) - 1:
         return upper

@@ -13,8 +13,9 @@ from scipy.special import log_softmax
 from twinbayes.flow.fit import root_covariance
 from twinbayes.flow.proposal import log_normal
 from twinbayes.flow.target import Points
+from twinbayes.numerics.lattice import Ranges, laplace
 from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.numerics.modes import Mode, laplace
+from twinbayes.numerics.modes import Mode
 from twinbayes.values import Array
 
 # These were set by judgement.
@@ -59,11 +60,11 @@ class Partition:
         return (log_shares + rng.gumbel(size=log_shares.shape)).argmax(axis=0)
 
 
-def outline(function: LogDensityAndGradient, draws: Points) -> Mode:
+def outline(function: LogDensityAndGradient, draws: Points, ranges: Ranges) -> Mode:
     """The normal that stands for a group of draws: Laplace's, if they are too few to fit one."""
     size, n = draws.x.shape
     if n < _DRAWS_A_DIMENSION * size:
-        return laplace(function, draws.x[:, draws.log_density.argmax()])
+        return laplace(function, draws.x[:, draws.log_density.argmax()], ranges)
     x, _, log_density, _ = draws.take(np.argsort(-draws.log_density)[: int(_CORE * n)])
     centre, root = x.mean(axis=1), root_covariance(x)
     log_fit = log_normal(np.linalg.solve(root, x - centre[:, None]))

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from twinbayes.numerics import lattice
 from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array
 
-_REMOTE = -7.0
+_REMOTE = -7.0  # a log relevance
+_OVERFLOWED = 1e100  # a coordinate
 
 
 class Points(NamedTuple):
@@ -64,28 +66,43 @@ class Target:
         self.logit_rows = np.flatnonzero(np.isin(self._continuous, self.logits))
 
     def counted(self, rows: Array) -> tuple[Array, Array]:
-        """``function``, for searches that go far from the posterior: only the count is kept."""
+        """``function`` for searches, which go far and between states: only the count is kept."""
         self.evaluations += len(rows)
-        return self.function(rows)
+        return lattice.stepped(self.function, self.ranges)(rows)
+
+    def points(self, rows: Array, values: Array, gradients: Array) -> Points:
+        """From what ``function`` takes and gives."""
+        return Points(*self._split(rows), values, gradients.T[self._continuous])
+
+    def rows(self, points: Points) -> tuple[Array, Array, Array]:
+        """The inverse of ``points``."""
+        rows = self._joined(points.x, points.states + self._lowest)
+        return rows, points.log_density, self._joined(points.gradient, 0)
 
     def at_rows(self, rows: Array) -> Points:
         """Evaluate at points laid out as ``function`` takes them."""
-        states = np.rint(rows.T[self._discrete]).astype(int) - self._lowest
-        return self.at(rows.T[self._continuous], states)
+        return self.at(*self._split(rows))
 
     def at(self, x: Array, states: Array, log_relevance: Array | float = 0.0) -> Points:
         """Evaluate at each column. A NaN or +∞ is taken as no density, and counted as undefined.
 
-        It is not counted at a point of very low ``log_relevance``: one thrown so far beyond the
-        posterior that any formula would overflow.
+        It is not counted at a point of very low ``log_relevance``, or one that a wild proposal has
+        thrown so far that any formula would overflow.
         """
-        rows = x.T
-        if self.ranges:
-            rows = np.empty((x.shape[1], self.size))
-            rows.T[self._continuous], rows.T[self._discrete] = x, states + self._lowest
-        log_density, gradient = self.function(rows)
+        log_density, gradient = self.function(self._joined(x, states + self._lowest))
         undefined = ~(log_density < np.inf)
-        self.evaluations += len(rows)
-        self.undefined += int(np.sum(undefined & (log_relevance > _REMOTE)))
+        self.evaluations += x.shape[1]
+        counted = x[:, undefined & (log_relevance > _REMOTE)]
+        self.undefined += int(np.all(np.abs(counted) < _OVERFLOWED, axis=0).sum())
         gradient = gradient.T[self._continuous] if self.ranges else gradient.T
         return Points(x, states, np.where(undefined, -np.inf, log_density), gradient)
+
+    def _split(self, rows: Array) -> tuple[Array, Array]:
+        return rows.T[self._continuous], np.rint(rows.T[self._discrete]).astype(int) - self._lowest
+
+    def _joined(self, continuous: Array, discrete: Array | int) -> Array:
+        if not self.ranges:
+            return continuous.T
+        rows = np.empty((continuous.shape[1], self.size))
+        rows.T[self._continuous], rows.T[self._discrete] = continuous, discrete
+        return rows

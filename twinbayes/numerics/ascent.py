@@ -34,14 +34,14 @@ def climb(
                 break
             move = length[live, None] * direction[live]
             new_height, new_slope = finite(function, x[live] + move)
-            promised, rise = _dot(slope[live], move), new_height - height[live]
+            promised, rise = np.vecdot(slope[live], move), new_height - height[live]
             rose = rise >= _SUFFICIENT_RISE * promised
             # The top of the parabola through what is known, but neither too bold nor too timid.
             length[live] *= np.fmin(np.fmax(promised / (2 * (promised - rise)), 0.05), 0.5)
 
             moved, move = live[rose], move[rose]
             bend = slope[moved] - new_slope[rose]
-            concave = _dot(move, bend) > 1e-10 * promised[rose]
+            concave = np.vecdot(move, bend) > 1e-10 * promised[rose]
             for memory, latest in ((moves, move), (bends, bend)):
                 kept = moved[concave]
                 memory[:, kept] = np.concatenate([latest[None, concave], memory[:-1, kept]])
@@ -52,7 +52,7 @@ def climb(
             stride = 4 * np.linalg.norm(move, axis=1) / np.linalg.norm(slope[moved], axis=1)
             direction[moved] = np.where(concave[:, None], onward, stride[:, None] * slope[moved])
 
-            expected = length[live] * _dot(slope[live], direction[live])
+            expected = length[live] * np.vecdot(slope[live], direction[live])
             # One small step proves little: in a narrow valley the next can be large.
             live = live[(expected > tolerance**2) | (rose & (rise > tolerance))]
     return x, height
@@ -67,17 +67,14 @@ def finite(function: LogDensityAndGradient, points: Array) -> tuple[Array, Array
 
 def _newton_direction(slope: Array, moves: Array, bends: Array) -> Array:
     """The two-loop recursion. The memory is newest first, and an unused place holds zeros."""
-    products = _dot(moves, bends)
+    products = np.vecdot(moves, bends)
     reciprocals = np.where(products > 0, 1 / products, 0)
     direction, shares = slope.copy(), np.empty(products.shape)
     for i in range(_MEMORY):
-        shares[i] = reciprocals[i] * _dot(moves[i], direction)
+        shares[i] = reciprocals[i] * np.vecdot(moves[i], direction)
         direction -= shares[i, :, None] * bends[i]
-    direction *= (products[0] / _dot(bends[0], bends[0]))[:, None]
+    direction *= (products[0] / np.vecdot(bends[0], bends[0]))[:, None]
     for i in reversed(range(_MEMORY)):
-        direction += (shares[i] - reciprocals[i] * _dot(bends[i], direction))[:, None] * moves[i]
+        correction = shares[i] - reciprocals[i] * np.vecdot(bends[i], direction)
+        direction += correction[:, None] * moves[i]
     return direction
-
-
-def _dot(a: Array, b: Array) -> Array:
-    return np.einsum("...i,...i->...", a, b)

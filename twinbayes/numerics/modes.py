@@ -19,6 +19,7 @@ _VALLEY = 0.5  # nats; a shallower dip does not part two modes
 _LOG_NEGLIGIBLE = np.log(1e-12)
 # No data give a log density this high, but a formula can that has overflowed on its way.
 _HIGHEST = 1e10
+_MOST_STEPS_WIDE = 1e10  # a smaller curvature than this implies is lost in a difference's rounding
 _WIDEST_POWER = 64  # widths are sought between 2⁻⁶⁴ and 2⁶⁴
 
 
@@ -108,6 +109,15 @@ def laplace(function: LogDensityAndGradient, centre: Array, rounds: int = 3) -> 
     return Mode(centre, root, float(height + log_volume) if real else -np.inf)
 
 
+def rough_laplace(function: LogDensityAndGradient, centre: Array, steps: Array) -> Mode:
+    """From one difference of the gradient a dimension. With no curvature it is very wide."""
+    heights, slopes = finite(function, np.vstack([centre, centre + np.diag(steps)]))
+    sizes, axes = _principal((slopes[0] - slopes[1:]) * steps)
+    widths = np.maximum(np.abs(sizes), _MOST_STEPS_WIDE**-2) ** -0.5
+    log_volume = np.log(np.sqrt(2 * np.pi) * widths * steps).sum()
+    return Mode(centre, steps[:, None] * axes * widths, float(heights[0] + log_volume))
+
+
 def _rescaled(function: LogDensityAndGradient, centre: Array, root: Array) -> Array:
     """Stretch each column, by bisection, to where a normal would be one sd from its mode."""
     level = finite(function, centre[None])[0] - 0.5
@@ -122,10 +132,17 @@ def _rescaled(function: LogDensityAndGradient, centre: Array, root: Array) -> Ar
 def _rotated(function: LogDensityAndGradient, centre: Array, root: Array) -> Array:
     """Turn the columns to the principal axes of the curvature."""
     ahead, behind = (finite(function, centre + sign * root.T / 2)[1] for sign in (1, -1))
-    curvature = (behind - ahead) @ root
-    if not np.isfinite(curvature).all():
-        return root
-    return root @ np.linalg.eigh(curvature + curvature.T).eigenvectors
+    return root @ _principal((behind - ahead) @ root)[1]
+
+
+def _principal(curvature: Array) -> tuple[Array, Array]:
+    """The sizes and axes of its symmetric part. One that has overflowed counts as none."""
+    largest = np.abs(curvature).max()
+    if not 0 < largest < np.inf:
+        return np.zeros(len(curvature)), np.eye(len(curvature))
+    unit = curvature / largest  # LAPACK can fail on entries whose squares overflow
+    sizes, axes = np.linalg.eigh((unit + unit.T) / 2)
+    return largest * sizes, axes
 
 
 def _polished(function: LogDensityAndGradient, centre: Array, root: Array) -> tuple[Array, float]:

@@ -48,13 +48,13 @@ def integrate(
     say: Callable[[str], None],
     target_se: float = np.inf,
     chains: Array | None = None,
+    least_efficiency: float = 0.0,
 ) -> Integral:
     """With the marginals of the variables in ``shapes``. ``chains`` replace the pilot run."""
     say("pilot run")
     integrand, chains, _, ranges, cost = pilot.survey(density, chains, rng)
-    placement = place(
-        integrand, pilot.group_chains(integrand, chains, rng), cost, _WANTED, rng, say
-    )
+    groups = pilot.group_chains(integrand, chains, rng)
+    placement = place(integrand, groups, cost, _WANTED, rng, say, least_efficiency)
     if not placement.trial.efficiency:
         raise InputError(
             "No proposal point had any posterior density. The posterior may be improper, or lie on "
@@ -64,7 +64,8 @@ def integrate(
     proposal, block = placement.trial.proposal, placement.trial.proposal.block
     count = Count(integrand, proposal, shapes, rng)
     point_cost = (cost + density.size / 20) * (1 + block.evaluations / repeats(block))
-    allowed = np.clip(_ALLOWANCE / point_cost, _FEWEST_ALLOWED, _MOST_ALLOWED)
+    allowance = _ALLOWANCE if placement.trial.efficiency >= least_efficiency else 0
+    allowed = np.clip(allowance / point_cost, _FEWEST_ALLOWED, _MOST_ALLOWED)
     marginals, effective = _count_to_goal(count, target_se, allowed, say)
 
     value, se = count.log_integral()

@@ -13,6 +13,7 @@ import numpy as np
 from twinbayes.density import Density
 from twinbayes.density.circles import Turn
 from twinbayes.density.symmetry import Symmetry
+from twinbayes.numerics import lattice
 from twinbayes.numerics.log_density import LogDensityAndGradient, by_differences
 from twinbayes.values import Array
 
@@ -70,13 +71,11 @@ class Integrand:
         """The points that stand for some flat draws."""
         for symmetry in self.symmetries:
             rows = symmetry.sort(rows)
-        points = self.turn.points(rows).copy()
-        points[:, list(self.limits)] += rng.uniform(-0.5, 0.5, (len(rows), len(self.limits)))
-        return points
+        return lattice.scattered(self.turn.points(rows), self.limits, rng)
 
     def rows(self, points: Array, rng: np.random.Generator | None = None) -> Array:
         """The density's own flat points. With ``rng``, labels are in random order."""
-        rows = self._rounded(self.turn.rows(points))[0]
+        rows = lattice.rounded(self.turn.rows(points), self.limits)[0]
         for symmetry in self.symmetries if rng else ():
             rows = symmetry.shuffle(rows, np.random.default_rng(rng))
         return rows
@@ -87,19 +86,4 @@ class Integrand:
         plain: LogDensityAndGradient = density.log_density_and_gradient
         if not density.differentiable:
             plain = by_differences(density.log_density)
-
-        def stepped(points: Array) -> tuple[Array, Array]:
-            rows, inside = self._rounded(points)
-            values, gradients = plain(rows)
-            return np.where(inside, values, -np.inf), gradients
-
-        return self.turn.pull_back(stepped if self.limits else plain)
-
-    def _rounded(self, points: Array) -> tuple[Array, Array | bool]:
-        """With whole numbers that are safe to index by, and whether they were within limits."""
-        if not self.limits:
-            return points, True
-        discrete, rows = list(self.limits), points.copy()
-        states = np.rint(points[:, discrete])
-        rows[:, discrete] = np.clip(np.nan_to_num(states), *np.transpose([*self.limits.values()]))
-        return rows, np.all(rows[:, discrete] == states, axis=1)
+        return self.turn.pull_back(lattice.stepped(plain, self.limits))

@@ -39,8 +39,12 @@ def place(
     wanted: float,
     rng: np.random.Generator,
     say: Callable[[str], None],
+    least_efficiency: float = 0.0,
 ) -> Placement:
-    """From ``groups`` of rough draws, for a run of ``wanted`` effective points."""
+    """From ``groups`` of rough draws, for a run of ``wanted`` effective points.
+
+    A proposal that starts below ``least_efficiency`` is not trained.
+    """
     say("searching for modes")
     searches = pilot.search(integrand, groups, cost, rng)
     summits = searches[0]
@@ -79,6 +83,8 @@ def place(
         if wider.latent.size > trial.proposal.block.latent.size:
             other = adaptation.first_trial(integrand, wider, groups, rng)
             trial = max(trial, other, key=lambda x: x.efficiency)
+    if trial.efficiency < least_efficiency:
+        return Placement(trial, groups, neglected_by(trial))
     trial = improve(integrand, trial)
     if trial.efficiency < _POOR and trial.proposal.block.latent.size:
         whole = adaptation.first_trial(integrand, no_block(integrand, groups), groups, rng)

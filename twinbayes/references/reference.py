@@ -91,17 +91,20 @@ def weighted_evidence(
     *,
     se: float = math.inf,
     chains: Array | None = None,
+    least_efficiency: float = 0.0,
 ) -> Estimate:
     """The evidence that ``reference`` gives, worked toward ``se``.
 
     ``flat`` is from ``audits.admit``. Flat posterior draws, as (chain, draw, coordinate), can take
-    the place of the pilot run; the estimate does not rest on their being right.
+    the place of the pilot run; the estimate does not rest on their being right. Little work is
+    spent on a proposal whose share of effective points starts below ``least_efficiency``.
     """
     _require_size(density)
     with quiet(), one_thread():
         free = density.constrain(density.initial_point(jitter=0)[None], deterministics=False)
         shapes = {name: x.shape[1:] for name, x in free.items() if x.size}
-        integral = integrate(density, shapes, rng, reporter("Evidence"), se, chains)
+        say = reporter("Evidence")
+        integral = integrate(density, shapes, rng, say, se, chains, least_efficiency)
         return audits.correct(integral.estimate, density, integral.drawn, flat, rng)
 
 
