@@ -1,11 +1,9 @@
 """One replication of a user's model: simulate, fit and rank."""
 
-import hashlib
 import inspect
 import uuid
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import cached_property, partial, update_wrapper
+from functools import cached_property, update_wrapper
 from typing import Any
 
 import cloudpickle
@@ -14,13 +12,13 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 
 from twinbayes import sampling
-from twinbayes.calibration.ranks import RANKS, ranks_of_truth
+from twinbayes.calibration.ranks import RANKS, ranks_of_first, with_truth
 from twinbayes.calibration.replication import ModelSettings, Replication
 from twinbayes.calibration.simulator import Simulator
 from twinbayes.runtime import pymc_internals
 from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array, InputError, Point
-from twinbayes.values.draws import arrays
+from twinbayes.values.draws import arrays, conform
 from twinbayes.verdict import chains
 
 _ESS_PER_KEPT_DRAW = 2  # an AR(1) chain so thinned keeps a correlation under 0.02
@@ -49,8 +47,8 @@ class Fitting:
                 ess = _least_ess(draws)
                 count = int(np.prod(next(iter(draws.values())).shape[:2]))
                 kept = int(np.clip(ess / _ESS_PER_KEPT_DRAW, 1, min(count, RANKS - 1)))
-                log_likelihood = partial(self._simulator.log_likelihood, data)
-                ranks = ranks_of_truth(truth, log_likelihood, draws, rng, kept)
+                quantities = self._simulator.quantities(data, with_truth(truth, draws, kept))
+                ranks = ranks_of_first(quantities, rng)
         except Exception as error:
             first_line = str(error).strip().partition("\n")[0]
             return Replication(index, "error", f"{type(error).__name__}: {first_line}")
@@ -68,7 +66,7 @@ class Fitting:
             tree = sampling.sample(
                 model, sampler, draws=settings.draws, chains=settings.chains, seed=seed
             )
-        draws = arrays(tree)
+        draws = arrays(conform(tree, model.named_vars_to_dims, model.coords))
         for name, value in truth.items():
             if name not in draws:
                 raise InputError(f"The sampler returned no draws of {name}.")
@@ -113,21 +111,6 @@ def _custom_methods(model: pm.Model) -> list[Any]:
         for kind in kinds
         if issubclass(kind, custom) and kind in registry
     ]
-
-
-def name_of(sampler: str | sampling.Sampler | None) -> str:
-    """A function's name has a digest of its source and settings, so that an edit is noticed."""
-    if not callable(sampler):
-        return sampler or "nutpie"
-    function = getattr(sampler, "func", sampler)
-    held = [*getattr(sampler, "args", ()), *getattr(sampler, "keywords", {}).values()]
-    held += getattr(function, "__defaults__", None) or ()
-    held += [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-    text = repr([x for x in held if isinstance(x, str | float | int | None)])
-    with suppress(OSError, TypeError):
-        text += inspect.getsource(function)
-    name = getattr(function, "__name__", type(function).__name__)
-    return f"{name} ({hashlib.sha256(text.encode()).hexdigest()[:8]})"
 
 
 def _adapted(sampler: sampling.Sampler, truth: Point) -> sampling.Sampler:

@@ -11,20 +11,14 @@ import numpy as np
 from scipy import optimize, special
 
 from twinbayes.values import Array, Point
-from twinbayes.verdict.scores import legendre
+from twinbayes.verdict.scores import DEGREES, aspect, legendre
 from twinbayes.verdict.variables import Variable
 
 RANKS = 100  # of the truth among 99 draws, thinned to be nearly independent
-LOG_LIKELIHOOD = "log likelihood"
+LOG_LIKELIHOOD, LOG_DENSITY_OF = "log likelihood", "log density of "
 _TIE = 1e-12  # relative: a constant that two routes compute need not agree in its last digits
-_SCORES = np.stack([legendre((np.arange(RANKS) + 0.5) / RANKS, k) for k in (1, 2, 3, 4)])
+_SCORES = np.stack([legendre((np.arange(RANKS) + 0.5) / RANKS, k) for k in DEGREES])
 _SCORES = (_SCORES - _SCORES.mean(axis=1, keepdims=True)) / _SCORES.std(axis=1, keepdims=True)
-_ASPECTS = (  # what a negative and a positive score of each degree say of the draws
-    ("lie too high", "lie too low"),
-    ("are too wide", "are too narrow"),
-    ("have the wrong skew",) * 2,
-    ("have the wrong tails",) * 2,
-)
 
 
 class Departure(NamedTuple):
@@ -42,26 +36,36 @@ def ranks_of_truth(
     rng: np.random.Generator,
     kept: int = RANKS - 1,
 ) -> dict[str, int]:
-    """For each element and the log likelihood, a rank from 0 to 99, among evenly spaced draws.
+    """For each element and the log likelihood, a rank from 0 to 99, among evenly spaced draws."""
+    joined = with_truth(truth, draws, kept)
+    return ranks_of_first(joined | {LOG_LIKELIHOOD: log_likelihood(joined)}, rng)
 
-    Ties are broken at random. A rank among fewer than 99 is spread at random over its share of the
-    hundred, which keeps it uniform.
-    """
+
+def with_truth(truth: Point, draws: Point, kept: int) -> dict[str, Array]:
+    """For each variable, rows of the truth and then of ``kept`` evenly spaced draws."""
     joined = {}
     for name, value in truth.items():
         flat = draws[name].reshape(-1, *value.shape)
         joined[name] = np.concatenate(
             [value[None], flat[np.linspace(0, len(flat) - 1, kept).astype(int)]]
         )
-    joined[LOG_LIKELIHOOD] = log_likelihood(joined)
+    return joined
+
+
+def ranks_of_first(quantities: Point, rng: np.random.Generator) -> dict[str, int]:
+    """For each element, the rank of the first row among the others, from 0 to 99.
+
+    Ties are broken at random. A rank among fewer than 99 is spread at random over its share of the
+    hundred, which keeps it uniform.
+    """
     ranks = {}
-    for name, values in joined.items():
+    for name, values in quantities.items():
         variable = Variable(name, values[None])
         for element, column in zip(variable.names, variable.columns[0].T, strict=True):
             tied = np.isclose(column[1:], column[0], rtol=_TIE, atol=0)
             rank = np.sum((column[1:] < column[0]) & ~tied) + rng.integers(tied.sum() + 1)
-            if kept != RANKS - 1:
-                rank = (rank + rng.random()) * RANKS / (kept + 1)
+            if len(column) != RANKS:
+                rank = (rank + rng.random()) * RANKS / len(column)
             ranks[element] = int(rank)
     return ranks
 
@@ -77,9 +81,8 @@ def departure(histograms: Mapping[str, Array]) -> Departure:
         for degree, row in enumerate(np.argmax(sign * z, axis=0))
     ]
     tail, row = min(extremes)
-    degree = int(np.argmax(np.abs(z[row]) >= np.abs(z[row]).max() / 2))  # the lowest says most
-    aspect = _ASPECTS[degree][int(z[row, degree] > 0)]
-    return Departure(min(1.0, 2 * z.size * tail), list(histograms)[row], aspect)
+    # These are scores of the truth: where it lies too high, the draws lie too low.
+    return Departure(min(1.0, 2 * z.size * tail), list(histograms)[row], aspect(-z[row])[0])
 
 
 def _tail(scores: Array, z: float, size: int) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from twinbayes.calibration import report
-from twinbayes.calibration.ranks import LOG_LIKELIHOOD, departure
+from twinbayes.calibration.ranks import LOG_DENSITY_OF, LOG_LIKELIHOOD, departure
 from twinbayes.calibration.replication import ModelSettings
 from twinbayes.calibration.tally import Tally
 from twinbayes.reports.blocks import Banner, Block, Tabular, Text
@@ -90,8 +90,8 @@ class Calibration:
             f"`{quantity}`",
             "Run tb.audit on the model; if it passes, suspect the sampler.",
         )
-        if quantity == LOG_LIKELIHOOD:
-            name = "the log likelihood"
+        if quantity == LOG_LIKELIHOOD or quantity.startswith(LOG_DENSITY_OF):
+            name = f"the {quantity}"
             advice = (
                 "The sampler may be ignoring some data, or a correlation. " * ("low" in aspect)
                 + advice

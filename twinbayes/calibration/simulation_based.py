@@ -9,7 +9,8 @@ from typing import Any
 
 from twinbayes import sampling
 from twinbayes.calibration.checkpoint import saved_settings
-from twinbayes.calibration.fitting import Fitting, name_of
+from twinbayes.calibration.fingerprint import name_of
+from twinbayes.calibration.fitting import Fitting
 from twinbayes.calibration.ranks import departure
 from twinbayes.calibration.replication import ModelSettings
 from twinbayes.calibration.result import Calibration
@@ -40,8 +41,9 @@ def calibrate(
 ) -> Calibration:
     """Fit data simulated from the model, and test that the truth ranks uniformly among the draws.
 
-    Every free variable and the log likelihood are ranked. The draws are thinned by their effective
-    sample size, and the run stops early on a gross fault.
+    Every free variable and the log likelihood are ranked, and in a larger model each variable's own
+    log density. The draws are thinned by their effective sample size, and the run stops early on a
+    gross fault.
 
     Parameters
     ----------

@@ -12,15 +12,10 @@ from twinbayes.inspection.conditional import Conditional
 from twinbayes.inspection.findings import TOLERANCE, Finding
 from twinbayes.inspection.line import Cumulative, LogDensity
 from twinbayes.values import Array, Point
-from twinbayes.verdict.scores import legendre
+from twinbayes.verdict.scores import DEGREES, aspect, legendre
 
 _BINS = 64
-_ASPECTS = (  # what a negative and a positive score of each degree say of the draws
-    ("lie too low", "lie too high"),
-    ("are too narrow", "are too wide"),
-    ("have the wrong skew",) * 2,
-    ("have the wrong tails",) * 2,
-)
+_FAR_TAIL = 1e-4  # a probability; the draws beyond it are counted, as the bins would dilute them
 
 
 def generator(
@@ -41,13 +36,17 @@ def generator(
     below, through = cdf[cells, columns], cdf[cells + 1, columns]
     uniform = np.clip(below + (through - below) * rng.random(cells.shape), 0, 1)
 
-    scores = np.stack([legendre(uniform, degree) for degree in range(1, len(_ASPECTS) + 1)])
+    scores = np.stack([legendre(uniform, degree) for degree in DEGREES])
     z = scores.mean(axis=(1, 2)) * np.sqrt(uniform.size)
-    degree = int(np.argmax(np.abs(z) >= np.abs(z).max() / 2))  # the lowest that is off says most
     counts = np.histogram(uniform, _BINS, (0, 1))[0]
+    far = np.sum(np.minimum(uniform, 1 - uniform) < _FAR_TAIL)
+    chance = 2 * (_FAR_TAIL + (table.error / table.total)[usable].max())
     tests = {
-        f"{_ASPECTS[degree][int(z[degree] > 0)]} for its density": _most_extreme(z),
+        f"{aspect(z)[0]} for its density": _most_extreme(z),
         "do not have its density's shape": stats.chisquare(counts).pvalue,
+        "are too often far out in its density's tails": stats.binom.sf(
+            far - 1, uniform.size, chance
+        ),
     }
     if len(columns) > 1:
         each = scores[:2].mean(axis=1) * np.sqrt(len(uniform))

@@ -10,15 +10,15 @@ import numpy as np
 import pytensor
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import graphs
 from twinbayes.inspection.conditional import Conditional
 from twinbayes.inspection.findings import Finding
-from twinbayes.runtime.pymc_internals import RandomType
+from twinbayes.inspection.rounding import extreme, rounding_error, saturated
 from twinbayes.values import Array, Point
 
 _STEPS = 10.0 ** -np.arange(3, 10)
+_SINGLE_PRECISION_STEPS = 3.0 ** -np.arange(3, 9)
 _TOLERANCE = 1e-3  # relative; PyTensor's series for incomplete gamma and beta are good to 1e-6
 _LOWEST_TERM = -200  # far out in a tail, overflow is no fault of the gradient's
 _DIFFERENCED_VALUES = 2
@@ -26,11 +26,16 @@ _VALUE = ""  # the key of the value among its parents, which no variable can hav
 
 
 def inspect(
-    variable: Conditional, given: Point, other: Point, values: Sequence[Array], *, free: bool
+    variable: Conditional,
+    given: Point,
+    others: Sequence[Point],
+    values: Sequence[Array],
+    *,
+    free: bool,
 ) -> Finding:
     """At the ``values``, with respect to the parents and, if it is ``free``, to the value itself.
 
-    ``other`` holds another draw of the parents.
+    ``others`` are other draws of the parents.
     """
     inputs = [x for x in [*variable.parents, *[variable.value] * free] if x.dtype[0] == "f"]
     if not inputs:
@@ -52,7 +57,7 @@ def inspect(
     compared = 0
     for index, value in enumerate(values):
         here = {**given, _VALUE: value}
-        there = {**other, _VALUE: values[index - 1]}
+        there = {**others[0], _VALUE: values[index - 1]}
         logs = terms(here)
         if not (np.isfinite(logs).all() and logs.min() > _LOWEST_TERM * value.size / logs.size):
             continue
@@ -61,7 +66,7 @@ def inspect(
         for x, slope in zip(inputs, slopes, strict=True):
             key, name = (_VALUE, "its value") if x is variable.value else (x.name, x.name)
             if not np.isfinite(slope).all():
-                if _saturated(variable, given) or _extreme(value):
+                if extreme(value) or saturated(variable, given, others):
                     continue
                 where = f" where it is {value.item():.4g}" if value.size == 1 else ""
                 return Finding(
@@ -70,7 +75,11 @@ def inspect(
             if compared < _DIFFERENCED_VALUES:
                 direction = there[key] - here[key]
                 stated, scale = np.sum(slope * direction), np.abs(slope * direction).sum()
-                found, error = _difference(terms, here, key, direction)
+                noise = np.finfo(x.dtype).eps * np.abs(slope * here[key]).sum()
+                found, error = _difference(terms, here, key, direction, noise)
+                if abs(found - stated) > _TOLERANCE * scale + 10 * error:
+                    noise += rounding_error(variable, given, value)  # dear, and seldom needed
+                    found, error = _difference(terms, here, key, direction, noise)
                 if not error < 10 * _TOLERANCE * max(scale, abs(found)):
                     agreed |= bool(found == stated == 0 and direction.any())
                 elif abs(found - stated) <= _TOLERANCE * scale + 10 * error:
@@ -85,41 +94,25 @@ def inspect(
 
 
 def _difference(
-    terms: Callable[[Point], Array], point: Point, key: str, direction: Array
+    terms: Callable[[Point], Array], point: Point, key: str, direction: Array, noise: float
 ) -> tuple[float, float]:
-    """The derivative along a direction, at the step where it is steadiest, and its error."""
+    """The derivative along a direction, at the step where it is steadiest, and its error.
+
+    ``noise`` is what rounding can do to the log density.
+    """
     best, previous = (np.nan, np.inf), np.nan
     precision, length = np.finfo(point[key].dtype).eps, np.abs(direction).max()
     rounding = precision * np.abs(point[key]).max()  # of the step itself, from a large value
-    for step in _STEPS[_STEPS * length > 100 * rounding]:
+    steps = _STEPS if point[key].dtype == float else _SINGLE_PRECISION_STEPS
+    for step in steps[steps * length > 100 * rounding]:
         ahead, behind = (
             terms({**point, key: np.asarray(point[key] + h * direction, point[key].dtype)})
             for h in (step, -step)
         )
         slope = np.sum(ahead - behind) / (2 * step)
         error = abs(slope - previous) + 10 * precision * (1 + np.abs(ahead)).sum() / step
-        error += abs(slope) * rounding / (step * length)
+        error += max(abs(slope) * rounding / length, noise) / step
         best, previous = (slope, error) if error < best[1] else best, slope
         if best[1] < _TOLERANCE / 100 * abs(best[0]):
             break
     return best
-
-
-def _saturated(variable: Conditional, given: Point) -> bool:
-    """Whether a parameter has rounded to 0 or 1 or overflowed, as a probit's does in its tail."""
-
-    def build() -> tuple[list[Variable], list[Variable]]:
-        def computed(x: Variable) -> bool:
-            roots = list(ancestors([x]))
-            random = any(isinstance(root.type, RandomType) for root in roots)
-            return not random and any(parent in roots for parent in variable.parents)
-
-        return [], [x for x in variable.rv.owner.inputs if computed(x) and x.dtype[0] == "f"]
-
-    parameters = variable.function("parameters", build)(given)
-    return any(np.any((p == 1) | (p == 0)) or _extreme(p) for p in parameters)
-
-
-def _extreme(values: Array) -> bool:
-    size = np.abs(values[values != 0])
-    return bool(np.any((size < 1e-30) | (size > 1e30)))

@@ -27,6 +27,7 @@ _STEEP = 5.0  # nats within a panel, beyond which it may hide a narrow peak
 # Next to a singularity |x − a|^(p − 1), the mass that no double resolves is 1/p times the density
 # at the nearest double times its spacing. This allows for p down to 0.01.
 _UNRESOLVED_PER_SPACING = 100
+_LEAST_POWER = 1e-8  # that differences of a log density in the hundreds still give to six digits
 
 
 def _clenshaw_curtis(count: int) -> tuple[Array, Array]:
@@ -81,7 +82,10 @@ def integrate(log_density: LogDensity, landmarks: Array, *, discrete: bool) -> C
     if not discrete:
         near_zero, more = _beyond(function, np.outer([-SMALLEST, SMALLEST], np.ones(len(below))))
         masses = np.where((panels.low < 0) & (panels.high > 0), near_zero.sum(axis=0), masses)
-        doubt += more + _UNRESOLVED_PER_SPACING * panels.unresolved.max(axis=0)
+        # Draws pile up on the doubles next to a singularity, which are then knots and in no panel.
+        at_knots = np.nan_to_num(np.exp(log_density(knots)) * np.spacing(np.abs(knots)), posinf=0)
+        unresolved = np.vstack([panels.unresolved, at_knots]).max(axis=0)
+        doubt += more + _UNRESOLVED_PER_SPACING * unresolved
     mass = np.cumsum(np.vstack([below, masses]), axis=0)
     total = mass[-1] + above
     if discrete:
@@ -187,4 +191,7 @@ def _beyond(function: LogDensity, ends: Array) -> tuple[Array, Array]:
     rates = np.diff(logs, axis=0) / np.abs(np.diff(np.log(np.abs(points)), axis=0))
     height = np.exp(logs[0])
     masses = np.where(height < 1e-12, 0, np.where(rates > 1e-9, height / rates, np.inf))
-    return masses[0], np.where(masses[0] < np.inf, np.ptp(masses, axis=0), 0).sum(axis=0)
+    doubt = np.where(masses[0] < np.inf, np.ptp(masses, axis=0), 0)
+    # c |x|^(p − 1) with c and p both tiny, as in Beta(1e-12, 1), hides a mass c / p of any size.
+    hidden = (np.abs(rates[0]) < _LEAST_POWER) & (height < 100 * _LEAST_POWER)
+    return np.where(hidden, 0, masses[0]), np.where(hidden, np.inf, doubt).sum(axis=0)

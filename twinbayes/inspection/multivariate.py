@@ -30,6 +30,8 @@ _CORRELATIONS = (0.0, 0.95)  # of a proposed move with its start, in the proposa
 _FEWEST_MOVES = 200
 _MOST_STATES = 2**18
 _WALKERS, _SWEEPS = 2048, 150
+# The search for other modes, by judgement: its radii are in sds, and the rise is in nats.
+_RAYS, _RADII, _RISE = 128, np.geomspace(1, 1000, 48), 3.0
 
 
 class _Weighed(NamedTuple):
@@ -80,7 +82,11 @@ def inspect(
     exact = generates and found[0].outcome == "pass"
     summed = _enumerate(chart, points) if variable.discrete else None
     total, error = summed or _integrate(own, propose, exact, rng)
-    return [_density(total, error, variable.discrete, level), *found]
+    density = _density(total, error, variable.discrete, level)
+    if density.outcome == "fail" and total < 1 and not generates and _rises(chart, points, rng):
+        detail = f"{density.detail} around one mode, and seems to have others"
+        density = Finding("density", "untested", f"{detail}; a generator would show where")
+    return [density, *found]
 
 
 _NO_MASS = Finding("density", "untested", "has no positive density at its own values")
@@ -134,6 +140,14 @@ def _explore(chart: Chart, start: Array, known: Proposal | None, rng: np.random.
     return np.vstack(kept)
 
 
+def _rises(chart: Chart, points: Array, rng: np.random.Generator) -> bool:
+    """Whether the density, having fallen, rises again along some ray from the points' centre."""
+    directions = points.std(axis=0) * rng.standard_normal((_RAYS, points.shape[1]))
+    rays = np.median(points, axis=0) + _RADII[:, None, None] * directions
+    values = chart.log_density(rays.reshape(-1, points.shape[1])).reshape(rays.shape[:2])
+    return bool(np.any(values > np.minimum.accumulate(values) + _RISE))
+
+
 def _enumerate(chart: Chart, points: Array) -> tuple[float, float] | None:
     """The sum over a box around the draws, if it is small and has next to no mass on its faces."""
     low, high = np.round(points.min(axis=0)), np.round(points.max(axis=0))
@@ -170,6 +184,9 @@ def _integrate(
 
 
 def _density(total: float, error: float, discrete: bool, level: float) -> Finding:
+    if not np.isfinite(total + error):
+        detail = "could not be integrated, as happens if a logp is not −∞ outside its support"
+        return Finding("density", "untested", detail)
     detail = f"{'sums' if discrete else 'integrates'} to {with_error(total, error)}"
     relative = error / total if total else np.inf
     # A large error is itself poorly known, so only a gross departure counts then.

@@ -12,11 +12,12 @@ from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import graphs
 from twinbayes.inspection.conditional import Conditional
+from twinbayes.inspection.spread import spread_rows
 from twinbayes.inspection.transforms import Mapped
 from twinbayes.runtime.pymc_internals import MinibatchOp, support_point
 from twinbayes.values import Array, InputError, Point
 
-_DRAWS, _NEAR_START = 10, 2
+_DRAWS, _TRIED, _NEAR_START = 32, 10, 2  # chosen by judgement, for their cost
 _ATTEMPTS = 8
 # Vague priors mostly give values at which double precision fails, which is no fault of a density.
 _ORDINARY = (1e-12, 1e12)
@@ -59,13 +60,25 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
             start = _start(model, Conditional(rv, (), others), rv, points[-1])
             whole, transform = Conditional(rv, start.shape, others), model.rvs_to_transforms[rv]
             subject = Subject(rv.name, whole, transform and Mapped(whole, transform), None)
-            for point in points:
-                point[rv.name] = _jittered(subject, start, point, rng)
         for point in points[:_DRAWS] if rv in parents or rv.name not in data else ():
             with suppress(Exception):  # a failing generator is reported with its own variable
                 point[rv.name] = next(_ordinary_draws(subject, point, rng))
+        for point in points:
+            if rv.name not in point:
+                point[rv.name] = _jittered(subject, start, point, rng)
         subjects.append(subject)
     return subjects, list(points)
+
+
+def in_turn(
+    parents: Sequence[Variable], points: Sequence[Point], rng: np.random.Generator
+) -> list[Point]:
+    """Some of the prior's draws, the first few spanning the parents' ranges; then the others.
+
+    A slip may lie in one branch of a ``logp``, such as that for a negative shape.
+    """
+    values = [np.array([point[x.name] for point in points[:_DRAWS]]) for x in parents]
+    return [*(points[i] for i in spread_rows(values, _DRAWS, _TRIED, rng)), *points[_DRAWS:]]
 
 
 def describe(parents: Sequence[Variable], given: Point, most: int = 4) -> str:

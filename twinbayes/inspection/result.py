@@ -1,5 +1,6 @@
 """What an audit found."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from twinbayes.verdict.outcome import Verdict
 
 FORMAT_VERSION = 1
 
+_ALL_PASS = "Every density integrates to 1, and each generator, CDF, transform and gradient agrees."
 _ADVICE = {
     "density": "Look in its logp for a dropped constant, a truncation that is not renormalised, "
     "a missing Jacobian, or values outside the support that do not give −∞.",
@@ -61,23 +63,30 @@ class Audit:
         if culprits := [v for v in self.variables if _verdict(v) == self.verdict != "pass"]:
             others = ", ".join(f"`{variable.name}`" for variable in culprits[1:])
             return _reason(culprits[0]) + f" See also {others}." * bool(others)
-        lacking = [
-            f"`{v.name}`" for v in self.variables if v.findings["generator"].outcome == "none"
+        limits: dict[str, Callable[[Inspection], bool]] = {
+            "There is no generator to test for {}.": _lacks_generator,
+            "Only part of {} was tested.": lambda variable: bool(variable.scope),
+            "Some values or elements were beyond testing for {}.": lambda v: bool(v.skipped),
+        }
+        sentences = [
+            sentence.format(names)
+            for sentence, applies in limits.items()
+            if (names := ", ".join(f"`{v.name}`" for v in self.variables if applies(v)))
         ]
-        return (
-            "Every density integrates to 1, and each generator, CDF, transform and gradient agrees."
-            + f" There is no generator to test for {', '.join(lacking)}." * bool(lacking)
-        )
+        return " ".join([_ALL_PASS, *sentences])
 
     @property
     def untested(self) -> tuple[str, ...]:
         return tuple(
             f"`{variable.name}` {detail}."
             for variable in self.variables
-            for detail in (
-                *(finding.detail for finding in _with(variable, "untested")),
-                *(f"{why}, so other values were used" for why in variable.skipped[:1]),
-                *["has no generator"] * _lacks_generator(variable),
+            for detail in dict.fromkeys(
+                (
+                    *(finding.detail for finding in _with(variable, "untested")),
+                    *(f"{why}, so other values were used" for why in variable.skipped[:1]),
+                    *["has no generator"] * _lacks_generator(variable),
+                    *[f"was tested only through {variable.scope}"] * bool(variable.scope),
+                )
             )
         )
 

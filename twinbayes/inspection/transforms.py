@@ -33,6 +33,14 @@ class Mapped:
         )
         return function(given, values)
 
+    def restore(self, given: Point, points: Array) -> Array:
+        """The value at each row of unconstrained points."""
+        point = pt.tensor(shape=points.shape[1:], dtype="float64")
+        function = self.variable.over_rows(
+            "restore", point, lambda y: self.transform.backward(y, *self._inputs)
+        )
+        return function(given, points)
+
     def backward(self, given: Point, point: Array) -> tuple[Array, Array]:
         """The value at one unconstrained point, and the stated log Jacobian there."""
 
@@ -126,9 +134,13 @@ def _log_volumes(jacobian: Array) -> tuple[float, float]:
 
 
 def _uncovered(mapped: Mapped, given: Point, rng: np.random.Generator) -> float:
-    """The share of draws with no unconstrained image. One that is infinite has only rounded."""
+    """The share of draws that no unconstrained point gives. An infinite one has only rounded."""
     draws = mapped.variable.draw(given, max(4, _COVERAGE_NUMBERS // mapped.variable.size), rng)
-    images = mapped.forward(given, draws).reshape(len(draws), -1)
-    inside = np.isfinite(draws.reshape(len(draws), -1)).all(axis=1)
-    share = np.mean(inside & np.isnan(images).any(axis=1) & ~np.isinf(images).any(axis=1))
+    images = mapped.forward(given, draws)
+    again = mapped.restore(given, images)
+    draws, images, again = (x.reshape(len(x), -1) for x in (draws, images, again))
+    rounded = ~np.isfinite(draws).all(axis=1) | np.isinf(images).any(axis=1)
+    rounded |= (draws == 0).any(axis=1) & np.isnan(images).any(axis=1)  # a simplex's ∞ − ∞
+    size = np.abs(draws).max(axis=1, keepdims=True) + np.median(np.abs(draws))
+    share = np.mean(~rounded & ~(np.abs(again - draws) <= 10 * TOLERANCE * size).all(axis=1))
     return float(share) if share > 0.01 else 0.0

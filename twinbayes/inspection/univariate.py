@@ -18,22 +18,33 @@ from twinbayes.inspection.line import Cumulative, LogDensity
 from twinbayes.values import Array, Point
 
 NO_MASS = "has no positive density anywhere"
+OUT_OF_REACH = "is too narrow or too wide for double precision"
+_SURVIVAL = "has terms like survival functions, which only pm.Censored would make testable"
+BARRING = (NO_MASS, _SURVIVAL)  # passes at other values of the parents do not make up for these
+_NEARER = 4  # times, that a reading must come to 1 for it to be reported in place of a plainer one
 _DRAWS = 2**15  # over all columns; a Gaussian generator 5% too wide then has z near 11
 _PILOT_DRAWS = 1024
 _QUANTILES = np.r_[0, 0.004, 0.016, np.arange(1, 32) / 32, 0.984, 0.996, 1]
 _USEFUL_ERROR = 3e-3  # so that a constant of 0.01 nats stands well clear of it
 _LARGEST_COUNT = 1e9
+# The supports that a likelihood may leave unstated.
+_GUESSED = " over the values from "
+_UNSTATED = {"0 up": (0, np.inf), "0 to 1": (0, 1)}
+_COUNT_RANGES = _UNSTATED | {"1 up": (1, np.inf)}
+_INTERVALS = _UNSTATED | {"−π to π": (-np.pi, np.pi), "0 to 2π": (0, 2 * np.pi)}
 
 
 class Context(NamedTuple):
     """What is known of the support besides the log density.
 
     ``data`` are the observed values, if any, and ``limits`` the ends of the transform's range.
+    ``survival`` marks the elements whose terms may be survival functions.
     """
 
     data: Array | None
     limits: Array | None
     generates: bool
+    survival: Array
 
 
 def inspect(
@@ -45,17 +56,26 @@ def inspect(
     def draw(count: int) -> Array:
         return variable.draw(given, count, rng).reshape(-1, variable.size).astype(float)
 
-    pilot = draw(_PILOT_DRAWS) if context.generates else None
+    try:
+        pilot = draw(_PILOT_DRAWS) if context.generates else None
+    except Exception:  # as at a negative scale
+        blind = _measure(variable, given, None, context)[0]
+        if not _vanishes(blind, log_density).any():
+            raise
+        return [Finding("density", "untested", NO_MASS)]
     table, discrete, scope = _measure(variable, given, pilot, context)
     with np.errstate(all="ignore"):
         usable = (table.total > 0) & ~(table.error > _USEFUL_ERROR * table.total)
     usable &= _counts_in_reach(table, pilot) if discrete else _in_reach(table, pilot)
-    if not usable.any():
-        vanishes = not table.total.any() and np.isneginf(log_density(table.knots)).all()
-        why = NO_MASS if vanishes else "is too narrow or too wide for double precision"
-        return [Finding("density", "untested", why)]
-
-    found = [_density(table, usable, discrete, scope)]
+    censored = context.survival & ~(np.abs(table.total - 1) <= TOLERANCE + table.error)
+    usable &= ~censored
+    found = []
+    if not usable.all():
+        why = NO_MASS if (_vanishes(table, log_density) & ~usable).any() else OUT_OF_REACH
+        why += " in some elements" * bool(usable.any())
+        found.append(Finding("density", "untested", _SURVIVAL if censored.any() else why))
+    if usable.any():
+        found.append(_density(table, usable, discrete, scope))
     usable &= np.isfinite(table.total)
     if not usable.any():
         return found
@@ -76,17 +96,17 @@ def inspect(
             found.append(
                 replace(finding, outcome="untested") if unsure and finding.detail else finding
             )
-        except NotImplementedError:
-            found.append(Finding(check, "none"))
         except Exception as error:
-            found.append(raised(check, error))
+            # PyMC gives a beta-binomial or a hypergeometric a logcdf only if it is a scalar.
+            lacks = isinstance(error, NotImplementedError) or "expects a scalar value" in str(error)
+            found.append(Finding(check, "none") if lacks else raised(check, error))
     return found
 
 
 def _measure(
     variable: Conditional, given: Point, pilot: Array | None, context: Context
 ) -> tuple[Cumulative, bool, str]:
-    """The first reading of the log density that integrates to 1, or else the one nearest to it."""
+    """The first reading of the log density that integrates to 1, or else one that comes near."""
     log_density = partial(variable.log_density, given)
     seen = pilot if pilot is not None else context.data
     common = np.empty((0, variable.size))
@@ -98,29 +118,35 @@ def _measure(
     if pilot is not None:
         knots.append(np.quantile(np.nan_to_num(pilot), _QUANTILES, axis=0, method="nearest"))
 
-    readings = []
-    for discrete, limits, scope, doubt in _readings(variable, seen, pilot, context):
+    best = None
+    for discrete, limits, scope in _readings(variable, seen, pilot, context):
         within = partial(_within, log_density, limits)
         beside = [marks - 1, marks + 1] if discrete else [np.nextafter(marks, -np.inf)]
         ends = [limits, limits - 1, limits + 1] if discrete else [limits]
         table = line.integrate(within, np.vstack([*knots, *beside, *ends]), discrete=discrete)
         if not discrete:
             table = _with_point_masses(table, within, marks, common)
-        table = table._replace(error=table.error + doubt)
         gap = np.abs(np.log(table.total)) - table.error / table.total
         gap = np.where(table.total == np.inf, np.inf, gap)
-        readings.append(
-            (np.nan_to_num(gap, nan=0.0, posinf=np.inf).max(), (table, discrete, scope))
-        )
-        if readings[-1][0] <= TOLERANCE:
+        worst = np.nan_to_num(gap[~context.survival], nan=0.0, posinf=np.inf).max(initial=0)
+        # A wrong density comes nearer to 1 on some guessed support, so that alone is no reason.
+        nearer = best is not None and _NEARER * worst < best[0]
+        if (
+            best is None
+            or worst <= TOLERANCE
+            or (nearer and (best[0] == np.inf or _GUESSED not in scope))
+        ):
+            best = worst, (table, discrete, scope)
+        if worst <= TOLERANCE:
             break
-    return min(readings, key=lambda reading: reading[0])[1]
+    assert best is not None
+    return best[1]
 
 
 def _readings(
     variable: Conditional, seen: Array | None, pilot: Array | None, context: Context
-) -> Iterator[tuple[bool, Array, str, float]]:
-    """Whether to sum, between which limits, words for those, and the mass that they may omit.
+) -> Iterator[tuple[bool, Array, str]]:
+    """Whether to sum, between which limits, and words for those.
 
     A ``logp`` often has no test of its support, which is harmless if a transform or the data keep
     the value inside. And a ``CustomDist`` of counts is often left with a floating-point type.
@@ -136,13 +162,18 @@ def _readings(
         return np.outer([low, high], np.ones(variable.size))
 
     for discrete in kinds:
-        yield discrete, limits(-np.inf, np.inf), "", 0.0
+        yield discrete, limits(-np.inf, np.inf), ""
         if context.limits is not None:
-            yield discrete, context.limits, " over its transform's range", 0.0
-        if context.data is not None and seen is not None and seen.min() >= 0:
-            yield discrete, limits(0, np.inf), " over the values from 0 up", 0.0
-            if seen.max() <= 1:
-                yield discrete, limits(0, 1), " over the values from 0 to 1", 0.0
+            yield discrete, context.limits, " over its transform's range"
+        if context.data is not None and seen is not None:
+            lowest, highest = (end([end(seen), end(context.data)]) for end in (np.min, np.max))
+            for words, (low, high) in (_COUNT_RANGES if discrete else _INTERVALS).items():
+                if low <= lowest and highest <= high:
+                    yield discrete, limits(low, high), _GUESSED + words
+
+
+def _vanishes(table: Cumulative, log_density: LogDensity) -> Array:
+    return (table.total == 0) & np.isneginf(log_density(table.knots)).all(axis=0)
 
 
 def _whole(values: Array | None) -> bool:

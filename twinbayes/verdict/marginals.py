@@ -7,16 +7,9 @@ from scipy import special
 
 from twinbayes.values import Array
 from twinbayes.verdict import scores
-from twinbayes.verdict.scores import Test
+from twinbayes.verdict.scores import DEGREES, Test
 from twinbayes.verdict.variables import Variable, rounding_step
 
-_DEGREES = (1, 2, 3, 4)
-_ASPECTS = (  # what a negative and a positive score of each degree say of the draws
-    ("lie too low", "lie too high"),
-    ("are too narrow", "are too wide"),
-    ("have the wrong skew",) * 2,
-    ("have the wrong tails",) * 2,
-)
 _SUSPECTS = 100  # an ESS is slow to find, so only the elements that are furthest off get one
 _NAMED = 4
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -74,23 +67,21 @@ def _smooth_tests(
     variable: Variable, uniform: Array, judged: Array, cdf_error: float
 ) -> list[Test]:
     """Neyman's (1937) smooth test, degree by degree, at the few elements that do worst."""
-    means = np.stack([scores.legendre(uniform, k).mean(axis=(0, 1)) for k in _DEGREES], axis=-1)
+    means = np.stack([scores.legendre(uniform, k).mean(axis=(0, 1)) for k in DEGREES], axis=-1)
     rough = np.abs(means[judged]).max(axis=1) * np.sqrt(variable.ess[judged])
     if np.isnan(rough).any() and not variable.derived:
         raise FloatingPointError(f"The reference's CDF gave NaN at some draws of {variable.name}.")
     suspects = judged[np.argsort(-rough)[: min(_SUSPECTS, np.isfinite(rough).sum())]]
-    series = np.stack([scores.legendre(uniform[..., suspects], k) for k in _DEGREES], axis=-1)
+    series = np.stack([scores.legendre(uniform[..., suspects], k) for k in DEGREES], axis=-1)
     ess = variable.ess_of(series, variable.ess[suspects, None])
-    z = means[suspects] / score_error(ess, cdf_error, np.array(_DEGREES))
+    z = means[suspects] / score_error(ess, cdf_error, np.array(DEGREES))
     p_values, largest = scores.two_sided(z, ess).min(axis=1), np.abs(z).max(axis=1)
 
     tests: list[Test] = []
     for i in np.lexsort([-largest, p_values])[:_NAMED]:
-        # Far from the truth every degree is off; the lowest one that is says most.
-        degree = int(np.argmax(np.abs(z[i]) >= 0.5 * largest[i]))
-        name, aspect = variable.names[suspects[i]], _ASPECTS[degree][int(z[i, degree] > 0)]
-        finding = f"The draws of {name} {aspect} (z = {z[i, degree]:+.1f}): "
-        size = 0 if tests else judged.size * len(_DEGREES)
+        name, (aspect, score) = variable.names[suspects[i]], scores.aspect(z[i])
+        finding = f"The draws of {name} {aspect} (z = {score:+.1f}): "
+        size = 0 if tests else judged.size * len(DEGREES)
         finding += _in_own_units(variable, suspects[i])
         tests.append(Test(p_values[i], size, finding, name, largest[i]))
     return tests
