@@ -6,6 +6,7 @@ parameters and at extreme ones. A discrepancy is listed as PyMC's only if three 
 nothing of twinbayes show it too.
 """
 
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def run(study: Study) -> None:
     plan = [
         (name, setting, arguments)
         for name, calls in CALLS.items()
-        for setting, arguments in zip(SETTINGS, calls, strict=False)
+        for setting, arguments in zip(chain(SETTINGS, repeat("extreme")), calls, strict=False)
     ]
     table = pd.DataFrame([audited(study, *entry, study.level / len(plan)) for entry in plan])
     overview(study, table)

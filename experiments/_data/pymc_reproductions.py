@@ -42,7 +42,7 @@ REPRODUCTIONS: dict[str, dict[str, tuple[str, str, str]]] = {
     },
     "SkewStudentT": {
         "Its log density cancels to −∞ in a heavy tail that its generator reaches.": (
-            "a, b, x = 0.3, 100, -1e10; r = np.sqrt(a + b + x**2); t = (a + b) / (r * (r - x))",
+            "a, b, x = 0.2, 100, -1e10; r = np.sqrt(a + b + x**2); t = (a + b) / (r * (r - x))",
             "got = pm.logp(pm.SkewStudentT.dist(a=a, b=b, mu=0, sigma=1), x).eval()",
             "right = stats.beta.logpdf(t / 2, a, b) + np.log((a + b) / (2 * r**3))",
         ),
@@ -52,6 +52,13 @@ REPRODUCTIONS: dict[str, dict[str, tuple[str, str, str]]] = {
             "tail = pm.Truncated.dist(pm.Exponential.dist(1), lower=40, size=5000)",
             "got = np.median(pm.draw(tail, random_seed=1)) - 40",
             "right = np.log(2)",
+        ),
+    },
+    "TruncatedNormal": {
+        "With a shape and only one bound, its quantile function is NaN.": (
+            "halves = pm.TruncatedNormal.dist(0, 1, lower=0, shape=3)",
+            "got = pm.icdf(halves, 0.5).eval()[0]",
+            "right = stats.halfnorm.ppf(0.5)",
         ),
     },
 }
