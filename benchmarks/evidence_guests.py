@@ -2,10 +2,11 @@
 
 It sends one pickled request on standard input. Each array that comes back on standard output asks
 for the log density at its rows, and a dictionary is the result. The peers keep their defaults,
-but for harmonic's epochs (20, for 3) and standardisation, which its examples set.
+but for harmonic's epochs (20, for 3) and standardisation, which its examples set, and one
+network for nautilus's four: their training is nearly all its time. At the time limit, nautilus
+gives the estimate that it has by then.
 """
 
-import math
 import os
 import pickle
 import sys
@@ -53,22 +54,17 @@ def nautilus(request, log_density):
     (lower, upper), start = request["box"], time.process_time()
     log_volume = np.log(upper - lower).sum()
 
-    def log_likelihood(x):
-        if time.process_time() - start > request["time_limit"]:
-            raise TimeoutError
-        return log_density(x) + log_volume
-
     sampler = Sampler(
         lambda u: lower + (upper - lower) * u,
-        log_likelihood,
+        lambda x: log_density(x) + log_volume,
         n_dim=len(lower),
+        n_networks=1,
         vectorized=True,
         seed=request["seed"],
     )
-    try:
-        sampler.run(discard_exploration=True)
-    except TimeoutError:
-        return math.nan, math.nan, start
+    finished = False
+    while not finished and time.process_time() - start < request["time_limit"]:
+        finished = sampler.run(discard_exploration=True, n_like_max=sampler.n_like + 500)
     return sampler.log_z, sampler.n_eff**-0.5, start
 
 

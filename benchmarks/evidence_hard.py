@@ -3,8 +3,9 @@
     python benchmarks/evidence_hard.py [--runs 20] [--problems ring] [--peers PYTHON] [--log FILE]
 
 ``--peers`` is the interpreter of an environment that has morphz, harmonic and nautilus-sampler.
-Each run has 12,000 new independent draws, which twinbayes, MorphZ and harmonic share. Results are
-appended to the log as they come, so the same command resumes.
+Each run has 12,000 new draws, which twinbayes, MorphZ and harmonic share: NUTS's for the ring, and
+independent ones for the rest. Results are appended to the log as they come, so the same command
+resumes.
 """
 
 import argparse
@@ -21,8 +22,9 @@ from evidence_sweep import ours, read
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
+import twinbayes as tb
 from twinbayes.density import Density, compile_density
-from twinbayes.testing._targets.hard import PROBLEMS
+from twinbayes.testing._targets.hard import PROBLEMS, Problem
 
 TARGET_SE = {
     "funnel": 2e-4,
@@ -43,7 +45,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, help="the peers' Python")
     parser.add_argument("--peer-runs", type=int, default=1)
     parser.add_argument("--methods", nargs="+", choices=PEERS, default=PEERS, help="the peers")
-    parser.add_argument("--time-limit", type=float, default=300, help="CPU seconds, for nautilus")
+    parser.add_argument("--time-limit", type=float, default=180, help="CPU seconds, for nautilus")
     parser.add_argument("--log", type=Path, default=Path("build/evidence_hard.jsonl"))
     options = parser.parse_args()
     options.log.parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +65,7 @@ def sweep(options: argparse.Namespace) -> None:
             methods = [x for x, n in counts.items() if run < n and (name, x, run) not in done]
             if not methods:
                 continue
-            density, draws = compile_density(model), problems[name].sample(run)
+            density, draws = compile_density(model), draws_of(name, problems[name], run)
             density.log_density(density.initial_point(0)[None])  # compiling is not timed
             estimate = partial(ours, model, draws, seed=10_000 + run)
             for method in methods:
@@ -74,6 +76,12 @@ def sweep(options: argparse.Namespace) -> None:
                 row |= {"target": name, "method": method, "run": run, "error": row["value"] - truth}
                 with options.log.open("a") as log:
                     log.write(json.dumps(row) + "\n")
+
+
+def draws_of(name: str, problem: Problem, seed: int) -> dict[str, np.ndarray]:
+    if name != "ring":
+        return problem.sample(seed)
+    return {"x": tb.sampling.nutpie(problem.model, seed=seed, draws=3000)["posterior"]["x"].values}
 
 
 def peer(method: str, density: Density, draws: np.ndarray, seed: int, options) -> dict:

@@ -82,7 +82,7 @@ def coverage(log: pd.DataFrame, method: str) -> str:
 
 
 def hard_problems(rows: list[dict]) -> str:
-    """A row for each problem and method. A run that did not finish has no error."""
+    """A row for each problem and method."""
     if not rows:
         return "The log is empty."
     log = pd.DataFrame([{"reliable": np.nan} | row for row in rows])

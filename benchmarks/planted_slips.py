@@ -189,7 +189,10 @@ def twin():
     log_evidence = special.gammaln(shape) - shape * np.log(rate)
     log_evidence -= special.gammaln(PRIOR[0]) - PRIOR[0] * np.log(PRIOR[1])
     reference = tb.Reference(
-        {"rate": posterior}, tb.Estimate(log_evidence), lambda x: posterior.logpdf(x["rate"])
+        {"rate": posterior},
+        tb.Estimate(log_evidence),
+        log_density=lambda x: posterior.logpdf(x["rate"]),
+        sample=lambda size, rng: {"rate": posterior.rvs(size, rng)},
     )
     return tb.Case("waits", waits, lambda: reference)
 
