@@ -13,6 +13,7 @@ from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 
 from twinbayes.density.graphs import substitute, unflatten
+from twinbayes.runtime.native import compiled
 from twinbayes.runtime.pymc_internals import DenseTensorType
 from twinbayes.values import Array
 
@@ -76,7 +77,7 @@ def evaluate(kernel: Any, constants: Array, points: Array, gradients: Array) -> 
     return values
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _loop(kernel: Any, constants: Array, points: Array, values: Array, gradients: Array) -> None:
     size, last = points.shape[1], len(gradients) - 1
     for i in range(len(points)):

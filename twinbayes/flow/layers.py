@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtri
 
+from twinbayes.runtime.native import compiled
 from twinbayes.values import Array
 
 type Pullback = Callable[[Array], tuple[Array, Array]]
@@ -163,12 +164,7 @@ class Coupling:
 
     def _features(self, x: Array) -> Array:
         """(feature · coordinate, point), with a last row of ones."""
-        u = x[self.given]
-        features = np.ones(((1 + len(self.knots)) * len(u) + 1, x.shape[1]))
-        features[: len(u)] = u
-        arms = features[len(u) : -1].reshape(-1, *u.shape)
-        np.sqrt(1 + (u - np.reshape(self.knots, (-1, 1, 1))) ** 2, out=arms)
-        return features
+        return _hyperbolas(np.ascontiguousarray(x[self.given]), np.array(self.knots))
 
     def _slopes(self, u: Array, curved: Array) -> Array:
         """The derivatives in u of the features other than u itself."""
@@ -181,6 +177,20 @@ class Coupling:
     @property
     def _whitener(self) -> Array:
         return _whitener(self.knots, self.weights.shape[1] // (1 + len(self.knots)))
+
+
+@compiled
+def _hyperbolas(u: Array, knots: Array) -> Array:
+    """The rows of u, then those of √(1 + (u − k)²) for each of the knots k, then a row of ones."""
+    size, points = u.shape
+    features = np.ones(((1 + len(knots)) * size + 1, points))
+    for i in range(size):
+        for j in range(points):
+            features[i, j] = u[i, j]
+        for k in range(len(knots)):
+            for j in range(points):
+                features[(k + 1) * size + i, j] = np.sqrt(1 + (u[i, j] - knots[k]) ** 2)
+    return features
 
 
 @lru_cache(maxsize=16)

@@ -7,31 +7,30 @@ smooth functions, which carries what is learnt in the bulk out into the tails.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr, ndtri
 
+from twinbayes.flow import splines
 from twinbayes.flow.layers import Trace
+from twinbayes.flow.splines import GRID
 from twinbayes.values import Array
 
-_STEP = 0.25
-_GRID = np.arange(-28, 29) * _STEP
 _KNOTS = (0.0, -1.6, 1.6, -0.7, 0.7)  # none in the tails, where too few points fall to steer one
 
 
 def _smooth_functions() -> Array:
     """Orthonormal under a wide normal, smoothest first, and level in the grid's two end cells."""
-    u = np.clip(_GRID, _GRID[1], _GRID[-2])
+    u = np.clip(GRID, GRID[1], GRID[-2])
     raw = np.stack([np.ones_like(u), u, *(np.sqrt(1 + (u - knot) ** 2) for knot in _KNOTS)])
-    mass = np.exp(-0.5 * (_GRID / 1.5) ** 2)
+    mass = np.exp(-0.5 * (GRID / 1.5) ** 2)
     return np.linalg.solve(np.linalg.cholesky((raw * mass / mass.sum()) @ raw.T), raw)
 
 
 _BASIS = _smooth_functions()
-_INTEGRAL = cumulative_trapezoid(np.eye(len(_GRID)), _GRID, initial=0)
-_INTEGRAL -= _INTEGRAL[:, [len(_GRID) // 2]]  # slopes @ _INTEGRAL is the curve through the origin
+_INTEGRAL = cumulative_trapezoid(np.eye(len(GRID)), GRID, initial=0)
+_INTEGRAL -= _INTEGRAL[:, [len(GRID) // 2]]  # slopes @ _INTEGRAL is the curve through the origin
 _PACE = 1 / np.sqrt(np.r_[1, 1 : len(_BASIS) + 1])
 
 
@@ -42,7 +41,7 @@ _TAIL_FALL, _TAIL_TRUST = 0.1, 0.3  # by how much it may, for each sd; and the w
 
 
 def _design(levels: Array) -> Array:
-    return np.stack([np.interp(levels, _GRID, f) for f in _BASIS[: len(_PENALTY)]], axis=1)
+    return np.stack([np.interp(levels, GRID, f) for f in _BASIS[: len(_PENALTY)]], axis=1)
 
 
 def _ridge(levels: Array, log_slopes: Array, trust: Array) -> Array:
@@ -50,14 +49,6 @@ def _ridge(levels: Array, log_slopes: Array, trust: Array) -> Array:
     design = _design(levels)
     weighted = design.T * trust
     return np.linalg.solve(weighted @ design + _PENALTY, weighted @ log_slopes)
-
-
-class _Tables(NamedTuple):
-    """At each grid point of each curve: its value, its slope, and the slope's rate of change."""
-
-    values: Array
-    slopes: Array
-    bends: Array
 
 
 @dataclass(frozen=True)
@@ -91,48 +82,26 @@ class Warp:
         return cls(weights, _PACE)
 
     @cached_property
-    def _tables(self) -> _Tables:
+    def _tables(self) -> tuple[Array, Array]:
+        """Each curve's values and slopes on the grid."""
         slopes = np.exp(self.weights[:, 1:] @ _BASIS)
-        bends = np.zeros_like(slopes)
-        bends[:, :-1] = (slopes[:, 1:] - slopes[:, :-1]) / _STEP
-        return _Tables(self.weights[:, :1] + slopes @ _INTEGRAL, slopes, bends)
+        return self.weights[:, :1] + slopes @ _INTEGRAL, slopes
 
     def forward(self, x: Array, labels: Array) -> tuple[Array, Array]:
-        y, slope, _ = self._curve(*self._locate(x))
+        y, slope, _ = splines.evaluate(*self._tables, np.ascontiguousarray(x))
         return y, np.log(slope).sum(axis=0)
 
     def inverse(self, y: Array, labels: Array) -> tuple[Array, Array]:
-        inner = self._tables.values[:, 1:-1]
-        cells = np.array([np.searchsorted(*pair) for pair in zip(inner, y, strict=True)])
-        value, start, bend = (np.take_along_axis(table, cells, 1) for table in self._tables)
-        slope = np.sqrt(start**2 + 2 * bend * (y - value))
-        return _GRID[cells] + 2 * (y - value) / (start + slope), np.log(slope).sum(axis=0)
+        x, slope = splines.invert(*self._tables, np.ascontiguousarray(y))
+        return x, np.log(slope).sum(axis=0)
 
     def trace(self, x: Array, labels: Array, score: Array) -> Trace:
-        cells, offset = self._locate(x)
-        y, slope, bend = self._curve(cells, offset)
-        slopes = self._tables.slopes
-
-        def gather(terms: Array) -> Array:
-            return np.bincount(cells.ravel(), terms.ravel(), slopes.size).reshape(slopes.shape)
+        x, (values, slopes) = np.ascontiguousarray(x), self._tables
+        y, slope, bend = splines.evaluate(values, slopes, x)
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            moment = g * offset
-            by_value, by_bend = gather(g), gather(moment * offset) / (2 * _STEP)
-            by_slope = by_value @ _INTEGRAL.T + gather(moment) - by_bend
-            by_slope[:, 1:] += by_bend[:, :-1]
-            return g * slope, np.column_stack([g.sum(axis=1), (by_slope * slopes) @ _BASIS.T])
+            by_value, by_slope = splines.pull_back(x, np.ascontiguousarray(g))
+            by_log_slope = (by_slope + by_value @ _INTEGRAL.T) * slopes
+            return g * slope, np.column_stack([g.sum(axis=1), by_log_slope @ _BASIS.T])
 
         return Trace(y, np.log(slope).sum(axis=0), (score - bend / slope) / slope, pullback)
-
-    def _locate(self, x: Array) -> tuple[Array, Array]:
-        """Each element's cell in the flattened tables, and how far into the cell it lies."""
-        # fmin and fmax, unlike clip, send a NaN to some cell, where it stays a NaN.
-        left = np.floor(np.fmin(np.fmax(x, _GRID[0]), _GRID[-2]) / _STEP)
-        origins = np.arange(len(x))[:, None] * len(_GRID) + len(_GRID) // 2
-        return left.astype(np.intp) + origins, x - left * _STEP
-
-    def _curve(self, cells: Array, offset: Array) -> tuple[Array, Array, Array]:
-        value, start, bend = (table.take(cells, mode="wrap") for table in self._tables)
-        slope = start + bend * offset
-        return value + (start + slope) * offset / 2, slope, bend

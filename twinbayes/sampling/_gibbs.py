@@ -5,19 +5,18 @@ PyMC's own Gibbs step calls back into Python for every state: 85 ms a draw on 5,
 
 from typing import Any
 
-import numba
 import numpy as np
 import pymc as pm
 import xarray as xr
 
 from twinbayes.density import Density, compile_density
+from twinbayes.runtime.native import compiled
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
 
 _MOST_STATES = 1_000_000  # a wider discrete variable is slice sampled instead of enumerated
 _MOST_STEPS_OUT = 50  # m in Neal (2003), figure 3; any value leaves the posterior invariant
 _ADAPTATION_ROUNDS = 4  # times that the widths are set anew during warm-up
-_native: Any = numba.njit(cache=True, nogil=True)
 
 
 def gibbs(
@@ -71,7 +70,7 @@ def _sweeps(
     return _run(kernel.ctypes, target, whole, low.copy(), states, widths, rng, draws, thin)
 
 
-@_native  # type: ignore[untyped-decorator]
+@compiled
 def _run(
     kernel: Any,
     target: Any,
@@ -98,7 +97,7 @@ def _run(
     return kept
 
 
-@_native  # type: ignore[untyped-decorator]
+@compiled
 def _conditional(kernel: Any, target: Any, i: int, low: float, states: int) -> Array:
     """Cumulative weights of the states; equal ones if all are impossible, so as to search on."""
     logs = np.empty(states)
@@ -107,7 +106,7 @@ def _conditional(kernel: Any, target: Any, i: int, low: float, states: int) -> A
     return np.cumsum(np.exp(logs - logs.max()) if logs.max() > -np.inf else np.ones(states))
 
 
-@_native  # type: ignore[untyped-decorator]
+@compiled
 def _slice_step(kernel: Any, target: Any, i: int, width: float, whole: bool, rng: Any) -> None:
     """Step out, then shrink. A whole number is treated as the floor of a continuous one."""
     start = target[1][i] + (rng.random() if whole else 0.0)
@@ -127,7 +126,7 @@ def _slice_step(kernel: Any, target: Any, i: int, width: float, whole: bool, rng
         left, right = (proposal, right) if proposal < start else (left, proposal)
 
 
-@_native  # type: ignore[untyped-decorator]
+@compiled
 def _at(kernel: Any, target: Any, i: int, value: float, whole: bool) -> float:
     """Move coordinate i to ``value``, and return the log density there."""
     constants, point, gradient, out = target
