@@ -29,6 +29,21 @@ def test_values_that_would_be_counted_several_times_are_refused(audit, kind):
         audit(MISSHAPEN[kind])
 
 
+UNSCORABLE = {
+    "one weight": lambda mu: pm.NormalMixture("y", pm.Data("w", [1.0]), mu, 1, observed=ROW),
+    "one variance": lambda mu: pm.MvNormal("y", mu, pm.Data("c", [[1.0]]), observed=ROW),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", UNSCORABLE)
+def test_a_term_that_pymc_cannot_evaluate_is_refused_by_name(kind):
+    with pm.Model() as model:
+        UNSCORABLE[kind](pm.Normal("mu", shape=3))
+    with pytest.raises(tb.InputError, match="cannot evaluate the log density of y;"):
+        tb.log_evidence(model, seed=0, target_se=0.01)
+
+
 def test_parameters_may_be_broadcast_to_the_data(audit):
     data = np.outer(ROW, ROW)
     assert audit(lambda: pm.Normal("y", pm.Data("x", ROW), COLUMN**2, observed=data)).reliable

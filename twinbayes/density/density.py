@@ -216,7 +216,24 @@ class Density:
 
         function = self.over_data(name, build)
         points = list(zip(*self._free_values(draws), strict=True)) or [()]
-        return [function(*point) for point in points]
+        try:
+            return [function(*point) for point in points]
+        except ValueError as error:
+            terms = self.model.basic_RVs + self.model.potentials
+            names = ", ".join(term.name for term in terms if not self._can_score(term))
+            raise InputError(
+                f"PyMC cannot evaluate the log density of {names or 'this model'}; see that the "
+                f"shapes of its parameters and data agree. It says: {error}".splitlines()[0]
+            ) from error
+
+    def _can_score(self, term: Variable) -> bool:
+        point, values = self._flat_values()
+        score = graphs.interpret([point], graphs.substitute([self.model.logp(term)], values))
+        try:
+            score(self._start)
+        except ValueError:
+            return False
+        return True
 
     def _build_start(self) -> Callable[..., Any]:
         start.require_small(self.model)
