@@ -323,6 +323,14 @@ def test_a_limit_on_evaluations_is_kept(most):
     assert most / 2 < z.diagnostics["evaluations"] <= most
 
 
+def test_divergences_are_counted_in_the_draws_that_thinning_leaves_out():
+    diverging = np.zeros(SHAPE, bool)
+    diverging[:, 1:4] = True  # a limit of 2,000 keeps every tenth draw
+    idata = az.from_dict({"posterior": COIN_DRAWS, "sample_stats": {"diverging": diverging}})
+    z = estimate(binomial(), idata, target_se=None, max_evaluations=2000)
+    assert_right(z, -2.397895, ["12 of the draws ended in a divergence"])
+
+
 def test_without_draws_the_evidence_is_the_references():
     assert_right(estimate(binomial()), -2.397895)
     with pytest.raises(tb.InputError, match="idata is None"):

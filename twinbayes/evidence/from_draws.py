@@ -48,7 +48,6 @@ def from_draws(
     goal: Goal,
     rng: np.random.Generator,
 ) -> Bridged:
-    divergent = bool(np.any(draws.stats.get("diverging", False)))
     draws = _thinned(draws, DRAWS_SHARE * goal.evaluations)
     plain = ModelTarget(density, ranges, draws.rows)
     points, draws, findings = posterior_draws.evaluate(
@@ -78,7 +77,7 @@ def from_draws(
             estimate, target = min(estimate, unsorted, key=doubt), plain.target
     counts = {"evaluations": target.evaluations, "undefined": target.undefined}
     estimate = replace(estimate, diagnostics={**estimate.diagnostics, **counts})
-    return Bridged(estimate, draws.rows, draws.chains, findings, divergent)
+    return Bridged(estimate, draws.rows, draws.chains, findings, draws.divergences > 0)
 
 
 def _both_visited(symmetry: Symmetry, rows: Array) -> bool:
@@ -110,4 +109,4 @@ def _thinned(draws: Draws, most: float) -> Draws:
     values, stats = (
         {name: x[kept] for name, x in part.items()} for part in (draws.values, draws.stats)
     )
-    return Draws(values, draws.rows[kept], chains, stats)
+    return Draws(values, draws.rows[kept], chains, stats, draws.divergences)

@@ -26,12 +26,16 @@ _OTHER_STEPS = {"accepted", "nstep_in"}  # statistics of PyMC's Metropolis and s
 
 
 class Draws(NamedTuple):
-    """Chain after chain: as declared, then flat and unconstrained, with their statistics."""
+    """Chain after chain: as declared, then flat and unconstrained, with their statistics.
+
+    The ``divergences`` are those of the whole run, however the draws have been thinned.
+    """
 
     values: Point
     rows: Array
     chains: int
     stats: Point
+    divergences: int
 
 
 def read(density: Density, idata: Any) -> Draws:
@@ -61,8 +65,9 @@ def read(density: Density, idata: Any) -> Draws:
         raise InputError(f"idata has {length} draws a chain; give at least {_FEWEST_DRAWS}.")
     values = {name: pooled(posterior[name]) for name in declared}
     stats = tree["sample_stats"].data_vars if "sample_stats" in tree.children else {}
+    divergences = int(np.sum(stats.get("diverging", 0)))
     stats = {name: pooled(x) for name, x in stats.items() if x.shape == (chains, length)}
-    return Draws(values, density.unconstrain(values), chains, stats)
+    return Draws(values, density.unconstrain(values), chains, stats, divergences)
 
 
 def evaluate(
@@ -87,7 +92,7 @@ def evaluate(
     neighbours = possible[np.searchsorted(kept[possible][:-1], np.arange(len(rows)))]
     values = {name: x[kept[neighbours]] for name, x in draws.values.items()}
     stats = {name: x[kept[neighbours]] for name, x in draws.stats.items()}
-    mended = Draws(values, draws.rows[kept[neighbours]], draws.chains, stats)
+    mended = draws._replace(values=values, rows=draws.rows[kept[neighbours]], stats=stats)
     points = points.take(neighbours)
     if not _only_rounded(density, draws, mended, kept[neighbours] != np.arange(len(rows))):
         return points, mended, [Finding(problem + see)]
@@ -122,10 +127,10 @@ def _only_rounded(density: Density, draws: Draws, mended: Draws, replaced: Array
 def _sampler_findings(density: Density, draws: Draws, points: Points) -> Iterator[Finding]:
     """What the statistics of a NUTS run add. Those of a compound step are from mid-sweep."""
     stats = draws.stats
-    if divergences := int(np.sum(stats.get("diverging", 0))):
+    if draws.divergences:
         yield Finding(
-            f"{divergences:,} of the draws ended in a divergence. If that is at a narrow neck "
-            "which the proposal did not enter either, its mass is missing from the estimate.",
+            f"{draws.divergences:,} of the draws ended in a divergence. If that is at a narrow "
+            "neck which the proposal did not enter either, its mass is missing from the estimate.",
             harmless=True,
         )
     recorded = stats.get("lp", stats.get("logp"))
