@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 import pymc as pm
 from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
 
 from twinbayes.audits import factors
 from twinbayes.audits.catalogue import Kind, kind_of
 from twinbayes.density import graphs
-from twinbayes.runtime.pymc_internals import RandomType, RandomVariable
+from twinbayes.runtime.pymc_internals import RandomVariable
 from twinbayes.values import InputError
 
 type Shape = tuple[int, ...]
@@ -57,13 +56,9 @@ def _shapes(arrays: set[Variable]) -> dict[Variable, Shape]:
     shapes = {x: x.type.shape for x in arrays if None not in x.type.shape}
     with graphs.deriving():
         inferred = {x: graphs.shape_of(x) for x in arrays if x not in shapes}
-        fixed = {x: shape for x, shape in inferred.items() if not _draws(shape)}
+        fixed = {x: shape for x, shape in inferred.items() if not graphs.needs_a_draw(shape)}
         found = graphs.interpret([], list(fixed.values()))() if fixed else []
     return shapes | {x: tuple(shape.tolist()) for x, shape in zip(fixed, found, strict=True)}
-
-
-def _draws(x: Variable) -> bool:
-    return any(isinstance(y.type, RandomType) for y in ancestors([x]))
 
 
 def _broadcasts_to(part: Shape, whole: Shape) -> bool:

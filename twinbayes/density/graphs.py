@@ -21,6 +21,7 @@ from twinbayes.runtime.pymc_internals import (
     DenseTensorType,
     DimShuffle,
     Elemwise,
+    RandomType,
     Shape,
     Shape_i,
     get_mode,
@@ -143,6 +144,11 @@ def stabilise(graph: Variable) -> Variable:
 def shape_of(x: Variable) -> Variable:
     """The shape of ``x``, inferred so that ``x`` itself need not be computed or drawn."""
     return rewrite_graph(x.shape, ("ShapeOpt", "canonicalize"), clone=True)
+
+
+def needs_a_draw(x: Variable) -> bool:
+    """Whether computing it takes a random number."""
+    return any(isinstance(y.type, RandomType) for y in ancestors([x]))
 
 
 def unflatten(flat: Variable, part: slice, shape: tuple[int, ...], dtype: str) -> Variable:

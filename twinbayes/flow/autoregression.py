@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twinbayes.flow.fit import normal_scores, standardise
-from twinbayes.flow.layers import Coupling
+from twinbayes.flow.layers import Coupling, hyperbolas
 from twinbayes.values import Array
 
 # These were set by judgement.
@@ -88,8 +88,8 @@ def parents_first(x: Array) -> Array:
 
 def _features(u: Array) -> Array:
     """(kind · coordinate, point), with a last row of ones."""
-    hyperbolas = (np.sqrt(1 + (u - knot) ** 2) for knot in _KNOTS)
-    return np.vstack([u, *hyperbolas, u**2, np.ones(u.shape[1])])
+    features = hyperbolas(u, _KNOTS)
+    return np.vstack([features[:-1], u**2, features[-1]])
 
 
 def _select(y: Array, terms: Array, gram: Array, allowed: Array) -> tuple[list[int], Array]:

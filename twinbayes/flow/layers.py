@@ -164,7 +164,7 @@ class Coupling:
 
     def _features(self, x: Array) -> Array:
         """(feature · coordinate, point), with a last row of ones."""
-        return _hyperbolas(np.ascontiguousarray(x[self.given]), np.array(self.knots))
+        return hyperbolas(x[self.given], self.knots)
 
     def _slopes(self, u: Array, curved: Array) -> Array:
         """The derivatives in u of the features other than u itself."""
@@ -179,9 +179,13 @@ class Coupling:
         return _whitener(self.knots, self.weights.shape[1] // (1 + len(self.knots)))
 
 
+def hyperbolas(u: Array, knots: tuple[float, ...]) -> Array:
+    """The rows of u, then those of √(1 + (u − k)²) for each of the knots k, then a row of ones."""
+    return _hyperbolas(np.ascontiguousarray(u), np.array(knots))  # one signature, compiled once
+
+
 @compiled
 def _hyperbolas(u: Array, knots: Array) -> Array:
-    """The rows of u, then those of √(1 + (u − k)²) for each of the knots k, then a row of ones."""
     size, points = u.shape
     features = np.ones(((1 + len(knots)) * size + 1, points))
     for i in range(size):
@@ -197,7 +201,7 @@ def _hyperbolas(u: Array, knots: Array) -> Array:
 def _whitener(knots: tuple[float, ...], coordinates: int) -> Array:
     """The weights act on centred, uncorrelated features, which train faster. This makes them."""
     u = 1.3 * ndtri(np.linspace(0, 1, 202)[1:-1])
-    raw = np.stack([u, *(np.sqrt(1 + (u - knot) ** 2) for knot in knots)])
+    raw = hyperbolas(u[None], knots)[:-1]
     mixing = np.linalg.inv(np.linalg.cholesky(np.cov(raw)))
     constant = np.repeat(-mixing @ raw.mean(axis=1), coordinates)
     return np.column_stack([np.kron(mixing, np.eye(coordinates)), constant])

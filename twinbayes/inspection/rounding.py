@@ -8,7 +8,6 @@ from pytensor.graph.traversal import ancestors
 
 from twinbayes.density import graphs
 from twinbayes.inspection.conditional import Conditional
-from twinbayes.runtime.pymc_internals import RandomType
 from twinbayes.values import Array, Point
 
 
@@ -20,9 +19,7 @@ def saturated(variable: Conditional, given: Point, others: Sequence[Point]) -> b
 
     def build() -> tuple[list[Variable], list[Variable]]:
         def computed(x: Variable) -> bool:
-            roots = list(ancestors([x]))
-            random = any(isinstance(root.type, RandomType) for root in roots)
-            return not random and any(parent in roots for parent in variable.parents)
+            return not (graphs.needs_a_draw(x) or set(variable.parents).isdisjoint(ancestors([x])))
 
         return [], [x for x in variable.rv.owner.inputs if computed(x) and x.dtype[0] == "f"]
 
