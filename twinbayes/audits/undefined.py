@@ -80,7 +80,7 @@ def _examine(density: Density, origins: Array, probes: Array, *, rounding: bool)
         return [terms[i].name for i in np.flatnonzero(chosen)]
 
     failures = []
-    roots = [not _varying([rv], set(model.basic_RVs) - {rv}) for rv in model.free_RVs]
+    roots = density.cached("parentless", lambda: _parentless(model))
     for i in np.flatnonzero(~np.isfinite(density.log_density(probes)))[:_EXAMINED]:
         try:
             log_priors, invalid, at_limit, failed = at(probes[i])
@@ -138,6 +138,10 @@ def _other_states(density: Density, origins: Array, rng: np.random.Generator) ->
     positions = rng.choice(np.flatnonzero(density.discrete), len(origins))
     ends = np.nan_to_num(density.supports()[positions, rng.integers(2, size=len(origins))])
     return np.where(np.arange(density.size) == positions[:, None], ends[:, None], origins)
+
+
+def _parentless(model: pm.Model) -> list[bool]:
+    return [not _varying([rv], set(model.basic_RVs) - {rv}) for rv in model.free_RVs]
 
 
 def _has_discrete_parent(model: pm.Model) -> bool:
