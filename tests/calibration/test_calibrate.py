@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 import pytest
+from distributed import LocalCluster
 from scipy import signal, stats
 
 import twinbayes as tb
@@ -195,3 +196,6 @@ def test_workers_give_the_results_of_one_process_even_for_a_custom_density():
     alone, shared = (calibrate(sampler, 10, model, jobs=jobs).summary() for jobs in (1, 2))
     assert alone["counts"]["sound"] == 10
     assert alone == shared
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        assert calibrate(sampler, 10, model, scheduler=cluster.scheduler_address).summary() == alone
