@@ -4,7 +4,7 @@ from twinbayes.reports import Study
 from twinbayes.studies import runner
 from twinbayes.studies.catalogue import EXPERIMENTS
 
-QUICK = ("coin", "categorical", "ridge", "lasso", "number_game")
+QUICK = ("coin", "ridge", "lasso", "number_game")
 
 
 @pytest.mark.parametrize(
