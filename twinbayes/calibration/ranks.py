@@ -34,10 +34,9 @@ def ranks_of_truth(
     log_likelihood: Callable[[Point], Array],
     draws: Point,
     rng: np.random.Generator,
-    kept: int = RANKS - 1,
 ) -> dict[str, int]:
     """For each element and the log likelihood, a rank from 0 to 99, among evenly spaced draws."""
-    joined = with_truth(truth, draws, kept)
+    joined = with_truth(truth, draws, RANKS - 1)
     return ranks_of_first(joined | {LOG_LIKELIHOOD: log_likelihood(joined)}, rng)
 
 
