@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from evidence_sweep import read
 from planted_slips import SAMPLER_SLIPS, SLIPS, WITH_A_TWIN, conjugate, twin, waits
 
 import twinbayes as tb
@@ -74,7 +75,7 @@ def table(log):
         return f"{counts.get('fail', 0)}/{len(runs)}{unsure}, {runs['seconds'].median():.1f} s"
 
     cells = log.groupby(["slip", "route"]).apply(cell).unstack()
-    rows = cells.reindex(index=ROWS, columns=list(ROUTES)).fillna("–").itertuples()
+    rows = cells.reindex(index=ROWS, columns=list(ROUTES)).astype(object).fillna("–").itertuples()
     lines = [["Slip", *ROUTES], ["---"] * (len(ROUTES) + 1), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -88,7 +89,7 @@ def main():
     options = parser.parse_args()
     options.log.parent.mkdir(parents=True, exist_ok=True)
     options.log.touch()
-    rows = [json.loads(line) for line in options.log.read_text().splitlines()]
+    rows = read(options.log)
     done = {(row["slip"], row["route"], row["run"]) for row in rows}
     with options.log.open("a", buffering=1) as log:
         for run, i, j in np.ndindex(options.runs, len(options.slips), len(options.routes)):
