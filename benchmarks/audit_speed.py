@@ -8,12 +8,11 @@ processes too, and leave out only the import of PyMC and the building of the mod
 
 import json
 import os
-import subprocess
 import sys
-import tempfile
 
 import numpy as np
 import pymc as pm
+from cold_start import cold
 
 
 def correlated_slopes(rng):
@@ -71,18 +70,11 @@ def measure(name):
     print(json.dumps({"seconds": seconds, "verdict": verdict, "size": size, "rows": rows}))
 
 
-def cold(name):
-    with tempfile.TemporaryDirectory() as cache:
-        caches = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
-        command = [sys.executable, __file__, "--measure", name]
-        return json.loads(subprocess.check_output(command, env=os.environ | caches))
-
-
 def main(names):
     print("| Model | Parameters | Observations | `tb.audit`, s | Verdict |")
     print("|" + " --- |" * 5)
     for name in names:
-        run = cold(name)
+        run = cold(__file__, name)
         print(
             f"| {name.replace('_', ' ')} | {run['size']:,} | {run['rows']:,} "
             f"| {run['seconds']:.1f} | {run['verdict']} |",

@@ -9,10 +9,11 @@ processes too, and leave out only the import of PyMC and the building of the mod
 import json
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from cold_start import cold
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 
@@ -60,22 +61,13 @@ def measure(step, name, path):
     print(json.dumps({"seconds": seconds, "gigabytes": peak, "verdict": verdict, "size": size}))
 
 
-def cold(step, name, path):
-    with tempfile.TemporaryDirectory() as cache:
-        caches = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
-        command = [sys.executable, __file__, "--measure", step, name, path]
-        done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def main(names):
     print("| Model | Parameters | `pm.sample`, s | `tb.check`, s | Ratio | Peak GB | Verdict |")
     print("|" + " --- |" * 7)
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            sample, check = (cold(step, name, f"{folder}/fit.nc") for step in ("sample", "check"))
+            path = f"{folder}/fit.nc"
+            sample, check = (cold(__file__, step, name, path) for step in ("sample", "check"))
         print(
             f"| {name.replace('_', ' ')} | {check['size']} | {sample['seconds']:.1f} "
             f"| {check['seconds']:.1f} | {check['seconds'] / sample['seconds']:.1f} "

@@ -14,6 +14,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from cold_start import caches_in
+
 DEMO = ["coin", "categorical", "ridge", "lasso", "number_game"]
 COMMAND = str(Path(sys.executable).with_name("twinbayes"))
 
@@ -47,7 +49,7 @@ def timed_command(*arguments, cache=None):
     """Wall time in an empty folder. ``cache`` is the folder for compiled code."""
     environment = dict(os.environ)
     if cache:
-        environment |= {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
+        environment |= caches_in(cache)
     with tempfile.TemporaryDirectory() as folder:
         options = {"cwd": folder, "env": environment, "check": True, "capture_output": True}
         return seconds(subprocess.run, arguments, **options)
