@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from twinbayes._numerics.axis import Place
 from twinbayes.analytic import coin as conjugate_coin
 from twinbayes.analytic import poisson as conjugate_poisson
 from twinbayes.analytic import univariate
 from twinbayes.analytic._distributions import orders, special
-from twinbayes.numerics.axis import Place
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Prior, Reference, validate
 
 

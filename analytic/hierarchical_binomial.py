@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
+from twinbayes._numerics.axis import Axis
 from twinbayes.analytic import univariate
 from twinbayes.analytic._distributions import plane
 from twinbayes.analytic._distributions.compound import Compound, Transformed
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
 from twinbayes.analytic._distributions.special import log_gamma_ratio, log_multinomial_coefficient
-from twinbayes.numerics.axis import Axis
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Prior, Reference
 
 _CDF_TOLERANCE = 1e-5  # what leaving out nodes may cost a group's marginal

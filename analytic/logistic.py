@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from twinbayes._numerics import curves
+from twinbayes._numerics.axis import Axis
+from twinbayes._numerics.quasi_monte_carlo import Effort, Summary, summarise
 from twinbayes.analytic import regression
 from twinbayes.analytic._distributions.compound import Transformed, WithAtom
 from twinbayes.analytic._regression import (
@@ -24,9 +27,6 @@ from twinbayes.analytic._regression.logistic_integrand import Integrand
 from twinbayes.analytic._regression.mixture_proposal import Points
 from twinbayes.analytic._regression.tabulated import TabulatedPriors
 from twinbayes.analytic.rows import Intercept
-from twinbayes.numerics import curves
-from twinbayes.numerics.axis import Axis
-from twinbayes.numerics.quasi_monte_carlo import Effort, Summary, summarise
 from twinbayes.values import Array, Estimate, Fingerprint, InputError, Point, Reference, validate
 
 _LINE = Axis(-np.inf, np.inf)

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.special import softmax
 
+from twinbayes._numerics import population, weighted_points
 from twinbayes.analytic import categorical
 from twinbayes.analytic._distributions import orders, special
-from twinbayes.numerics import population, weighted_points
 from twinbayes.values import Array, InputError, Point, Reference, Seed, validate
 from twinbayes.values.prior import LogisticNormal
 

@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 from scipy import interpolate, special
 
+from twinbayes._numerics.curves import Stack
 from twinbayes.analytic import univariate
 from twinbayes.analytic._regression import independent_priors, penalised_mode
 from twinbayes.analytic._regression.independent_priors import Posterior
@@ -18,7 +19,6 @@ from twinbayes.analytic._regression.mixture_proposal import Mixture
 from twinbayes.analytic._regression.tabulated import REACH, SCORES, TabulatedPriors
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.linear import Problem, with_moment_warning
-from twinbayes.numerics.curves import Stack
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 from twinbayes.values.shrinkage import Horseshoe
 

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from twinbayes._numerics import curves
 from twinbayes.analytic._regression import conjugate, subsets
 from twinbayes.analytic._regression.subsets import MOST_COLUMNS as MOST_COLUMNS
 from twinbayes.analytic.linear import Problem
-from twinbayes.numerics import curves
 from twinbayes.values import Array, Point, Reference
 from twinbayes.values.shrinkage import SpikeAndSlab
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from twinbayes.numerics import line
-from twinbayes.numerics.axis import Place
-from twinbayes.numerics.line import USEFUL_ERROR, Posterior, normalise
+from twinbayes._numerics import line
+from twinbayes._numerics.axis import Place
+from twinbayes._numerics.line import USEFUL_ERROR, Posterior, normalise
 from twinbayes.values import Array, Prior
 
 __all__ = ["USEFUL_ERROR", "Posterior", "normalise", "update"]

@@ -12,11 +12,11 @@ from planted_bugs import BUGS, judge
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.calibration.ranks import RANKS, departure, ranks_of_truth
-from twinbayes.runtime import parallel
-from twinbayes.runtime.quiet import quiet
+from twinbayes._calibrate.ranks import RANKS, departure, ranks_of_truth
+from twinbayes._runtime import parallel
+from twinbayes._runtime.quiet import quiet
+from twinbayes._verdict.chains import LEAST_ESS, MOST_R_HAT
 from twinbayes.values.draws import arrays
-from twinbayes.verdict.chains import LEAST_ESS, MOST_R_HAT
 
 LEVEL = 0.01
 SBC_SIZES = (5, 10, 20, 50, 100, 200)

@@ -23,7 +23,7 @@ from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
 import twinbayes as tb
-from twinbayes.density import Density, compile_density
+from twinbayes._pymc import Density, compile_density
 from twinbayes.testing._targets.hard import PROBLEMS, Problem
 
 TARGET_SE = {

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 
-from twinbayes.density import Density
-from twinbayes.runtime.pymc_internals import IMH
-from twinbayes.runtime.quiet import quiet
+from twinbayes._pymc import Density
+from twinbayes._runtime.pymc_internals import IMH
+from twinbayes._runtime.quiet import quiet
 
 BRIDGE_METHODS = ("normal", "warp3")
 

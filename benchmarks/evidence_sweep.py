@@ -21,7 +21,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import twinbayes as tb
-from twinbayes.density import compile_density
+from twinbayes._pymc import compile_density
 from twinbayes.testing._targets import ZOO, Specimen
 
 WARP3_EVALUATIONS = 8000

@@ -23,7 +23,7 @@ import numpy as np
 COLUMNS = 50
 REPEATS = 3
 _CHUNK = 1000
-_MAIN = "from twinbayes.cli import main; main()"
+_MAIN = "from twinbayes._cli import main; main()"
 _PANDAS = (
     "import pandas, sys, time; wall, cpu = time.perf_counter(), time.process_time(); "
     "pandas.read_csv(sys.argv[1]); print(time.perf_counter() - wall, time.process_time() - cpu)"

@@ -12,8 +12,8 @@ import pymc as pm
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.calibration import families
-from twinbayes.calibration.families import Simulation
+from twinbayes._calibrate import families
+from twinbayes._calibrate.families import Simulation
 
 CHAINS, DRAWS, WARM_UP = 4, 1000, 200
 

@@ -15,7 +15,7 @@ import pandas as pd
 from reference_truths import TRUTHS
 
 import twinbayes as tb
-from twinbayes.runtime import parallel
+from twinbayes._runtime import parallel
 
 LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 

@@ -18,8 +18,8 @@ from evidence_sweep import read
 from planted_slips import SAMPLER_SLIPS, SLIPS, WITH_A_TWIN, conjugate, twin, waits
 
 import twinbayes as tb
+from twinbayes._verdict import chains
 from twinbayes.values.draws import arrays
-from twinbayes.verdict import chains
 
 RIGHT_MODELS, RIGHT_SAMPLER = "none: right models", "none: exact draws"
 ROWS = [*SLIPS, *SAMPLER_SLIPS, RIGHT_MODELS, RIGHT_SAMPLER]

@@ -61,8 +61,8 @@ def refit():
     import pymc as pm
 
     import twinbayes as tb
+    from twinbayes._runtime.quiet import quiet
     from twinbayes.experiments._data.datasets import diabetes
-    from twinbayes.runtime.quiet import quiet
 
     X, y = map(np.asarray, diabetes())
     with pm.Model() as coin:

@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.datasets import load_diabetes
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 SEEN = 20

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import stats
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.analytic import coin
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 
 HEADS, TAILS = 65, 35
 TOSSES = HEADS + TAILS

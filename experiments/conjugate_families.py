@@ -13,11 +13,11 @@ import pandas as pd
 from scipy import special, stats
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.analytic import exponential_family as general
 from twinbayes.analytic import normal_wishart, poisson
 from twinbayes.experiments._data import classic_data as data
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 # What a botanist might have said beforehand: sepals of about 5 by 3 cm, give or take 0.35.

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data.published import (
     ATTITUDE_BAYES_FACTORS,
     HITS,
@@ -19,7 +20,6 @@ from twinbayes.experiments._data.published import (
     attitude,
 )
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 
 DEFAULT_SCALE = 0.5**0.5
 SLEEP_BAYES_FACTORS = {"two-sided": 17.2588803, "greater": 34.4169360}  # by BayesFactor's ttestBF

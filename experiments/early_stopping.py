@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.analytic.early_stopping import descend, ridge_shrinkage, shrinkage
 from twinbayes.experiments._data import curve
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 FEATURES = curve.features(curve.X)

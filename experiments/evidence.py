@@ -12,10 +12,10 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 import twinbayes as tb
-from twinbayes.density import compile_density
+from twinbayes._pymc import compile_density
+from twinbayes._studies.runner import main
 from twinbayes.reports import PALETTE, Study, figure
 from twinbayes.sampling._pymc import smc_log_evidence
-from twinbayes.studies.runner import main
 from twinbayes.values.draws import arrays
 
 RUNS = 3

@@ -13,8 +13,8 @@ import pandas as pd
 import pymc as pm
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.reports import PALETTE, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 # Rubin (1981): the effect of coaching in eight schools, and its standard error.

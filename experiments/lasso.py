@@ -13,9 +13,9 @@ import pandas as pd
 from sklearn.linear_model import Lasso
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 
 SCALE, NOISE_SD = 10.0, 54.0
 # The same ratio of prior to noise, and a noise prior worth two rows.

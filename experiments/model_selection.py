@@ -13,9 +13,9 @@ from scipy import stats
 from sklearn.model_selection import KFold
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data import curve
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 DEGREES = range(curve.DEGREE + 1)

@@ -13,9 +13,9 @@ import pandas as pd
 from scipy import stats
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 
 HEADS, TAILS = 65, 35
 SCEPTICAL, SPIKE_AND_SLAB = "sceptical", "spike and slab"

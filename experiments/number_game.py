@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.analytic import number_game as game
 from twinbayes.experiments._data import people
 from twinbayes.experiments._data.ratings import read_ratings
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 CLASSIC = [[16], [16, 8, 2, 64]]

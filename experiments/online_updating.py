@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data import classic_data as data
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 BATCHES = 4

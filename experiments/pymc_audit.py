@@ -14,12 +14,12 @@ import pandas as pd
 import pymc as pm
 
 import twinbayes as tb
+from twinbayes._audit.audit import model_of
+from twinbayes._audit.findings import CHECKS
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data.pymc_distributions import ALIASES, BASES, CALLS, distribution
 from twinbayes.experiments._data.pymc_reproductions import REPRODUCTIONS, reproduce
-from twinbayes.inspection.audit import model_of
-from twinbayes.inspection.findings import CHECKS
 from twinbayes.reports import Study, figure
-from twinbayes.studies.runner import main
 
 SETTINGS = ("ordinary", "extreme")
 CLEAR_GAP = 0.08  # relative; four standard errors of the noisiest reproduction

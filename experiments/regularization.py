@@ -14,11 +14,11 @@ from scipy import stats
 from sklearn.linear_model import Lasso, lars_path
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.analytic import ridge
 from twinbayes.experiments._data import curve
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, PALETTE, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 ALPHAS = np.logspace(-9, 3, 61)  # as in scikit-learn: RSS + alpha ‖w‖²

@@ -13,11 +13,11 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.analytic import ridge
 from twinbayes.experiments._data.curve import sampled_curves
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 PRIOR_SD, NOISE_SD = 20.0, 54.0

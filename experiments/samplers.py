@@ -17,10 +17,10 @@ import pymc as pm
 from matplotlib.lines import Line2D
 
 import twinbayes as tb
+from twinbayes._studies.runner import main
 from twinbayes.experiments._data import datasets
 from twinbayes.reports import MUTED, PALETTE, Study, figure
 from twinbayes.sampling import Sampler
-from twinbayes.studies.runner import main
 from twinbayes.values import Array
 
 OURS = ["nutpie", "pymc", "metropolis", "slice", "smc", "advi", "fullrank_advi"]

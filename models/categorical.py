@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from twinbayes._runtime.pymc_internals import logpow
 from twinbayes.models._extensions import large_counts
-from twinbayes.runtime.pymc_internals import logpow
 from twinbayes.values import Array
 
 # The largest total of counts and concentrations that is left to PyMC's own simplex transform. A

@@ -4,8 +4,8 @@ from typing import Any
 
 import pymc as pm
 
+from twinbayes._runtime.pymc_internals import logpow
 from twinbayes.models._extensions.large_counts import precise
-from twinbayes.runtime.pymc_internals import logpow
 
 
 def plain(heads: int, tails: int, a: float = 1.0, b: float = 1.0) -> pm.Model:

@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.runtime.pymc_internals import _logprob
+from twinbayes._runtime.pymc_internals import _logprob
 from twinbayes.values import Array
 
 

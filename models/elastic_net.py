@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.runtime.pymc_internals import normalize_rng_param, normalize_size_param
+from twinbayes._runtime.pymc_internals import normalize_rng_param, normalize_size_param
 
 
 def plain(

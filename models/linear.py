@@ -10,10 +10,10 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import linalg
 
+from twinbayes._runtime.threads import one_thread
 from twinbayes.models._extensions.whitening import whitened, whitened_flat
 from twinbayes.models.compression import Design
 from twinbayes.models.noise import Noise
-from twinbayes.runtime.threads import one_thread
 from twinbayes.values import Array
 
 

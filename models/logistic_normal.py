@@ -7,8 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import softmax
 
+from twinbayes._runtime.pymc_internals import RandomVariable, SimplexContinuous
 from twinbayes.models import categorical
-from twinbayes.runtime.pymc_internals import RandomVariable, SimplexContinuous
 from twinbayes.values import Array
 from twinbayes.values.prior import LogisticNormal
 

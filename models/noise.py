@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.runtime.pymc_internals import (
+from twinbayes._runtime.pymc_internals import (
     PositiveContinuous,
     normalize_rng_param,
     normalize_size_param,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from twinbayes.runtime import pymc_internals
+from twinbayes._runtime import pymc_internals
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
@@ -104,7 +104,9 @@ def test_private_names_come_through_pymc_internals_alone():
         and f"{module}.{name}" not in DOCUMENTED
         and (module not in DOCUMENTED or name.startswith("_") or name in pymc_internals.SOURCES)
     ]
-    assert direct == [], "List these in twinbayes/runtime/pymc_internals.py, and import from there."
+    assert direct == [], (
+        "List these in twinbayes/_runtime/pymc_internals.py, and import from there."
+    )
 
 
 def test_every_name_asked_of_pymc_internals_is_listed():

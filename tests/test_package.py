@@ -31,7 +31,7 @@ def test_a_closed_form_does_not_load_pymc():
 
 
 def test_exact_coin_does_not_load_scipy_stats():
-    code = "import sys, twinbayes.cli as cli; cli.app(standalone_mode=False); print(*sys.modules)"
+    code = "import sys, twinbayes._cli as cli; cli.app(standalone_mode=False); print(*sys.modules)"
     loaded = python("-c", code, "exact", "coin", "--heads", "6", "--tails", "4").stdout.split()
     assert "scipy.special" in loaded
     assert "scipy.stats" not in loaded
@@ -64,7 +64,7 @@ def test_the_wheel_has_one_name_and_runs_beside_a_models_py(tmp_path):
 
     work.mkdir()
     (work / "models.py").write_text("raise ImportError('the user has a models.py')")
-    code = "import twinbayes.cli as cli, twinbayes.models as m; print(m.__file__); cli.main()"
+    code = "import twinbayes._cli as cli, twinbayes.models as m; print(m.__file__); cli.main()"
     done = python("-c", code, "run", "coin", cwd=work, env=os.environ | {"PYTHONPATH": str(site)})
     assert done.stdout.startswith(str(site))
     assert done.returncode == 0, done.stdout + done.stderr

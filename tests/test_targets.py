@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 import twinbayes as tb
-from twinbayes.density import compile_density, graphs
+from twinbayes._pymc import compile_density, graphs
 from twinbayes.testing import targets
 from twinbayes.testing._catalogue import TAGS
 

@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
 from scipy.special import gammainccinv, gammaincinv, gammaln, kve, ndtr
 
+from twinbayes._numerics import panels
 from twinbayes.analytic._distributions import beta_gamma, cornish_fisher
-from twinbayes.numerics import panels
 from twinbayes.values import Array
 
 _DEBYE_FROM = 30.0  # ten terms of Debye's series hold 1e-13 from here on, and kve fails beyond

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from twinbayes._numerics import curves
 from twinbayes.analytic._distributions import normal_mixture
 from twinbayes.analytic._distributions.compound import (
     Compound,
@@ -24,7 +25,6 @@ from twinbayes.analytic._distributions.mixtures import Atom
 from twinbayes.analytic._distributions.normal_mixture import POOLING_ERROR, NormalMixture, Parts
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
 from twinbayes.analytic.linear import Problem
-from twinbayes.numerics import curves
 from twinbayes.values import Array, Point
 
 MOST_PARTS = 1024  # in one marginal, before nearly equal ones are pooled

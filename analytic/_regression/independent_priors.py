@@ -13,6 +13,9 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from twinbayes._numerics import curves
+from twinbayes._numerics.axis import Axis
+from twinbayes._numerics.quasi_monte_carlo import Effort, Summary, summarise
 from twinbayes.analytic._regression import (
     mixture_proposal,
     sequential,
@@ -21,9 +24,6 @@ from twinbayes.analytic._regression import (
 )
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.linear import Problem
-from twinbayes.numerics import curves
-from twinbayes.numerics.axis import Axis
-from twinbayes.numerics.quasi_monte_carlo import Effort, Summary, summarise
 from twinbayes.values import Array, Estimate, Point, Reference
 
 _LINE = Axis(-np.inf, np.inf)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from twinbayes._numerics.axis import Axis
 from twinbayes.analytic import regression, univariate
 from twinbayes.analytic._regression import mixture_proposal, sequential, unknown_scale
 from twinbayes.analytic._regression.conjugate_priors import Normal, SubsetSampler
@@ -12,7 +13,6 @@ from twinbayes.analytic._regression.mixture_proposal import Sampler
 from twinbayes.analytic._regression.sequential import Target
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.rows import triangle
-from twinbayes.numerics.axis import Axis
 from twinbayes.values import Array, Prior
 from twinbayes.values.shrinkage import GPrior, Horseshoe, Ridge, SpikeAndSlab
 

@@ -16,13 +16,13 @@ import numpy as np
 from scipy import interpolate
 from scipy.special import logsumexp, ndtr, softmax
 
+from twinbayes._numerics.axis import Axis
+from twinbayes._numerics.curves import Curve
 from twinbayes.analytic._distributions import hyperparameter
 from twinbayes.analytic._regression import mixture_proposal, sequential
 from twinbayes.analytic._regression.mixture_proposal import Mixture, Points
 from twinbayes.analytic._regression.sequential import Target
 from twinbayes.analytic._regression.tabulated import SCORES, Interpolated
-from twinbayes.numerics.axis import Axis
-from twinbayes.numerics.curves import Curve
 from twinbayes.values import Array, Prior
 
 # Chosen by trial, on the diabetes data and on noise. They decide only the precision.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from twinbayes.numerics import sobol
-from twinbayes.numerics.quasi_monte_carlo import Summary
+from twinbayes._numerics import sobol
+from twinbayes._numerics.quasi_monte_carlo import Summary
 from twinbayes.values import Array
 
 USEFUL_SE, USEFUL_CDF_ERROR = 0.01, 0.005

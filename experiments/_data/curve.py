@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from twinbayes._verdict.result import Result
 from twinbayes.analytic import ridge
 from twinbayes.cases.case import Case
 from twinbayes.reports import EXACT, SAMPLED
 from twinbayes.values import Array
-from twinbayes.verdict.result import Result
 
 DEGREE, TRUE_DEGREE, NOISE_SD, ROWS = 14, 2, 2.0, 21
 X = np.linspace(-1, 1, ROWS)

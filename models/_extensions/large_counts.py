@@ -11,8 +11,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from twinbayes._runtime.pymc_internals import _default_transform
 from twinbayes.models._extensions.stick_breaking import StickBreaking
-from twinbayes.runtime.pymc_internals import _default_transform
 
 LARGE = 1e5  # below it PyMC's rounding error stays under 1e-9
 _STIRLING_FROM = 1000  # from here the series' first omitted term, 1 / 360n³, is under 3e-12

@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 from scipy import linalg, stats
 
-from twinbayes.runtime.pymc_internals import RandomVariable, _default_transform, multigammaln
+from twinbayes._runtime.pymc_internals import RandomVariable, _default_transform, multigammaln
 from twinbayes.values import Array
 
 

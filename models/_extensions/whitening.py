@@ -15,7 +15,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 
-from twinbayes.runtime.pymc_internals import FlatRV, _default_transform, _logprob, _support_point
+from twinbayes._runtime.pymc_internals import FlatRV, _default_transform, _logprob, _support_point
 
 
 class Affine(Transform):  # type: ignore[misc]

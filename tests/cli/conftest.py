@@ -3,7 +3,7 @@ import shlex
 import pytest
 from command_line import Run, houses, trial
 
-from twinbayes.cli import main
+from twinbayes._cli import main
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn import linear_model
 
 import twinbayes as tb
-from twinbayes.cli.families import FAMILIES
+from twinbayes._cli.families import FAMILIES
 from twinbayes.tables import text
 from twinbayes.testing import check_case
 
@@ -36,7 +36,7 @@ def test_every_example_runs(run, tmp_path, family):
 
 def test_help_and_a_closed_form_load_little():
     script = (
-        "import sys, contextlib\nfrom twinbayes.cli import main\n"
+        "import sys, contextlib\nfrom twinbayes._cli import main\n"
         "for line, heavy in [('--help', 'numpy'), ('exact coin --heads 1 --tails 2', "
         "'pymc pandas xarray pyarrow matplotlib')]:\n"
         "    with contextlib.suppress(SystemExit): main(line.split())\n"
@@ -177,7 +177,7 @@ def test_an_enormous_kappa_pins_the_mean(run):
 
 
 def test_a_closed_pipe_is_not_a_failed_check():
-    command = [sys.executable, "-c", "from twinbayes.cli import main; main()"]
+    command = [sys.executable, "-c", "from twinbayes._cli import main; main()"]
     line = "exact coin --heads 1 --tails 2"
     with subprocess.Popen(command + line.split(), stdout=subprocess.PIPE) as process:
         process.stdout.close()

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.cli.user_model import load
+from twinbayes._cli.user_model import load
 
 MODEL = """
 import pymc as pm

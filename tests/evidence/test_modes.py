@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
+from twinbayes._numerics import modes
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.multimodal import integrate_modes
 from twinbayes.evidence.run import Chains
@@ -15,7 +16,6 @@ from twinbayes.evidence.schedule import POOR
 from twinbayes.flow.clusters import clusters
 from twinbayes.flow.partition import Partition
 from twinbayes.flow.target import Target
-from twinbayes.numerics import modes
 
 LIMIT = stats.t(31).isf(1e-4 / 2)
 N = 4000

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import twinbayes as tb
-from twinbayes.studies.batch import run_batch
+from twinbayes._studies.batch import run_batch
 
 SCRIPT = '''
 """My question.

@@ -1,8 +1,8 @@
 import pytest
 
+from twinbayes._studies import runner
+from twinbayes._studies.catalogue import EXPERIMENTS
 from twinbayes.reports import Study
-from twinbayes.studies import runner
-from twinbayes.studies.catalogue import EXPERIMENTS
 
 QUICK = ("coin", "ridge", "lasso", "number_game")
 

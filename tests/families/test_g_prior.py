@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.density import compile_density
+from twinbayes._pymc import compile_density
 from twinbayes.experiments._data.published import ATTITUDE_BAYES_FACTORS, attitude
 from twinbayes.testing import check_case
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from twinbayes.calibration.families import FAMILIES
-from twinbayes.calibration.ranks import departure, ranks_of_truth
-from twinbayes.calibration.replication import Replication
-from twinbayes.calibration.tally import Tally
+from twinbayes._calibrate.families import FAMILIES
+from twinbayes._calibrate.ranks import departure, ranks_of_truth
+from twinbayes._calibrate.replication import Replication
+from twinbayes._calibrate.tally import Tally
 
 FITS = {
     "t_test": 60,

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.density import compile_density
+from twinbayes._pymc import compile_density
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.testing import check_case
 

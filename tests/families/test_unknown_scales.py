@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
+from twinbayes._pymc import compile_density
 from twinbayes.analytic.regression import horseshoe_log_density
-from twinbayes.density import compile_density
 from twinbayes.testing import check_case
 
 RNG = np.random.default_rng(0)

@@ -7,13 +7,13 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
+from twinbayes._numerics.weights import effective_size
 from twinbayes.flow.conditional_choice import choose_block
 from twinbayes.flow.conditional_proposal import Nested
 from twinbayes.flow.conditional_skew import Skew
 from twinbayes.flow.fit import first_proposal
 from twinbayes.flow.mixture import Mixture, without_states
 from twinbayes.flow.states import States
-from twinbayes.numerics.weights import effective_size
 
 Y = np.random.default_rng(0).poisson(1.5, 40)
 GROUPS, SCALE = np.arange(1, 41), np.array([0])

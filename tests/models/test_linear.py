@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.density import compile_density, interpret
+from twinbayes._pymc import compile_density, interpret
 from twinbayes.models.compression import compress
 
 RNG = np.random.default_rng(1)

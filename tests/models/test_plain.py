@@ -18,7 +18,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.density import compile_density
+from twinbayes._pymc import compile_density
 
 MOST_LINES = 15
 MODULES = {

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
+from twinbayes._pymc import compile_density
 from twinbayes.cases.prior_input import checked_prior
-from twinbayes.density import compile_density
 from twinbayes.models import scipy_priors
 
 SHAPES = {

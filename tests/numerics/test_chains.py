@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from twinbayes.numerics.chains import effective_size, r_hat
+from twinbayes._numerics.chains import effective_size, r_hat
 
 
 @pytest.mark.parametrize("correlation", [0.3, 0.9])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from twinbayes.numerics import envelope
-from twinbayes.numerics.sparsity import Sparsity
+from twinbayes._numerics import envelope
+from twinbayes._numerics.sparsity import Sparsity
 
 SIZE = 30
 INDEX = np.arange(SIZE)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from twinbayes.numerics import lattice
+from twinbayes._numerics import lattice
 
 RANGES = {0: (0, 40)}
 COUNT = stats.binom(40, 0.3)

@@ -5,10 +5,10 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import logsumexp, softmax
 
-from twinbayes.numerics import modes
-from twinbayes.numerics.ascent import climb
-from twinbayes.numerics.log_density import by_differences
-from twinbayes.numerics.tempering import anneal
+from twinbayes._numerics import modes
+from twinbayes._numerics.ascent import climb
+from twinbayes._numerics.log_density import by_differences
+from twinbayes._numerics.tempering import anneal
 
 CENTRES = np.array([[-8.0, 0, 3], [5, 5, 5], [0, -9, 0]])
 SDS, WEIGHTS = np.array([[1.0], [0.2], [2.0]]), np.array([0.2, 0.7, 0.1])

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from scipy.special import ndtri
 
-from twinbayes.numerics.axis import Axis
-from twinbayes.numerics.quasi_monte_carlo import Effort, summarise
+from twinbayes._numerics.axis import Axis
+from twinbayes._numerics.quasi_monte_carlo import Effort, summarise
 
 LINE, POSITIVE = Axis(-np.inf, np.inf), Axis(0, np.inf)
 

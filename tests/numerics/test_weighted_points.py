@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from twinbayes.numerics import sobol
-from twinbayes.numerics.weighted_points import WeightedPoints, tabulate
-from twinbayes.numerics.weights import Pool, effective_size, tempered
+from twinbayes._numerics import sobol
+from twinbayes._numerics.weighted_points import WeightedPoints, tabulate
+from twinbayes._numerics.weights import Pool, effective_size, tempered
 
 Z_AT_1E_4 = 5.3  # of a t variable with 15 degrees of freedom
 

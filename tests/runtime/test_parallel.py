@@ -2,9 +2,9 @@ import pytest
 from distributed import LocalCluster
 
 import twinbayes as tb
-from twinbayes.calibration.replication import Settings
-from twinbayes.calibration.sweep import sweep
-from twinbayes.runtime import parallel
+from twinbayes._calibrate.replication import Settings
+from twinbayes._calibrate.sweep import sweep
+from twinbayes._runtime import parallel
 
 
 def test_a_cluster_with_no_workers_is_named_and_serves_once_it_has_some(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from twinbayes.runtime import pymc_internals as internals
+from twinbayes._runtime import pymc_internals as internals
 
 NORMAL = pm.Normal.dist()
 MADE_BY = {
@@ -47,4 +47,4 @@ def test_a_registry_still_dispatches_on_the_class(name):
 def test_a_name_that_moved_is_named_with_the_release(module, monkeypatch):
     monkeypatch.setitem(internals.SOURCES, "_moved", module)
     with pytest.raises(ImportError, match=f"{module}._moved, which pymc {pm.__version__} does not"):
-        from twinbayes.runtime.pymc_internals import _moved  # noqa: F401
+        from twinbayes._runtime.pymc_internals import _moved  # noqa: F401

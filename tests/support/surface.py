@@ -11,7 +11,7 @@ from types import ModuleType
 
 import typer
 
-from twinbayes.cli import app
+from twinbayes._cli import app
 
 PACKAGES = ("", ".analytic", ".models", ".cases", ".priors", ".reports", ".tables", ".evidence")
 WITH_ALL = (".sampling", ".testing", ".values")
@@ -67,7 +67,7 @@ def commands(command=None, path="twinbayes"):
 
 def modules():
     """The public packages, the modules that they list, and the experiments."""
-    from twinbayes.studies.catalogue import EXPERIMENTS
+    from twinbayes._studies.catalogue import EXPERIMENTS
 
     names = [*PACKAGES, *WITH_ALL, *(f".experiments.{name}" for name in EXPERIMENTS)]
     packages = [importlib.import_module(f"twinbayes{name}") for name in names]

@@ -6,7 +6,7 @@ from arviz_stats.base import array_stats
 from scipy import signal, special, stats
 
 import twinbayes as tb
-from twinbayes.verdict import chains
+from twinbayes._verdict import chains
 
 LEVEL = 1e-4
 

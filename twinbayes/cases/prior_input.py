@@ -9,7 +9,7 @@ import numpy as np
 import scipy  # loads scipy.stats on first use, which a conjugate prior never makes
 
 from twinbayes import analytic, models
-from twinbayes.numerics.axis import Axis
+from twinbayes._numerics.axis import Axis
 from twinbayes.values import InputError, Prior, Reference, validate
 from twinbayes.values.prior import Mixture
 

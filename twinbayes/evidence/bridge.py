@@ -17,8 +17,8 @@ from arviz_stats.base import array_stats
 from scipy.optimize import brentq
 from scipy.special import boxcox
 
+from twinbayes._numerics.chains import effective_size
 from twinbayes.flow.proposal import Weighted
-from twinbayes.numerics.chains import effective_size
 from twinbayes.values import Array
 
 COPIES = 32  # of the Sobol sequence: fewer would be more precise, and their error bar less so

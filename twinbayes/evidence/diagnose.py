@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from twinbayes._numerics.chains import effective_size, r_hat
 from twinbayes.evidence.run import Chains, Run, overlap
-from twinbayes.numerics.chains import effective_size, r_hat
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from twinbayes import audits
-from twinbayes.audits import observed
-from twinbayes.density import Density, compile_density, counts
-from twinbayes.density.bambi_models import as_pymc
+from twinbayes import _normalisation as normalisation
+from twinbayes._normalisation import observed
+from twinbayes._pymc import Density, compile_density, counts
+from twinbayes._pymc.bambi_models import as_pymc
+from twinbayes._reference.placement import MOST_MODES
+from twinbayes._reference.reference import weighted_evidence
 from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.bridge import HEAVY_TAIL
 from twinbayes.evidence.budget import Goal
@@ -23,8 +25,6 @@ from twinbayes.evidence.integrate import against
 from twinbayes.evidence.run import AGREE
 from twinbayes.evidence.schedule import FINE, GOOD
 from twinbayes.flow.target import Target
-from twinbayes.references.placement import MOST_MODES
-from twinbayes.references.reference import weighted_evidence
 from twinbayes.values import Estimate, InputError, Seed, validate
 from twinbayes.values.findings import Finding, annotate
 
@@ -102,7 +102,7 @@ def estimate_toward(
     """``log_evidence``, for callers that would rather miss their goal than wait for it."""
     rng = validate.generator(seed)
     model, idata = as_pymc(model, idata)
-    flat = audits.admit(model, improper)
+    flat = normalisation.admit(model, improper)
     density = compile_density(counts.without_missing(model))
     if density.size > _MOST_PARAMETERS:
         largest = max(density.slots, key=lambda slot: math.prod(slot.shape)).name
@@ -121,13 +121,13 @@ def estimate_toward(
     if enumerable(density.size, ranges.limits, goal.evaluations):
         target = Target(density.log_density_and_gradient, density.size, ranges.limits)
         integral, peak = sum_states(target)
-        estimate = audits.correct(integral, density, peak[None].astype(float), flat, rng)
+        estimate = normalisation.correct(integral, density, peak[None].astype(float), flat, rng)
     elif alone:
         estimate = weighted_evidence(density, flat, rng, se=goal.se if goal.insist else math.inf)
         estimate = against(goal, estimate)
     else:
         bridged = from_draws(density, ranges.limits, draws(), goal, rng)
-        estimate = audits.correct(bridged.estimate, density, bridged.rows, flat, rng)
+        estimate = normalisation.correct(bridged.estimate, density, bridged.rows, flat, rng)
         estimate = _second_opinion(estimate, density, bridged, flat, goal, rng)
         estimate = ranges.allow_for(annotate(against(goal, estimate), bridged.findings))
     if not math.isfinite(estimate.value):

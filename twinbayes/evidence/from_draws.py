@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.density import Density
-from twinbayes.density.symmetry import Symmetry, exchangeable
+from twinbayes._pymc import Density
+from twinbayes._pymc.symmetry import Symmetry, exchangeable
 from twinbayes.evidence import posterior_draws
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.model_target import ModelTarget

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from twinbayes._runtime.threads import one_thread
 from twinbayes.evidence import diagnose
 from twinbayes.evidence.bridge import COPIES
 from twinbayes.evidence.budget import Budget, Goal
@@ -9,7 +10,6 @@ from twinbayes.evidence.run import FEWEST_POINTS, Chains, Run, better
 from twinbayes.evidence.schedule import POOR, Schedule
 from twinbayes.evidence.thrift import thrifty_run
 from twinbayes.flow.target import Points, Target
-from twinbayes.runtime.threads import one_thread
 from twinbayes.values import Estimate
 from twinbayes.values.findings import Finding, annotate
 

@@ -6,10 +6,10 @@ Metropolis steps for any discrete coordinates. Their convergence is judged like 
 
 import numpy as np
 
-from twinbayes.numerics import lattice
-from twinbayes.numerics.ascent import finite
-from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.numerics.modes import Mode
+from twinbayes._numerics import lattice
+from twinbayes._numerics.ascent import finite
+from twinbayes._numerics.log_density import LogDensityAndGradient
+from twinbayes._numerics.modes import Mode
 from twinbayes.values import Array
 
 # These were set by judgement.

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.density import Density
-from twinbayes.density.circles import Turn
-from twinbayes.density.cost import microseconds
-from twinbayes.density.prior_draws import starting_points
-from twinbayes.density.symmetry import Symmetry
+from twinbayes._numerics import lattice
+from twinbayes._pymc import Density
+from twinbayes._pymc.circles import Turn
+from twinbayes._pymc.cost import microseconds
+from twinbayes._pymc.prior_draws import starting_points
+from twinbayes._pymc.symmetry import Symmetry
+from twinbayes._runtime.pymc_internals import IntervalTransform, LogOddsTransform
 from twinbayes.flow.target import Target
-from twinbayes.numerics import lattice
-from twinbayes.runtime.pymc_internals import IntervalTransform, LogOddsTransform
 from twinbayes.values import Array
 
 

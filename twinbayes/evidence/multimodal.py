@@ -11,6 +11,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
+from twinbayes._numerics import lattice, modes
+from twinbayes._numerics.ascent import finite
+from twinbayes._numerics.modes import Mode
+from twinbayes._runtime.threads import one_thread
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.pieces import LOG_THIN, Integral
 from twinbayes.evidence.run import Chains
@@ -19,10 +23,6 @@ from twinbayes.evidence.visited import Visited
 from twinbayes.flow.clusters import MOST_CLUSTERS
 from twinbayes.flow.proposal import log_normal
 from twinbayes.flow.target import Target
-from twinbayes.numerics import lattice, modes
-from twinbayes.numerics.ascent import finite
-from twinbayes.numerics.modes import Mode
-from twinbayes.runtime.threads import one_thread
 from twinbayes.values import Array, Estimate
 from twinbayes.values.findings import Finding, annotate
 

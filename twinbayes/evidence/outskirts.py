@@ -6,7 +6,7 @@ narrowed out of the proposal's sight, as in a funnel's neck. Few points cannot t
 
 import numpy as np
 
-from twinbayes.numerics.chains import effective_size
+from twinbayes._numerics.chains import effective_size
 from twinbayes.values import Array
 
 _RULE_OF_THREE = 3.0  # n independent draws all miss a mass of 3/n one time in twenty

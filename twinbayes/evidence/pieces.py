@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, logsumexp, softmax
 
+from twinbayes._numerics.modes import Mode
 from twinbayes.evidence import local_draws
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.integrate import final_run, report
@@ -16,7 +17,6 @@ from twinbayes.evidence.run import UNSEEN_POINTS, Chains
 from twinbayes.flow.partition import Partition
 from twinbayes.flow.proposal import Proposal
 from twinbayes.flow.target import Points, Target
-from twinbayes.numerics.modes import Mode
 from twinbayes.values import Array, Estimate
 from twinbayes.values.findings import Finding, annotate
 

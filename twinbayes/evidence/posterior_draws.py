@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from twinbayes.density import Density
+from twinbayes._pymc import Density
 from twinbayes.flow.target import Points, Target
 from twinbayes.values import Array, InputError, Point
 from twinbayes.values.draws import as_tree

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from twinbayes._numerics.chains import effective_size
 from twinbayes.evidence import bridge
 from twinbayes.evidence.bridge import COPIES, Sums
 from twinbayes.evidence.outskirts import Outskirts
 from twinbayes.flow.proposal import Proposal, Weighted
 from twinbayes.flow.target import Points, Target
-from twinbayes.numerics.chains import effective_size
 from twinbayes.values import Array
 
 FEWEST_POINTS = 2048

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from twinbayes._numerics import lattice
+from twinbayes._numerics.modes import Mode
 from twinbayes.evidence.budget import Goal
 from twinbayes.evidence.cells import by_cells, occupied
 from twinbayes.evidence.pieces import Integral, by_modes, whole
@@ -12,8 +14,6 @@ from twinbayes.evidence.schedule import POOR
 from twinbayes.flow.clusters import MOST_CLUSTERS, clusters, valleys
 from twinbayes.flow.partition import outline
 from twinbayes.flow.target import Points, Target
-from twinbayes.numerics import lattice
-from twinbayes.numerics.modes import Mode
 from twinbayes.values import Array, Estimate
 from twinbayes.values.findings import Finding, annotate
 

@@ -7,10 +7,10 @@ ridge stays whole, which a mixture of normals or a climb to the summits would br
 
 import numpy as np
 
+from twinbayes._numerics.log_density import LogDensityAndGradient
+from twinbayes._numerics.modes import parted
 from twinbayes.flow.fit import standardise
 from twinbayes.flow.target import Points
-from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.numerics.modes import parted
 from twinbayes.values import Array
 
 # These were set by judgement.

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.numerics import envelope
-from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.numerics.sparsity import Sparsity
+from twinbayes._numerics import envelope
+from twinbayes._numerics.log_density import LogDensityAndGradient
+from twinbayes._numerics.sparsity import Sparsity
 from twinbayes.values import Array
 
 _MOST_STEPS = 12

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from twinbayes._numerics.log_density import LogDensityAndGradient
 from twinbayes.flow.conditional import Block
-from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array
 
 # What a variable may add, for each coordinate, to the variance of the log weights before their skew

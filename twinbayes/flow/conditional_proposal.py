@@ -9,12 +9,12 @@ import numpy as np
 from scipy.linalg import hadamard
 from scipy.special import ndtri
 
+from twinbayes._numerics import sobol
+from twinbayes._numerics.log_density import LogDensityAndGradient
 from twinbayes.flow.conditional import Block
 from twinbayes.flow.conditional_skew import Skew
 from twinbayes.flow.conditional_tails import Defended
 from twinbayes.flow.mixture import Mixture
-from twinbayes.numerics import sobol
-from twinbayes.numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array
 
 _CHUNK_ELEMENTS = 2**18  # so that a chunk's Hessians stay in the processor's cache

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtri, gammaln, logsumexp, ndtri
 
+from twinbayes._numerics import sobol
 from twinbayes.flow.fit import root_covariance
 from twinbayes.flow.mixture import Mixture
-from twinbayes.numerics import sobol
 from twinbayes.values import Array
 
 _DEGREES = 4.0

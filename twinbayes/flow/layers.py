@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtri
 
-from twinbayes.runtime.native import compiled
+from twinbayes._runtime.native import compiled
 from twinbayes.values import Array
 
 type Pullback = Callable[[Array], tuple[Array, Array]]

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_softmax
 
+from twinbayes._numerics.lattice import Ranges, laplace
+from twinbayes._numerics.log_density import LogDensityAndGradient
+from twinbayes._numerics.modes import Mode
 from twinbayes.flow.fit import root_covariance
 from twinbayes.flow.proposal import log_normal
 from twinbayes.flow.target import Points
-from twinbayes.numerics.lattice import Ranges, laplace
-from twinbayes.numerics.log_density import LogDensityAndGradient
-from twinbayes.numerics.modes import Mode
 from twinbayes.values import Array
 
 # These were set by judgement.

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from twinbayes._numerics import sobol
 from twinbayes.flow.layers import Bijection
 from twinbayes.flow.states import States
 from twinbayes.flow.target import Points, Target
-from twinbayes.numerics import sobol
 from twinbayes.values import Array
 
 

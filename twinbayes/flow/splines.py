@@ -6,7 +6,7 @@ as array operations, the table look-ups were the costliest part of a flow.
 
 import numpy as np
 
-from twinbayes.runtime.native import compiled
+from twinbayes._runtime.native import compiled
 from twinbayes.values import Array
 
 _STEP, _MIDDLE = 0.25, 28

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.numerics import lattice
-from twinbayes.numerics.log_density import LogDensityAndGradient
+from twinbayes._numerics import lattice
+from twinbayes._numerics.log_density import LogDensityAndGradient
 from twinbayes.values import Array
 
 _REMOTE = -7.0  # a log relevance

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from twinbayes._runtime.versions import versions
+from twinbayes._verdict.outcome import Verdict
+from twinbayes._verdict.result import Result
 from twinbayes.reports import findings
 from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Text
 from twinbayes.reports.glossary import explained
-from twinbayes.runtime.versions import versions
 from twinbayes.values.exposition import Exposition
-from twinbayes.verdict.outcome import Verdict
-from twinbayes.verdict.result import Result
 
 _MOST_ROWS = 60  # of a table of values; summary.json has them all
 _MOST_NAMED = 4  # checks that share a model

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from twinbayes._verdict.result import Result
+from twinbayes._verdict.variables import variables_of
 from twinbayes.reports.findings import worst_first
 from twinbayes.values import Array
-from twinbayes.verdict.result import Result
-from twinbayes.verdict.variables import variables_of
 
 MOST_DENSITIES = 12  # panels in the opening picture
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 
+from twinbayes._verdict.evidence import joint_error
+from twinbayes._verdict.outcome import SCOPE, Check, Verdict
+from twinbayes._verdict.result import Result
+from twinbayes._verdict.table import Row
 from twinbayes.reports.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes.values import Estimate
-from twinbayes.verdict.evidence import joint_error
-from twinbayes.verdict.outcome import SCOPE, Check, Verdict
-from twinbayes.verdict.result import Result
-from twinbayes.verdict.table import Row
 
 _NEGLIGIBLE = 100  # times smaller than another error, which then sets the digits of both
 _SMALLEST_P = 1e-12  # far beyond any level, and beyond where the tests' approximations hold

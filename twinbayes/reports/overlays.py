@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from twinbayes._runtime.quiet import quiet
+from twinbayes._verdict.result import Result
 from twinbayes.reports.elements import MOST_DENSITIES, elements_of
-from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array, Marginal, Reference
 from twinbayes.values.draws import as_dataset
-from twinbayes.verdict.result import Result
 
 if TYPE_CHECKING:
-    from twinbayes.density import Density
+    from twinbayes._pymc import Density
 
 # The noise in a CDF that was estimated from points would make a density on narrow cells ragged.
 _FINE_CELLS, _COARSE_CELLS, _NOISY_CDF_ERROR = 160, 40, 1e-4

@@ -11,16 +11,16 @@ import xarray as xr
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from twinbayes._runtime.quiet import quiet
+from twinbayes._verdict.result import Result
 from twinbayes.reports.blocks import Figure
 from twinbayes.reports.elements import MOST_DENSITIES, Element, elements_of
 from twinbayes.reports.findings import truth, worst_first
 from twinbayes.reports.predictive_plots import predictive_figure
 from twinbayes.reports.ranks import rank_curves
 from twinbayes.reports.style import EXACT, MUTED, SAMPLED, as_png, figure, literal, styled
-from twinbayes.runtime.quiet import quiet
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays, as_dataset
-from twinbayes.verdict.result import Result
 
 _MOST_TRACES, _MOST_BARS, _BINS = 3, 24, 40
 

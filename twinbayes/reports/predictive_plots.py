@@ -6,10 +6,10 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
+from twinbayes._verdict.variables import Labels
 from twinbayes.reports.style import SAMPLED, figure, literal
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays
-from twinbayes.verdict.variables import Labels
 
 _FEW_VALUES = 30
 

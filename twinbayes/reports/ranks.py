@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from twinbayes._verdict import chains
 from twinbayes.values import Array
-from twinbayes.verdict import chains
 
 _STEPS = 20  # the curves are drawn at every 5% of the ranks
 

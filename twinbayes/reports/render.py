@@ -7,13 +7,13 @@ from urllib.parse import quote
 
 import jinja2
 
+from twinbayes._verdict.result import Result
 from twinbayes.reports import escaping, typeset
 from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
 from twinbayes.reports.document import Report
 from twinbayes.reports.findings import findings
 from twinbayes.reports.glossary import explained
 from twinbayes.values.exposition import Step, as_latex
-from twinbayes.verdict.result import Result
 
 MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
 _NOTEBOOK_ROWS = 24

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from twinbayes._verdict.result import Result
 from twinbayes.reports import netcdf, publish, render, summary
 from twinbayes.reports.blocks import Figure
 from twinbayes.reports.document import Report
 from twinbayes.values import InputError
-from twinbayes.verdict.result import Result
 
 MARKDOWN, HTML, SUMMARY = "README.md", "report.html", "summary.json"
 

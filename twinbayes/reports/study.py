@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from twinbayes._verdict.outcome import Verdict
+from twinbayes._verdict.result import Result
 from twinbayes.cases.case import Case
 from twinbayes.reports import blocks, style
 from twinbayes.reports.document import Report, illustrated, with_own_formulas
 from twinbayes.values import InputError
-from twinbayes.verdict.outcome import Verdict
-from twinbayes.verdict.result import Result
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -75,7 +75,7 @@ class Study:
         expect
             The verdict that it should get, or several. Any other counts against the report.
         """
-        from twinbayes.checks.checking import check
+        from twinbayes._check.checking import check
 
         if title in self._results:
             raise InputError(f"title {title!r} is taken; give each check its own.")

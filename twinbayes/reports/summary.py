@@ -14,6 +14,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from twinbayes._verdict.chains import Diagnostics
+from twinbayes._verdict.outcome import Check
+from twinbayes._verdict.result import Result
+from twinbayes._verdict.table import Row
 from twinbayes.reports import blocks
 from twinbayes.reports.document import Report
 from twinbayes.reports.strict_json import strict
@@ -21,10 +25,6 @@ from twinbayes.values import Estimate, Fingerprint, InputError
 from twinbayes.values.draws import arrays
 from twinbayes.values.exposition import Exposition, Step
 from twinbayes.values.fingerprint import Measure
-from twinbayes.verdict.chains import Diagnostics
-from twinbayes.verdict.outcome import Check
-from twinbayes.verdict.result import Result
-from twinbayes.verdict.table import Row
 
 FORMAT_VERSION = 1
 

@@ -13,7 +13,7 @@ from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Mode
 from twinbayes.reports.escaping import printable
 
 if TYPE_CHECKING:
-    from twinbayes.verdict.result import Result
+    from twinbayes._verdict.result import Result
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _PRINTED_ROWS = 24

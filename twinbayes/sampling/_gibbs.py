@@ -9,8 +9,8 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from twinbayes.density import Density, compile_density
-from twinbayes.runtime.native import compiled
+from twinbayes._pymc import Density, compile_density
+from twinbayes._runtime.native import compiled
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
 

@@ -7,8 +7,8 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from twinbayes.density import compile_density
-from twinbayes.runtime.quiet import quiet
+from twinbayes._pymc import compile_density
+from twinbayes._runtime.quiet import quiet
 from twinbayes.sampling._pymc import require_continuous, run_pymc
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import InputError
@@ -34,7 +34,7 @@ def blackjax(
     import blackjax as library
     import jax
 
-    from twinbayes.runtime.pymc_internals import get_jaxified_logp
+    from twinbayes._runtime.pymc_internals import get_jaxified_logp
 
     density, rng = compile_density(model), np.random.default_rng(seed)
     with quiet():

@@ -16,9 +16,9 @@ import pymc as pm
 import xarray as xr
 from numba import types
 
-from twinbayes.density import Density, compile_density
-from twinbayes.runtime.pymc_internals import CompiledModel, _lib
-from twinbayes.runtime.threads import one_thread
+from twinbayes._pymc import Density, compile_density
+from twinbayes._runtime.pymc_internals import CompiledModel, _lib
+from twinbayes._runtime.threads import one_thread
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
 

@@ -8,9 +8,9 @@ import pymc as pm
 import pytensor
 import xarray as xr
 
-from twinbayes import audits
-from twinbayes.density import compile_density
-from twinbayes.runtime.quiet import quiet
+from twinbayes import _normalisation as normalisation
+from twinbayes._pymc import compile_density
+from twinbayes._runtime.quiet import quiet
 from twinbayes.sampling._gibbs import possible_start
 from twinbayes.values import Array, Estimate, InputError
 from twinbayes.values.draws import arrays, as_dataset
@@ -89,11 +89,13 @@ def smc(
 def smc_log_evidence(model: pm.Model, *, seed: int | None = None) -> Estimate:
     """PyMC's SMC estimate from 2 runs of 2,000 particles; NaN, with the reason, if it has none."""
     try:
-        flat = audits.admit(model, audits.undeclared(model, ()))  # which SMC itself refuses
+        flat = normalisation.admit(
+            model, normalisation.undeclared(model, ())
+        )  # which SMC itself refuses
         tree = smc(model, seed=seed, draws=2000, chains=2)
         density = compile_density(model)
         rows = density.unconstrain({name: np.concatenate(x) for name, x in arrays(tree).items()})
-        return audits.correct(
+        return normalisation.correct(
             _of_runs(tree.attrs["log_evidence"]), density, rows, flat, np.random.default_rng(seed)
         )
     except Exception as error:  # it has no say in the verdict, so it must not end the check

@@ -10,8 +10,8 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from twinbayes.density import compile_density
-from twinbayes.density.start import require_small
+from twinbayes._pymc import compile_density
+from twinbayes._pymc.start import require_small
 from twinbayes.sampling import _jax, _pymc
 from twinbayes.sampling._gibbs import gibbs
 from twinbayes.sampling._nutpie import nutpie

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from twinbayes.density import Density
+from twinbayes._pymc import Density
 from twinbayes.values import Array, InputError, Point
 from twinbayes.values.draws import as_dataset, distinct
 

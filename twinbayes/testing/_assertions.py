@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from twinbayes.checks.comparison import compare
+from twinbayes._check.comparison import compare
+from twinbayes._verdict.result import Result
 from twinbayes.values import InputError, Reference
-from twinbayes.verdict.result import Result
 
 if TYPE_CHECKING:
-    from twinbayes.calibration.result import Calibration
-    from twinbayes.inspection.result import Audit
+    from twinbayes._audit.result import Audit
+    from twinbayes._calibrate.result import Calibration
 
 LEVEL = 1e-4  # a test that passes here should pass on another processor too
 
@@ -42,8 +42,8 @@ def assert_distribution(distribution: Any, *, seed: int = 0, level: float = LEVE
     'pass'
     """
     __tracebackhide__ = True
-    from twinbayes.density.bambi_models import is_model
-    from twinbayes.inspection.audit import audit, model_of
+    from twinbayes._audit.audit import audit, model_of
+    from twinbayes._pymc.bambi_models import is_model
 
     model = distribution if is_model(distribution) else model_of(distribution)
     result = audit(model, seed, level=level)
@@ -66,7 +66,7 @@ def assert_fit(
         As in ``tb.check``. A saved ``reference`` spares the test the making of one.
     """
     __tracebackhide__ = True
-    from twinbayes.checks.checking import check
+    from twinbayes._check.checking import check
 
     if idata is None:
         raise InputError("idata is None; give the draws to judge.")
@@ -78,7 +78,7 @@ def assert_calibrated(
 ) -> "Calibration":
     """Assert that a sampler passes ``tb.calibrate`` on a model. The options are that function's."""
     __tracebackhide__ = True
-    from twinbayes.calibration.simulation_based import calibrate
+    from twinbayes._calibrate.simulation_based import calibrate
 
     result = calibrate(model, sampler, seed=seed, level=level, **options)
     require(result.verdict == "pass", str(result))

@@ -57,9 +57,9 @@ def draws_follow_the_marginals(case: Case) -> None:
 
 def densities_agree(case: Case) -> None:
     """The twin's log joint is the exact log posterior plus the log evidence. Nothing compiles."""
-    from twinbayes.density import compile_density
-    from twinbayes.runtime.quiet import quiet
-    from twinbayes.verdict.identity import check_identity
+    from twinbayes._pymc import compile_density
+    from twinbayes._runtime.quiet import quiet
+    from twinbayes._verdict.identity import check_identity
 
     with quiet():
         found, _ = check_identity(case.exact, compile_density(case.model), np.random.default_rng(1))
@@ -70,7 +70,7 @@ def densities_agree(case: Case) -> None:
 
 def mcmc_matches(case: Case) -> None:
     """``tb.check`` passes."""
-    from twinbayes.checks.checking import check
+    from twinbayes._check.checking import check
 
     result = check(case, seed=1, level=LEVEL)
     require(result.verdict == "pass", f"{result.verdict}: {result.reason}")

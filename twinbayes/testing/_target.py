@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from twinbayes._verdict.result import Result
 from twinbayes.cases.case import Case
 from twinbayes.testing._assertions import LEVEL, assert_matches
 from twinbayes.values import Array, InputError, Reference, Seed
-from twinbayes.verdict.result import Result
 
 if TYPE_CHECKING:
     import pymc as pm
 
-    from twinbayes.density import Density
+    from twinbayes._pymc import Density
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Target:
 
     @cached_property
     def _density(self) -> "Density":
-        from twinbayes.density import compile_density
+        from twinbayes._pymc import compile_density
 
         return compile_density(self.model)
 

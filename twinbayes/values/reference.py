@@ -118,14 +118,14 @@ class Reference:
 
     def save(self, path: str | Path) -> Path:
         """Write a reference from ``tb.reference`` or ``tb.quadrature`` to one file."""
-        from twinbayes.references import storage
+        from twinbayes._reference import storage
 
         return storage.save(self, Path(path))
 
     @staticmethod
     def load(path: str | Path) -> "Reference":
         """Open a saved reference, to judge any number of fits of its model by."""
-        from twinbayes.references import storage
+        from twinbayes._reference import storage
 
         return storage.load(Path(path))
 

@@ -1,0 +1,172 @@
+"""What a calibration found."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from twinbayes._calibrate import report
+from twinbayes._calibrate.ranks import LOG_DENSITY_OF, LOG_LIKELIHOOD, departure
+from twinbayes._calibrate.replication import ModelSettings
+from twinbayes._calibrate.tally import Tally
+from twinbayes._runtime.versions import versions
+from twinbayes._verdict.outcome import Verdict
+from twinbayes.reports.blocks import Banner, Block, Tabular, Text
+from twinbayes.reports.document import Report
+from twinbayes.reports.store import save_report
+from twinbayes.reports.strict_json import strict
+from twinbayes.reports.terminal import plain_text
+from twinbayes.values import Array
+
+FORMAT_VERSION = 1
+_FEWEST_REPLICATIONS = 20  # below this even a gross fault often passes
+_MOST_UNMIXED = 0.1  # the share of fits with next to no effective draws that a pass allows
+_SHOWN = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """The verdict on a model and a sampler together. Print it, or ``save`` it.
+
+    Attributes
+    ----------
+    verdict, reason
+        ``"fail"`` if the ranks are not uniform. Else ``"inconclusive"`` if a fit failed, if over a
+        tenth hardly mixed, or if there were under 20. Else ``"pass"``.
+    p_value
+        Corrected for the number of quantities and of looks. None if no fit succeeded.
+    replications, planned
+        How many were run, and how many were asked for.
+    counts
+        Of the fits that were ``"sound"``, that were ``"unmixed"``, and that ``"failed"``.
+    ranks
+        For each quantity, how often the truth had each rank from 0 to 99.
+    table
+        A row for each quantity, the least uniform first, with a p-value that is not corrected.
+    """
+
+    _tally: Tally
+    p_value: float | None
+    level: float
+    planned: int
+    settings: ModelSettings
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
+    def replications(self) -> int:
+        return self._tally.counts.total()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        outcomes = {"sound": "pass", "unmixed": "inconclusive", "failed": "error"}
+        return {name: self._tally.counts[outcome] for name, outcome in outcomes.items()}
+
+    @property
+    def ranks(self) -> dict[str, Array]:
+        return dict(self._tally.ranks)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.p_value is not None and self.p_value < self.level:
+            return "fail"
+        return "inconclusive" if self._doubt() else "pass"
+
+    @property
+    def reason(self) -> str:
+        fits = f"{self.replications:,} fits"
+        if self.verdict == "inconclusive":
+            return self._doubt()
+        if self.verdict == "pass":
+            return (
+                f"In {fits} the true value of every parameter, and of the log likelihood, ranks "
+                f"uniformly among the draws (p = {self.p_value:.2g})."
+            )
+        _, quantity, aspect = departure(self.ranks)
+        name, advice = (
+            f"`{quantity}`",
+            "Run tb.audit on the model; if it passes, suspect the sampler.",
+        )
+        if quantity == LOG_LIKELIHOOD or quantity.startswith(LOG_DENSITY_OF):
+            name = f"the {quantity}"
+            advice = (
+                "The sampler may be ignoring some data, or a correlation. " * ("low" in aspect)
+                + advice
+            )
+        stopped = f" The run stopped short of its {self.planned:,}." * (
+            self.replications < self.planned
+        )
+        sentence = f"In {fits} the draws of {name} {aspect} (p = {self.p_value:.1g}).{stopped}"
+        return f"{sentence} {advice} {self._failures()}".strip()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        each = [departure({name: counts}) for name, counts in self.ranks.items()]
+        rows = [
+            (x.quantity, x.p_value, x.aspect * (x.p_value * len(each) < self.level))
+            for x in sorted(each)
+        ]
+        return pd.DataFrame(rows, columns=["quantity", "p_value", "draws"])
+
+    def summary(self) -> dict[str, Any]:
+        """Everything, as values that JSON can hold."""
+        names = (
+            "verdict",
+            "reason",
+            "p_value",
+            "level",
+            "replications",
+            "planned",
+            "counts",
+            "ranks",
+        )
+        own = {name: getattr(self, name) for name in names}
+        context = {"settings": asdict(self.settings), "versions": versions()}
+        return strict({"format_version": FORMAT_VERSION, **own, **context})
+
+    def save(self, directory: str | Path = "calibration") -> Path:
+        """Write the report, with its plot of the ranks, and ``summary.json`` into ``directory``."""
+        question = Text(
+            "Does the sampler draw from this model's posterior? Parameters were drawn from the "
+            f"prior and data from them, and {self.settings.sampler} fitted each data set. If it is "
+            "right, the true values rank uniformly among its draws."
+        )
+        banner, *tables = self._blocks()
+        blocks = [question, banner, *report.rank_figure(self._tally), *tables]
+        page = Report("Simulation-based calibration", self.verdict, self.seed, blocks, {})
+        return save_report(page, Path(directory))
+
+    def __repr__(self) -> str:
+        return plain_text(self._blocks())
+
+    def _blocks(self) -> list[Block]:
+        counts = [[name, f"{count:,}"] for name, count in self.counts.items()]
+        blocks: list[Block] = [
+            Banner(self.verdict, self.reason),
+            Tabular("Fits", ["Fit", "Count"], counts),
+        ]
+        if self.ranks:
+            caption = "Least uniform ranks"
+            blocks.append(Tabular.of(self.table.head(_SHOWN), caption, formats=".2g"))
+        return blocks + [report.examples_table(self._tally)] * bool(self._tally.examples)
+
+    def _failures(self) -> str:
+        if not (failed := self.counts["failed"]):
+            return ""
+        first = self._tally.examples["error"][0]
+        return f"{failed:,} of {self.replications:,} fits failed, the first with {first.reason}"
+
+    def _doubt(self) -> str:
+        if self.counts["failed"]:
+            return self._failures()
+        if self.counts["unmixed"] > _MOST_UNMIXED * self.replications:
+            return (
+                f"{self.counts['unmixed']:,} of {self.replications:,} fits have too few effective "
+                "draws for their ranks to say much. Take more draws, or reparametrise the model."
+            )
+        if self.replications < _FEWEST_REPLICATIONS:
+            return f"Too few replications to pass; run {_FEWEST_REPLICATIONS} or more."
+        return ""

@@ -1,0 +1,231 @@
+"""``compare``: judge draws from any sampler against a reference."""
+
+import math
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from twinbayes._runtime.quiet import quiet
+from twinbayes._runtime.versions import versions
+from twinbayes._verdict import table
+from twinbayes._verdict.evidence import check_evidence
+from twinbayes._verdict.health import diagnose
+from twinbayes._verdict.outcome import SCOPE, Check, decide, sentences
+from twinbayes._verdict.posterior import check_posterior
+from twinbayes._verdict.result import Result
+from twinbayes._verdict.variables import Labels, Variable, variables_of
+from twinbayes.values import Estimate, InputError, Reference, validate
+from twinbayes.values.draws import as_tree
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from twinbayes._pymc import Density
+
+_EVIDENCE_SHARE = 0.2  # of the level. The identity takes none: it cannot fail by chance.
+
+
+class Settings(NamedTuple):
+    """What the user chose for one comparison."""
+
+    level: float
+    seed: int
+    labels: Labels
+
+
+class ModelChecks(NamedTuple):
+    """The two checks that are of the model, not of the draws."""
+
+    identity: Check = Check("identity", "skipped", "No model was given.")
+    evidence: Check = Check("evidence", "skipped", "Neither a model nor an estimate was given.")
+    log_evidence: Estimate | None = None
+
+
+def compare(
+    reference: Reference,
+    draws: Any,
+    *,
+    model: Any = None,
+    log_evidence: Estimate | None = None,
+    level: float = 0.01,
+    seed: int = 0,
+    labels: Labels | None = None,
+) -> Result:
+    """Judge ``draws`` against a reference.
+
+    Parameters
+    ----------
+    reference
+        Such as ``case.exact``, or ``tb.reference(model)``.
+    draws
+        A DataTree, the path of its netCDF file, or ``{"theta": array[chain, draw, ...]}``.
+    model
+        The PyMC or Bambi model that was sampled. With it, the density identity and the evidence
+        are checked too.
+    log_evidence
+        An estimate to check, in place of one made from the model and the draws.
+    level
+        The chance that right draws get ``fail``, over all the checks together.
+    seed
+        Of the tests' own random numbers.
+    labels
+        Names for the elements of a vector variable, or for the states of a discrete one.
+
+    Examples
+    --------
+    >>> exact = tb.cases.coin(heads=65, tails=35).exact
+    >>> draws = exact.draw((4, 1000), seed=1)
+    >>> compare(exact, {"theta": draws["theta"] + 0.01}).verdict
+    'fail'
+    """
+    if not isinstance(reference, Reference):
+        raise InputError(f"reference is a {type(reference).__name__}; give one such as case.exact.")
+    if not isinstance(log_evidence, Estimate | None):
+        raise InputError(
+            f"log_evidence is a {type(log_evidence).__name__}, and cannot be tested without its "
+            "standard error; give tb.Estimate(value, se)."
+        )
+    settings = Settings(checked_level(level), validate.whole("seed", seed), labels or {})
+    tree, density = as_tree(draws), None
+    with quiet():
+        if model is not None:
+            # Imported here so that judging plain arrays does not wait for PyMC.
+            from twinbayes._pymc import compile_density
+            from twinbayes._pymc.bambi_models import as_pymc
+
+            model, conformed = as_pymc(model, tree)
+            tree, density = conformed or tree, compile_density(model)
+        checks = check_model(reference, tree, density, settings, log_evidence)
+        return judge(reference, tree, density, settings, checks)
+
+
+def check_model(
+    reference: Reference,
+    tree: xr.DataTree,
+    density: "Density | None",
+    settings: Settings,
+    estimate: Estimate | None = None,
+) -> ModelChecks:
+    """The identity, and the evidence: as given, or else estimated from the draws."""
+    found, exact = ModelChecks(), reference.log_evidence
+    if density is not None:
+        from twinbayes._verdict.identity import check_identity
+
+        identity, rounding = check_identity(
+            reference, density, np.random.default_rng(settings.seed)
+        )
+        found = found._replace(identity=identity)
+        if estimate is None:
+            made = estimate_evidence(density.model, tree, exact.improper, settings.seed)
+            estimate = replace(made, se=math.hypot(made.se, rounding))
+            if reference.source == "density" and not (exact.reliable and estimate.reliable):
+                # The verdict is on the sampler, and so can do without it.
+                warnings = dict.fromkeys(exact.warnings + estimate.warnings)
+                detail = sentences("There are not two reliable evidences to compare.", *warnings)
+                return ModelChecks(identity, Check("evidence", "skipped", detail), estimate)
+    if estimate is None:
+        return found
+    evidence = check_evidence(exact, estimate, _EVIDENCE_SHARE * settings.level)
+    return ModelChecks(found.identity, evidence, estimate)
+
+
+def judge(
+    reference: Reference,
+    tree: xr.DataTree,
+    density: "Density | None",
+    settings: Settings,
+    model_checks: ModelChecks,
+) -> Result:
+    """Check the posterior, and give the verdict of all three checks."""
+    reference, variables = _pair(reference, tree, density, settings.labels)
+    # With the seed alone, one unlucky set of exact draws would bias every comparison at that seed.
+    digests = (zlib.crc32(v.values.tobytes()) for v in variables if not v.derived)
+    rng = np.random.default_rng([settings.seed, *digests])
+    share = 1 if model_checks.evidence.outcome == "skipped" else 1 - _EVIDENCE_SHARE
+    diagnostics = diagnose(variables, tree)
+    posterior, named = check_posterior(
+        reference, variables, diagnostics, share * settings.level, rng, density
+    )
+    if density is not None:
+        posterior = _with_data_checked(posterior, density, tree)
+    checks = (model_checks.identity, posterior, model_checks.evidence)
+    verdict, reason = decide(checks)
+    rows = table.rows(variables, reference.cdf_error)
+    return Result(
+        verdict,
+        sentences(reason, SCOPE[reference.source]),
+        checks={check.name: check for check in checks},
+        diagnostics=diagnostics,
+        rows=rows,
+        idata=tree,
+        sampler=sampler_of(tree),
+        versions=versions(),
+        variables=tuple(variable.name for variable in variables),
+        log_evidence=model_checks.log_evidence,
+        exact_log_evidence=reference.log_evidence,
+        source=reference.source,
+        worst=table.worst_first(named, rows),
+        _reference=reference,
+        _density=density,
+        **settings._asdict(),
+    )
+
+
+def _pair(
+    reference: Reference, tree: xr.DataTree, density: "Density | None", labels: Labels
+) -> tuple[Reference, list[Variable]]:
+    """The reference, as far as the draws let it be used, and each variable beside its marginal."""
+    marginals, derived = dict(reference.marginals), set(reference.derived)
+    if reference.source == "density" and reference.sample is not None:
+        derived |= marginals.keys() - reference.draw(1, seed=0).keys()
+        absent = marginals.keys() - derived - set(tree["posterior"].data_vars)
+        if absent and density and all(slot.name in marginals for slot in density.slots):
+            # The reference is of another parametrisation, which has all of this model's variables.
+            marginals = {name: x for name, x in marginals.items() if name not in absent}
+            reference = replace(reference, log_density=None, log_weight=None)
+    return reference, variables_of(tree, marginals, labels, derived, reference.cdf_error)
+
+
+def _with_data_checked(posterior: Check, density: "Density", tree: xr.DataTree) -> Check:
+    """Draws that come with a record of other data never pass, however close they lie."""
+    from twinbayes._normalisation.observed import require_same_data
+
+    try:
+        require_same_data(density, tree)
+    except InputError as error:
+        if posterior.outcome == "pass":
+            return replace(posterior, outcome="inconclusive", detail=str(error))
+        return replace(posterior, detail=sentences(str(error), posterior.detail))
+    return posterior
+
+
+def sampler_of(tree: xr.DataTree) -> str:
+    """As twinbayes recorded it, or else the library that made the draws."""
+    library = tree["posterior"].attrs.get("inference_library", "unknown")
+    return str(tree.attrs.get("sampler", library))
+
+
+def checked_level(level: float) -> float:
+    """A significance level."""
+    array = validate.positive("level", level, 0)
+    validate.require("level", array, array < 1, "give a probability below 1, such as 0.01")
+    return float(array)
+
+
+def estimate_evidence(
+    model: "pm.Model", tree: xr.DataTree, improper: Iterable[str], seed: int
+) -> Estimate:
+    """The evidence from the draws. Where there is none, the reason takes its place."""
+    from twinbayes import _normalisation as normalisation
+    from twinbayes.evidence.budget import Goal
+    from twinbayes.evidence.estimator import estimate_toward
+
+    try:
+        allowed = sorted(set(normalisation.undeclared(model, ())).intersection(improper))
+        return estimate_toward(Goal(se=1e-3), model, tree, seed=seed, improper=allowed)
+    except InputError as error:
+        return Estimate(np.nan, np.nan, "not estimated", reliable=False, warnings=(str(error),))

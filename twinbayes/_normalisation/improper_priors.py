@@ -1,0 +1,73 @@
+"""Refuse a model that has no evidence, and have the user name what does not integrate to 1."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pymc as pm
+from pytensor.graph import Variable
+from pytensor.tensor import TensorType
+
+from twinbayes._normalisation.catalogue import Kind
+from twinbayes._normalisation.factors import kinds_of
+from twinbayes._runtime.pymc_internals import CustomSymbolicDistRV
+from twinbayes.values import InputError
+
+
+def require_densities(model: pm.Model) -> None:
+    """Refuse variables whose ``logp`` is not a density that can be integrated."""
+    for rv in model.basic_RVs:
+        if not isinstance(rv.type, TensorType):
+            raise InputError(
+                f"{rv.name} comes from pymc.dims, which is not supported; declare it with PyMC's "
+                "ordinary distribution and dims=."
+            )
+        kinds = kinds_of(model, rv)
+        if Kind.STAND_IN in kinds:
+            raise InputError(
+                f"{rv.name} is a Simulator or has a total_size, so its log density is only a "
+                "stand-in; give the model the full likelihood."
+            )
+        if Kind.POINT_MASSES in kinds and rv in model.free_RVs:
+            raise InputError(
+                f"The prior of {rv.name} has a point mass, which its density leaves out; make it "
+                "a pm.Deterministic of a continuous variable and, if need be, a Bernoulli one."
+            )
+
+
+def found(model: pm.Model) -> list[str]:
+    """The variables whose prior is improper, or given only up to a constant."""
+    return [rv.name for rv in model.free_RVs if Kind.IMPROPER in kinds_of(model, rv)]
+
+
+def declared(model: pm.Model, improper: str | Iterable[str]) -> tuple[str, ...]:
+    """The sorted names in ``improper``: all the improper priors, and nothing known to be proper."""
+    listed = as_list(improper)
+    variables = {rv.name: rv for rv in model.basic_RVs}
+    for name in listed:
+        if not isinstance(name, str) or name not in variables:
+            raise InputError(f"improper holds {name!r}; give names from {list(variables)}.")
+        if not _may_be_improper(model, variables[name]):
+            role = "prior" if variables[name] in model.free_RVs else "density"
+            raise InputError(f"improper lists {name}, whose {role} is proper; leave it out.")
+    flat = found(model)
+    if missing := [name for name in flat if name not in listed]:
+        raise InputError(
+            f"The prior of {', '.join(missing)} is improper or not normalised, so the evidence "
+            f"holds an arbitrary constant. Give a proper prior, or pass improper={flat} to take "
+            "its density as PyMC gives it (1 for a flat prior) and compare only with models that "
+            "have the same."
+        )
+    return tuple(sorted(set(listed)))
+
+
+def as_list(improper: str | Iterable[str]) -> list[Any]:
+    """What the user gave, whether one thing or several."""
+    several = isinstance(improper, Iterable) and not isinstance(improper, str | Variable)
+    return list(improper) if several else [improper]
+
+
+def _may_be_improper(model: pm.Model, rv: Variable) -> bool:
+    doubtful = {Kind.IMPROPER, Kind.UNKNOWN}
+    if rv in model.observed_RVs:
+        doubtful.add(Kind.DEFAULT_START)
+    return isinstance(rv.owner.op, CustomSymbolicDistRV) or bool(doubtful & kinds_of(model, rv))

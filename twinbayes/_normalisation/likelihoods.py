@@ -1,0 +1,117 @@
+"""Whether each observed variable's density is normalised, and against what reference measure."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import Constant, Variable
+from pytensor.graph.traversal import ancestors
+
+from twinbayes._normalisation import factors, own_densities, point_masses, transforms
+from twinbayes._normalisation.catalogue import Kind
+from twinbayes._normalisation.conditional import Conditional
+from twinbayes._pymc import graphs
+from twinbayes._runtime.pymc_internals import scalar
+from twinbayes.values import Array
+from twinbayes.values.findings import Finding
+from twinbayes.values.fingerprint import Measure
+
+
+class Likelihood(NamedTuple):
+    """The values that have a mass (None if unknown), and the dimension of the others' density."""
+
+    atoms: Array | None
+    dimension: int
+    findings: list[Finding]
+
+
+def examine(variable: Conditional, *, declared: bool) -> Likelihood:
+    """One observed variable. If it is ``declared`` improper, its constant is the user's affair."""
+    values, kinds = variable.values[0], variable.kinds
+    mask: Array | None = np.full(values.shape, not factors.is_float(variable.rv))
+    findings = [] if declared else _arbitrary_constants(variable)
+    if variable.transform is not None:
+        message = (
+            f"{variable.name} is observed and has a transform, so PyMC takes its data to be "
+            "transformed already, and may cut its density; remove the transform."
+        )
+        findings.append(Finding(message))
+    if Kind.UNKNOWN in kinds:
+        measured = own_densities.measure(variable)
+        findings += [] if declared else measured.findings
+        mask = measured.atoms if factors.is_float(variable.rv) else mask
+    if Kind.POINT_MASSES in kinds:
+        mask, doubts = point_masses.locate(variable)
+        findings += doubts
+    if mask is None:
+        return Likelihood(None, 0, findings)
+    return Likelihood(values[mask], int(np.sum(~mask)) - _lost_dimensions(variable), findings)
+
+
+def measure_of(likelihoods: list[Likelihood]) -> Measure | None:
+    """The reference measure of all the data."""
+    atoms = [x.atoms for x in likelihoods if x.atoms is not None]
+    known = len(atoms) == len(likelihoods)
+    return Measure.of(sum(x.dimension for x in likelihoods), *atoms) if known else None
+
+
+def constraints(model: pm.Model) -> list[Finding]:
+    """A note on each Potential that only rules values out, and so was probably meant as a prior."""
+    return [
+        Finding(
+            f"The Potential {potential.name} is a constraint. It counts as likelihood, so the "
+            "evidence includes the prior probability that it holds; if it is part of the prior, "
+            "subtract the log of that, or use pm.Truncated or an ordered transform.",
+            harmless=True,
+        )
+        for potential in model.potentials
+        if _is_constraint(potential, set(model.basic_RVs))
+    ]
+
+
+def _is_constraint(potential: Variable, variables: set[Variable]) -> bool:
+    """Whether it reads the variables only through conditions, and can be −∞."""
+    graph = list(ancestors([potential], blockers=variables))
+    conditions = [x for x in graph if getattr(x, "dtype", None) == "bool"]
+    rest = list(ancestors([potential], blockers=[*conditions, *variables]))
+    if variables.isdisjoint(graph) or not variables.isdisjoint(rest):
+        return False
+    return any(
+        np.any(np.asarray(x.data) == -np.inf)
+        if isinstance(x, Constant)
+        else x.owner and isinstance(factors.operation(x), scalar.Log)
+        for x in rest
+    )
+
+
+def _arbitrary_constants(variable: Conditional) -> list[Finding]:
+    name = variable.name
+    declare = f"pass improper=['{name}'] and compare only with models that have the same"
+    start = f"Give it an init_dist in the data's units, or {declare} start."
+    if Kind.IMPROPER in variable.kinds:
+        way_on = f"Use another, or {declare}." if factors.start_of(variable.rv) is None else start
+        problem = "is improper or not normalised, so the evidence holds an arbitrary constant"
+        return [Finding(f"The density of the observed {name} {problem}. {way_on}")]
+    if Kind.DEFAULT_START in variable.kinds:
+        problem = (
+            "starts from N(0, 100), PyMC's stand-in for a flat start, so the evidence holds a "
+            "constant that depends on the data's units"
+        )
+        return [Finding(f"The observed series {name} {problem}. {start}")]
+    return []
+
+
+def _lost_dimensions(variable: Conditional) -> int:
+    """Those of a flat start, which is conditioned on, or of a constraint such as a sum of 1."""
+    model, start = variable.density.model, factors.start_of(variable.rv)
+    flat_start = start is not None and Kind.IMPROPER in factors.kinds_of(model, start)
+    if not flat_start and Kind.SINGULAR not in variable.kinds:
+        return 0
+
+    def graph(rv: Variable, value: Variable) -> list[Variable]:
+        if flat_start:
+            return [graphs.shape_of(factors.start_of(rv)).prod()]
+        default = transforms.default_of(rv)
+        return [value.size - (default.forward(value, *rv.owner.inputs) if default else value).size]
+
+    return int(variable.at_draws("lost dimensions", graph, variable.values)[0][0])

@@ -1,0 +1,123 @@
+"""A reference on disk: one NumPy archive, whose entry ``header`` is JSON. Nothing is pickled.
+
+Version 1 holds, for the variable at place i of ``header["marginals"]``, its elements' ``edges{i}``
+and ``levels{i}`` end to end, and ``elements{i}`` with a row of (edges, mean, sd, CDF error) for
+each. For the free variable at place i of ``header["free"]`` it holds the resampled ``points{i}``
+and the ``landmarks{i}``. Their ``weights`` and ``log_joint`` stand beside them.
+"""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from twinbayes._numerics.curves import Stack
+from twinbayes._numerics.histograms import Histogram, Steps
+from twinbayes._numerics.weighted_points import Resampler
+from twinbayes.values import Array, Estimate, Fingerprint, InputError, Reference
+from twinbayes.values.fingerprint import Measure
+
+FORMAT_VERSION = 1
+_PLAIN = ("cdf_error", "effective_draws")
+_TUPLES = ("doubts", "derived")
+
+
+def save(reference: Reference, path: Path) -> Path:
+    """Write it beside ``path`` and then rename, so that a failure leaves an older file whole."""
+    sample, marginals = reference.sample, reference.marginals
+    if not (
+        isinstance(sample, Resampler) and reference.landmarks and reference.source == "density"
+    ):
+        raise InputError(
+            "Only a reference from tb.reference or tb.quadrature can be saved; a case works out "
+            "its own again from its data."
+        )
+    header = {
+        "format_version": FORMAT_VERSION,
+        "marginals": [
+            [name, np.shape(x.mean()), isinstance(x, Steps)] for name, x in marginals.items()
+        ],
+        "free": list(sample.values),
+        "log_evidence": asdict(reference.log_evidence),
+        **{name: getattr(reference, name) for name in _PLAIN + _TUPLES},
+    }
+    arrays: dict[str, Any] = {
+        "header": json.dumps(header, default=float),
+        "weights": sample.weights,
+        "log_joint": reference.landmarks[1],
+    }
+    for i, marginal in enumerate(marginals.values()):
+        arrays |= {f"{key}{i}": x for key, x in _encoded(marginal).items()}
+    for i, (name, points) in enumerate(sample.values.items()):
+        arrays |= {f"points{i}": points, f"landmarks{i}": reference.landmarks[0][name]}
+    unfinished = path.with_name(f"{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("wb") as file:
+            np.savez(file, **arrays)
+        return unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"The reference cannot be saved as {path}: {error.strerror}.") from None
+
+
+def load(path: Path) -> Reference:
+    """It has no ``log_density`` or ``log_weight``, which need the model."""
+    try:
+        with np.load(path) as arrays:
+            header = json.loads(arrays["header"].item())
+            if (version := header["format_version"]) == FORMAT_VERSION:
+                return _decoded(header, arrays)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is not a saved reference, or is damaged.") from None
+    raise InputError(
+        f"{path} has format version {version!r}, and this twinbayes reads version "
+        f"{FORMAT_VERSION}; upgrade twinbayes."
+    )
+
+
+def _encoded(marginal: Any) -> dict[str, Array]:
+    parts = marginal.parts
+    return {
+        "edges": np.concatenate([x.edges for x in parts]),
+        "levels": np.concatenate([x.levels for x in parts]),
+        "elements": np.array([(x.edges.size, *x.moments, x.cdf_error) for x in parts]),
+    }
+
+
+def _decoded(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Reference:
+    marginals = {}
+    for i, (name, shape, discrete) in enumerate(header["marginals"]):
+        elements = arrays[f"elements{i}"]
+        ends = elements[:-1, 0].astype(int).cumsum()
+        tables = (np.split(arrays[f"{key}{i}"], ends) for key in ("edges", "levels"))
+        parts = [
+            Histogram(edges, levels, (mean, sd), error)
+            for (_, mean, sd, error), edges, levels in zip(elements.tolist(), *tables, strict=True)
+        ]
+        marginals[name] = (Steps if discrete else Stack)(parts, tuple(shape))
+    points, landmarks = (
+        {name: arrays[f"{key}{i}"] for i, name in enumerate(header["free"])}
+        for key in ("points", "landmarks")
+    )
+    fields: dict[str, Any] = {name: tuple(header[name]) for name in _TUPLES}
+    return Reference(
+        marginals,
+        _estimate(**header["log_evidence"]),
+        sample=Resampler(points, arrays["weights"]),
+        source="density",
+        landmarks=(landmarks, arrays["log_joint"]),
+        **fields | {name: header[name] for name in _PLAIN},
+    )
+
+
+def _estimate(warnings: list[str], improper: list[str], data: Any, **plain: Any) -> Estimate:
+    if data:
+        measure = data["measure"] and Measure(*data["measure"])
+        data = Fingerprint(**data | {"parts": tuple(map(tuple, data["parts"])), "measure": measure})
+    return Estimate(warnings=tuple(warnings), improper=tuple(improper), data=data, **plain)

@@ -1,0 +1,113 @@
+"""Turn the user's PyMC model, or models, into the variants of a sweep."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from twinbayes import _normalisation as normalisation
+from twinbayes._normalisation import observed
+from twinbayes._pymc.bambi_models import as_pymc, is_model
+from twinbayes._runtime.quiet import quiet
+from twinbayes._runtime.threads import one_thread
+from twinbayes._sensitivity import comparisons, factors
+from twinbayes._sensitivity.grid import describe
+from twinbayes._sensitivity.rows import Row
+from twinbayes._sensitivity.sources import Task
+from twinbayes._sensitivity.sweep import Fit, Sweep
+from twinbayes._sensitivity.variants import Variant, as_data, require_hyperparameters
+from twinbayes.evidence import posterior_draws
+from twinbayes.values import Estimate, Fingerprint, InputError
+
+_USED_DRAWS, _DRAWS_A_DIMENSION = 1000, 40  # of the user's: more would add little to a proposal
+
+
+def vary_data(model: Any, task: Task, idata: Any, improper: str | Iterable[str]) -> list[Row]:
+    """The rows of one model whose hyperparameters are ``pm.Data``."""
+    if not is_model(model):
+        raise InputError(
+            f"model is a {type(model).__name__}; give a PyMC or Bambi model, or a function that "
+            "builds a Case or a model."
+        )
+    grid = task.grid
+    model, idata = as_pymc(model, idata)
+    require_hyperparameters(model, grid.names)
+    flat = normalisation.admit(model, improper)
+    variants = {
+        i: Variant(model, flat, grid.ranks[i], as_data(model, setting))
+        for i, setting in enumerate(grid.settings)
+    }
+    fit = None
+    if idata is not None:
+        place = np.array([axis.rank(model[axis.name].get_value()) for axis in grid.axes])
+        fit = _fit(Variant(model, flat, place), idata)
+    found = _solve(variants, task, fit)
+    return [found[i] for i in variants]
+
+
+def vary_models(
+    models: Mapping[int, tuple[Any, str | Iterable[str]]], task: Task
+) -> dict[int, Row]:
+    """The rows of the models that a function built, each with its improper priors, by number."""
+    variants = {}
+    for i, (built, improper) in models.items():
+        if not is_model(built):
+            raise InputError(
+                f"The function returned a {type(built).__name__} at "
+                f"{describe(task.grid.settings[i])}; return a Case, or a PyMC or Bambi model."
+            )
+        model, _ = as_pymc(built)
+        variants[i] = Variant(model, normalisation.admit(model, improper), task.grid.ranks[i])
+    return _solve(variants, task, None)
+
+
+def _fit(variant: Variant, idata: Any) -> Fit | None:
+    density = variant.density
+    if not density.size:
+        return None
+    observed.require_same_data(density, idata)
+    draws = posterior_draws.read(density, idata)
+    chains = draws.rows.reshape(draws.chains, -1, density.size)
+    step = len(draws.rows) // max(_USED_DRAWS, _DRAWS_A_DIMENSION * density.size)
+    return Fit(variant, chains[:, :: max(step, 1)])
+
+
+def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict[int, Row]:
+    with quiet(), one_thread():
+        _fail_early(variants, task)
+        groups: dict[tuple[Any, ...], dict[int, Variant]] = {}
+        for i, variant in variants.items():
+            groups.setdefault(_space(variant), {})[i] = variant
+        found: dict[int, Row] = {}
+        for space, group in groups.items():
+            start = fit if fit and _space(fit.variant) == space else None
+            found |= Sweep(group, task, factors.changing(next(iter(group.values())))).run(start)
+    if sum(np.isnan(row.estimate.value) for row in found.values()) == len(task.grid.settings):
+        raise InputError(f"No setting could be fitted. {found[0].estimate.warnings[0]}")
+    return found
+
+
+def _space(variant: Variant) -> tuple[Any, ...]:
+    """Variants can share points only if their coordinates are of the same kinds."""
+    model = variant.model
+    return variant.density.slots, tuple(type(model.rvs_to_transforms[x]) for x in model.free_RVs)
+
+
+def _fail_early(variants: Mapping[int, Variant], task: Task) -> None:
+    """Refuse now what the finished rows would be refused for, as far as two of them show it."""
+    ends = [min(variants), max(variants)]
+    blanks = [
+        Estimate(0.0, improper=variants[i].flat, data=_without_measure(variants[i])) for i in ends
+    ]
+    comparisons.require_comparable([task.grid.settings[i] for i in ends], blanks, task.against)
+    models = {variant.model for variant in variants.values()}
+    if len(models) == 1:
+        (model,) = models
+        task.request.require_among([x.name for x in model.free_RVs + model.deterministics])
+
+
+def _without_measure(variant: Variant) -> Fingerprint | None:
+    """Which values have a density and which a mass is known only after the audits."""
+    data = observed.fingerprint(variant.density)
+    return data and replace(data, measure=None)

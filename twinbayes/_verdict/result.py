@@ -1,0 +1,104 @@
+"""What a comparison found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from twinbayes._verdict.chains import Diagnostics
+from twinbayes._verdict.outcome import Check, Source, Verdict
+from twinbayes._verdict.table import Row
+from twinbayes._verdict.variables import Labels
+from twinbayes.values import Array, Estimate, Reference
+from twinbayes.values.draws import arrays
+from twinbayes.values.exposition import Exposition
+
+if TYPE_CHECKING:
+    from twinbayes._pymc import Density
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The verdict on one set of draws, with everything behind it. Print it, or ``save`` it.
+
+    Attributes
+    ----------
+    verdict, reason
+        ``"pass"``, ``"fail"`` or ``"inconclusive"``, and why, with what to try.
+    source
+        Where the truth came from: a ``"twin"``, or the model's own ``"density"``, against which a
+        wrong model cannot be found. None if there was no reference.
+    worst
+        The elements that are furthest off, as ``table`` names them, worst first.
+    checks
+        ``"identity"``, ``"posterior"`` and ``"evidence"``, each with its outcome and p-value.
+    diagnostics
+        The worst ESS and R-hat, and the number of divergences.
+    idata
+        The draws, as an ArviZ DataTree.
+    log_evidence, exact_log_evidence, smc_log_evidence
+        Estimated from the draws, the reference's, and PyMC's SMC. None where not computed.
+    level, seed, sampler, versions
+        What it takes to repeat the run.
+    """
+
+    verdict: Verdict
+    reason: str
+    checks: Mapping[str, Check]
+    diagnostics: Diagnostics
+    rows: tuple[Row, ...]
+    idata: xr.DataTree
+    level: float
+    seed: int
+    sampler: str
+    versions: Mapping[str, str]
+    variables: tuple[str, ...]
+    log_evidence: Estimate | None = None
+    exact_log_evidence: Estimate | None = None
+    smc_log_evidence: Estimate | None = None
+    name: str = "draws"
+    description: str = ""
+    labels: Labels = field(default_factory=dict)
+    source: Source | None = None
+    worst: tuple[str, ...] = ()
+    exposition: Exposition | None = None
+    # What a report takes its exact curves and predictive draws from. A loaded result has neither,
+    # and finds both in its idata.
+    _reference: Reference | None = None
+    _density: "Density | None" = None
+
+    @property
+    def draws(self) -> dict[str, Array]:
+        """The posterior draws as arrays of shape (chain, draw, ...)."""
+        return arrays(self.idata)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Exact against sampled values; ``z`` is the difference in standard errors."""
+        return pd.DataFrame(self.rows, columns=Row._fields)
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the draws, as it stands in ``summary.json``."""
+        from twinbayes.reports.summary import encode_result
+
+        return encode_result(self)
+
+    def save(self, directory: str | Path) -> Path:
+        """Write the report, ``summary.json`` and ``draws.nc`` into ``directory``."""
+        from twinbayes.reports.document import Report
+        from twinbayes.reports.store import save_report
+
+        return save_report(Report.of(self), Path(directory))
+
+    def __repr__(self) -> str:
+        from twinbayes.reports.terminal import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from twinbayes.reports.render import as_notebook_html
+
+        return as_notebook_html(self)
