@@ -21,6 +21,7 @@ from . import normal_precision as normal_precision
 from . import normal_wishart as normal_wishart
 from . import number_game as number_game
 from . import poisson as poisson
+from . import potentials as potentials
 from . import regression as regression
 from . import ridge as ridge
 from . import scipy_priors as scipy_priors

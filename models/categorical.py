@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 
 from twinbayes._runtime.pymc_internals import logpow
+from twinbayes.models import potentials
 from twinbayes.models._extensions import large_counts
 from twinbayes.values import Array
 
@@ -38,7 +39,7 @@ def observe(theta: Any, counts: Array, *, sequence: bool) -> None:
     # Floats, because PyMC casts integer data to 32 bits without a warning.
     tally = pm.Data("tally", np.asarray(counts, dtype=float))
     if sequence:
-        pm.Potential("observations", logpow(theta, tally).sum())
+        potentials.likelihood("observations", logpow(theta, tally).sum())
     else:
         total = tally.sum().astype("int64")
         multinomial = large_counts.precise(pm.Multinomial, np.sum(counts))

@@ -5,6 +5,7 @@ from typing import Any
 import pymc as pm
 
 from twinbayes._runtime.pymc_internals import logpow
+from twinbayes.models import potentials
 from twinbayes.models._extensions.large_counts import precise
 
 
@@ -33,7 +34,7 @@ def observe(theta: Any, heads: int, tails: int, *, sequence: bool) -> None:
     n_heads = pm.Data("n_heads", float(heads))
     n_tails = pm.Data("n_tails", float(tails))
     if sequence:
-        pm.Potential("tosses", logpow(theta, n_heads) + logpow(1 - theta, n_tails))
+        potentials.likelihood("tosses", logpow(theta, n_heads) + logpow(1 - theta, n_tails))
     else:
         tosses = (n_heads + n_tails).astype("int64")
         precise(pm.Binomial, heads + tails)("heads", tosses, theta, observed=n_heads)

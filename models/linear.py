@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from scipy import linalg
 
 from twinbayes._runtime.threads import one_thread
+from twinbayes.models import potentials
 from twinbayes.models._extensions.whitening import whitened, whitened_flat
 from twinbayes.models.compression import Design
 from twinbayes.models.noise import Noise
@@ -70,7 +71,7 @@ def observe(design: Design, noise: Noise, intercept: Intercept, w: Any) -> None:
     x0, y0 = pm.Data("x_origin", design.origin[:-1]), pm.Data("y_origin", design.origin[-1])
     residual = factor[:, 0] * (b + pt.dot(x0, w) - y0) + pt.dot(factor[:, 1:-1], w) - factor[:, -1]
     misfit = pt.sum(residual**2) / noise.sd**2
-    pm.Potential("y", -(misfit + n * pt.log(2 * np.pi * noise.sd**2)) / 2)
+    potentials.likelihood("y", -(misfit + n * pt.log(2 * np.pi * noise.sd**2)) / 2)
 
 
 def _add_intercept(design: Design, noise: Noise, intercept: Intercept, w: Any) -> Any:

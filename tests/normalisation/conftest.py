@@ -18,14 +18,14 @@ def audit(monkeypatch):
     """
     monkeypatch.setattr(undefined, "findings", lambda *_: [])
 
-    def run(fill, improper=()):
+    def run(fill, improper=(), potentials=None):
         model = fill
         if not isinstance(fill, pm.Model):
             with pm.Model() as model, warnings.catch_warnings(action="ignore"):
                 fill()
-        flat, rng = normalisation.admit(model, improper), np.random.default_rng(0)
+        declared, rng = normalisation.admit(model, improper, potentials), np.random.default_rng(0)
         density = compile_density(model)
         rows = np.array([density.initial_point(rng, 0.3) for _ in range(30)])
-        return normalisation.correct(tb.Estimate(0.0), density, rows, flat, rng)
+        return normalisation.correct(tb.Estimate(0.0), density, rows, declared, rng)
 
     return run

@@ -1,7 +1,7 @@
 """``check``: judge a fit of a model, or sample the model first."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike, fspath
 from typing import Any
@@ -13,6 +13,7 @@ import xarray as xr
 from twinbayes import sampling
 from twinbayes._check import own_density
 from twinbayes._check.comparison import ModelChecks, Settings, check_model, checked_level, judge
+from twinbayes._normalisation.potentials import roles
 from twinbayes._pymc import compile_density
 from twinbayes._pymc.bambi_models import as_pymc, is_model
 from twinbayes._runtime.quiet import quiet
@@ -30,6 +31,7 @@ def check(
     idata: Any = None,
     reference: Reference | str | PathLike[str] | None = None,
     improper: str | Iterable[str] = (),
+    potentials: Mapping[str, str] | None = None,
     sampler: str | sampling.Sampler | None = None,
     draws: int = 1000,
     chains: int = 4,
@@ -58,6 +60,9 @@ def check(
     improper
         The variables with a flat prior, which the evidence is to count as density 1. Undeclared,
         they leave out only the evidence.
+    potentials
+        The role of each Potential, by name: ``"prior"``, which is renormalised, or
+        ``"likelihood"``. If one is left out, the evidence is not reliable.
     sampler
         ``"nutpie"`` (the default), ``"pymc"``, ``"smc"``, another name in ``tb.sampling.SAMPLERS``,
         or a function of a model that returns draws.
@@ -87,6 +92,7 @@ def check(
         raise InputError("Both idata and sampler are given; give the fit, or a way to make one.")
     model, tree = as_pymc(case.model if own_twin else model, idata)
     flat = (*case.improper * own_twin, *_free_names(model, improper))
+    potentials = roles(model, potentials)
     truth = _as_reference(reference, case)
     if truth is not None and truth.source == "twin" and (tree is None or not own_twin):
         _require_variables(truth, model)
@@ -98,13 +104,21 @@ def check(
             tree = as_pymc(model, tree)[1] or tree
         label_elements(tree, case.labels)
         if truth is None or truth.source == "density":
-            result = own_density.check(model, tree, truth, flat, settings, sampled=idata is None)
+            result = own_density.check(
+                model, tree, truth, flat, potentials, settings, sampled=idata is None
+            )
         else:
             # Draws that are given with a case alone need not be of its PyMC twin.
             known = idata is None or not own_twin or case.reference is None
-            result = _against_twin(truth, model, tree, settings, model_was_sampled=known)
+            result = _against_twin(
+                truth, model, tree, potentials, settings, model_was_sampled=known
+            )
         bare = truth is None and idata is None
-        by_smc = smc_log_evidence(model, seed=_short(seed)) if smc or bare else None
+        by_smc = (
+            smc_log_evidence(model, seed=_short(seed), potentials=potentials)
+            if smc or bare
+            else None
+        )
 
     estimate, exposition = result.log_evidence, case.exposition
     if own_twin and estimate and estimate.data is None and result.exact_log_evidence:
@@ -126,12 +140,17 @@ def _against_twin(
     truth: Reference,
     model: pm.Model,
     tree: xr.DataTree,
+    potentials: Mapping[str, str],
     settings: Settings,
     *,
     model_was_sampled: bool,
 ) -> Result:
     density = compile_density(model)
-    checks = check_model(truth, tree, density, settings) if model_was_sampled else ModelChecks()
+    checks = (
+        check_model(truth, tree, density, settings, potentials=potentials)
+        if model_was_sampled
+        else ModelChecks()
+    )
     return judge(truth, tree, density, settings, checks)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +20,7 @@ from twinbayes._verdict.result import Result
 from twinbayes._verdict.variables import Labels, Variable, variables_of
 from twinbayes.values import Estimate, InputError, Reference, validate
 from twinbayes.values.draws import as_tree
+from twinbayes.values.findings import Finding, annotate
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -50,6 +51,7 @@ def compare(
     draws: Any,
     *,
     model: Any = None,
+    potentials: Mapping[str, str] | None = None,
     log_evidence: Estimate | None = None,
     level: float = 0.01,
     seed: int = 0,
@@ -66,6 +68,8 @@ def compare(
     model
         The PyMC or Bambi model that was sampled. With it, the density identity and the evidence
         are checked too.
+    potentials
+        The role of each of that model's Potentials, as in ``tb.log_evidence``.
     log_evidence
         An estimate to check, in place of one made from the model and the draws.
     level
@@ -99,7 +103,7 @@ def compare(
 
             model, conformed = as_pymc(model, tree)
             tree, density = conformed or tree, compile_density(model)
-        checks = check_model(reference, tree, density, settings, log_evidence)
+        checks = check_model(reference, tree, density, settings, log_evidence, potentials)
         return judge(reference, tree, density, settings, checks)
 
 
@@ -109,10 +113,13 @@ def check_model(
     density: "Density | None",
     settings: Settings,
     estimate: Estimate | None = None,
+    potentials: Mapping[str, str] | None = None,
 ) -> ModelChecks:
     """The identity, and the evidence: as given, or else estimated from the draws."""
     found, exact = ModelChecks(), reference.log_evidence
+    doubts: list[Finding] = []
     if density is not None:
+        from twinbayes._normalisation.potentials import LIKELIHOOD, roles, undeclared
         from twinbayes._verdict.identity import check_identity
 
         identity, rounding = check_identity(
@@ -120,7 +127,12 @@ def check_model(
         )
         found = found._replace(identity=identity)
         if estimate is None:
-            made = estimate_evidence(density.model, tree, exact.improper, settings.seed)
+            known = roles(density.model, potentials)
+            if reference.source == "twin":
+                # A twin tests the density as it stands, so an unknown role is no bar to a verdict.
+                doubts = undeclared(density.model, known)
+                known = {x.name: LIKELIHOOD for x in density.model.potentials} | known
+            made = estimate_evidence(density.model, tree, exact.improper, known, settings.seed)
             estimate = replace(made, se=math.hypot(made.se, rounding))
             if reference.source == "density" and not (exact.reliable and estimate.reliable):
                 # The verdict is on the sampler, and so can do without it.
@@ -130,7 +142,7 @@ def check_model(
     if estimate is None:
         return found
     evidence = check_evidence(exact, estimate, _EVIDENCE_SHARE * settings.level)
-    return ModelChecks(found.identity, evidence, estimate)
+    return ModelChecks(found.identity, evidence, annotate(estimate, doubts))
 
 
 def judge(
@@ -217,7 +229,11 @@ def checked_level(level: float) -> float:
 
 
 def estimate_evidence(
-    model: "pm.Model", tree: xr.DataTree, improper: Iterable[str], seed: int
+    model: "pm.Model",
+    tree: xr.DataTree,
+    improper: Iterable[str],
+    potentials: Mapping[str, str],
+    seed: int,
 ) -> Estimate:
     """The evidence from the draws. Where there is none, the reason takes its place."""
     from twinbayes import _normalisation as normalisation
@@ -225,7 +241,10 @@ def estimate_evidence(
     from twinbayes.evidence.estimator import estimate_toward
 
     try:
-        allowed = sorted(set(normalisation.undeclared(model, ())).intersection(improper))
-        return estimate_toward(Goal(se=1e-3), model, tree, seed=seed, improper=allowed)
+        flat = normalisation.admit(model, (), potentials, withhold=True).improper
+        allowed = sorted(set(flat).intersection(improper))
+        return estimate_toward(
+            Goal(se=1e-3), model, tree, seed=seed, improper=allowed, potentials=potentials
+        )
     except InputError as error:
         return Estimate(np.nan, np.nan, "not estimated", reliable=False, warnings=(str(error),))

@@ -1,6 +1,6 @@
 """The check of a model that has no twin, against a reference from its own density."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +32,7 @@ def check(
     tree: xr.DataTree,
     reference: Reference | None,
     improper: Sequence[str],
+    potentials: Mapping[str, str],
     settings: Settings,
     *,
     sampled: bool,
@@ -48,10 +49,16 @@ def check(
         identity, _ = check_identity(reference, density, np.random.default_rng(settings.seed))
     else:
         try:
-            reference = integrate(model, improper=improper, seed=settings.seed)
+            reference = integrate(
+                model, improper=improper, potentials=potentials, seed=settings.seed
+            )
         except InputError as refusal:
             result = _without_reference(model, tree, free, settings, refusal)
-            estimate = estimate_evidence(model, tree, improper, settings.seed) if sampled else None
+            estimate = (
+                estimate_evidence(model, tree, improper, potentials, settings.seed)
+                if sampled
+                else None
+            )
             return replace(result, log_evidence=estimate, _density=density)
     estimate = reference.log_evidence if identity is TAUTOLOGY else None
     checks = ModelChecks(identity, _NO_SECOND_ESTIMATE, estimate)

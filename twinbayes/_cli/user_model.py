@@ -28,6 +28,9 @@ def check(
     improper: Annotated[
         Names, text("NAMES", "Variables whose flat prior is to count as density 1.")
     ] = None,
+    potentials: Annotated[
+        Names, text("NAME=ROLE", "Each Potential's role: prior, or likelihood.")
+    ] = None,
     reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A saved reference for this model.")
     ] = None,
@@ -44,6 +47,8 @@ def check(
 
     answer.require_valid(Sampling(out=out, level=level))
     options = _fit(draws, chains, sampler)
+    pairs = (item.partition("=") for item in split(potentials))
+    options["potentials"] = {name.strip(): role.strip() for name, _, role in pairs}
     if reference is not None:
         options["reference"] = _existing("--reference", reference)
     with redirect_stdout(sys.stderr):

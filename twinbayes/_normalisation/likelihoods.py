@@ -3,15 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import pymc as pm
-from pytensor.graph import Constant, Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph import Variable
 
 from twinbayes._normalisation import factors, own_densities, point_masses, transforms
 from twinbayes._normalisation.catalogue import Kind
 from twinbayes._normalisation.conditional import Conditional
 from twinbayes._pymc import graphs
-from twinbayes._runtime.pymc_internals import scalar
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 from twinbayes.values.fingerprint import Measure
@@ -53,35 +50,6 @@ def measure_of(likelihoods: list[Likelihood]) -> Measure | None:
     atoms = [x.atoms for x in likelihoods if x.atoms is not None]
     known = len(atoms) == len(likelihoods)
     return Measure.of(sum(x.dimension for x in likelihoods), *atoms) if known else None
-
-
-def constraints(model: pm.Model) -> list[Finding]:
-    """A note on each Potential that only rules values out, and so was probably meant as a prior."""
-    return [
-        Finding(
-            f"The Potential {potential.name} is a constraint. It counts as likelihood, so the "
-            "evidence includes the prior probability that it holds; if it is part of the prior, "
-            "subtract the log of that, or use pm.Truncated or an ordered transform.",
-            harmless=True,
-        )
-        for potential in model.potentials
-        if _is_constraint(potential, set(model.basic_RVs))
-    ]
-
-
-def _is_constraint(potential: Variable, variables: set[Variable]) -> bool:
-    """Whether it reads the variables only through conditions, and can be −∞."""
-    graph = list(ancestors([potential], blockers=variables))
-    conditions = [x for x in graph if getattr(x, "dtype", None) == "bool"]
-    rest = list(ancestors([potential], blockers=[*conditions, *variables]))
-    if variables.isdisjoint(graph) or not variables.isdisjoint(rest):
-        return False
-    return any(
-        np.any(np.asarray(x.data) == -np.inf)
-        if isinstance(x, Constant)
-        else x.owner and isinstance(factors.operation(x), scalar.Log)
-        for x in rest
-    )
 
 
 def _arbitrary_constants(variable: Conditional) -> list[Finding]:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -24,6 +25,7 @@ from twinbayes._normalisation import (
 from twinbayes._normalisation.catalogue import Kind
 from twinbayes._normalisation.conditional import Conditional
 from twinbayes._normalisation.cut_priors import Cut, find_cuts
+from twinbayes._normalisation.potentials import PRIOR, Roles, roles, undeclared
 from twinbayes._pymc import Density
 from twinbayes.values import Array, Estimate, Point
 from twinbayes.values.findings import Finding, annotate
@@ -31,33 +33,59 @@ from twinbayes.values.findings import Finding, annotate
 _DRAWS = 24  # at which each factor is examined; an even number, for probes come in opposite pairs
 
 
-def admit(model: pm.Model, improper: str | Iterable[str]) -> tuple[str, ...]:
-    """Before integrating: refuse a model that has no evidence, and name its flat priors."""
+class Declared(NamedTuple):
+    """What a model's density does not say of itself.
+
+    Attributes
+    ----------
+    improper
+        The variables whose density is taken as PyMC gives it, though it does not integrate to 1.
+    potentials
+        The role of each Potential whose role is known.
+    withheld
+        Those of ``improper`` that the user did not list, for which the evidence is left out.
+    """
+
+    improper: tuple[str, ...]
+    potentials: Roles
+    withheld: tuple[str, ...]
+
+
+def admit(
+    model: pm.Model,
+    improper: str | Iterable[str] = (),
+    potentials: Roles | None = None,
+    *,
+    withhold: bool = False,
+) -> Declared:
+    """Before integrating: check the user's declarations, and refuse a model with no evidence.
+
+    An improper prior that is not listed is refused too, unless the caller has a posterior to give
+    and would rather ``withhold`` the evidence.
+    """
     improper_priors.require_densities(model)
     shapes.require_matching(model)
-    return improper_priors.declared(model, improper)
-
-
-def undeclared(model: pm.Model, improper: str | Iterable[str]) -> tuple[str, ...]:
-    """The variables that ``admit`` would want added to ``improper``."""
+    known = roles(model, potentials)
     listed = improper_priors.as_list(improper)
-    return tuple(name for name in improper_priors.found(model) if name not in listed)
+    missing = [name for name in improper_priors.found(model) if withhold and name not in listed]
+    return Declared(improper_priors.declared(model, [*listed, *missing]), known, tuple(missing))
 
 
 def correct(
     integral: Estimate,
     density: Density,
     rows: Array,
-    flat: tuple[str, ...],
+    declared: Declared,
     rng: np.random.Generator,
 ) -> Estimate:
     """After integrating: the evidence, renormalised or flagged, and with its data's fingerprint.
 
-    ``rows`` are flat draws of the posterior, at least one, and ``flat`` is what ``admit`` returned.
+    ``rows`` are flat draws of the posterior, at least one, and ``declared`` is from ``admit``.
     The ``integral``'s diagnostics count its ``evaluations``, and those that were ``undefined``.
     The result's hold ``log_prior_mass``, which is what was subtracted from the value.
     """
     model, chosen = density.model, rows[rng.integers(len(rows), size=_DRAWS)]
+    flat = declared.improper
 
     @cache
     def draws() -> Point:
@@ -72,13 +100,18 @@ def correct(
         *(cut.finding for cut in cuts),
         *(finding for term in terms for finding in term.findings),
         *(finding for x in priors + seen for finding in count_bounds.findings(x)),
-        *density.cached("constraints", lambda: likelihoods.constraints(model)),
+        *undeclared(model, declared.potentials),
+        *(
+            Finding(f"The prior has not been renormalised for the Potential {name}.")
+            for name, role in declared.potentials.items()
+            if role == PRIOR
+        ),
         *undefined.findings(density, rows, failed, tried, rng),
     ]
     log_prior_mass = math.fsum(cut.log_mass for cut in cuts)
     rounding = density.rounding(rows[0]) if math.isfinite(integral.value) else 0.0
     data = observed.fingerprint(density)
-    return replace(
+    evidence = replace(
         annotate(integral, findings),
         value=integral.value - log_prior_mass,
         se=math.hypot(integral.se, rounding, *(cut.se for cut in cuts)),
@@ -86,6 +119,15 @@ def correct(
         data=data and replace(data, measure=likelihoods.measure_of(terms)),
         diagnostics={**integral.diagnostics, "log_prior_mass": log_prior_mass},
     )
+    return _withheld(evidence, declared.withheld) if declared.withheld else evidence
+
+
+def _withheld(evidence: Estimate, names: tuple[str, ...]) -> Estimate:
+    message = (
+        f"The evidence is left out, since the prior of {', '.join(names)} is improper or not "
+        f"normalised. Pass improper={list(evidence.improper)} to take its density as it is."
+    )
+    return annotate(replace(evidence, value=math.nan, se=math.nan), [Finding(message)])
 
 
 def _examine_prior(variable: Conditional, rng: np.random.Generator) -> list[Cut]:

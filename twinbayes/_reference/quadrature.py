@@ -1,6 +1,6 @@
 """A reference for any PyMC model with up to three continuous parameters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -31,7 +31,9 @@ _WIDER = 1.5  # than the Laplace approximation: EM narrows a component sooner th
 _AUDITED_DRAWS = 4096
 
 
-def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
+def quadrature(
+    model: Any, *, improper: str | Iterable[str] = (), potentials: Mapping[str, str] | None = None
+) -> Reference:
     """The posterior and evidence of a small model, without MCMC, for ``tb.compare``.
 
     One parameter is integrated by adaptive quadrature, two or three by quasi-Monte Carlo. The
@@ -45,6 +47,9 @@ def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
         counts as K − 1.
     improper
         The variables with a flat prior, which the evidence is to count as density 1.
+    potentials
+        The role of each Potential, by name: ``"prior"``, which is renormalised, or
+        ``"likelihood"``. If one is left out, the evidence is not reliable.
 
     Examples
     --------
@@ -53,7 +58,7 @@ def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
     -2.397895
     """
     model, _ = as_pymc(model)
-    flat = normalisation.admit(model, improper)
+    declared = normalisation.admit(model, improper, potentials)
     density = compile_density(model)
     _require_small(density)
     rng = np.random.default_rng(0)
@@ -77,7 +82,7 @@ def quadrature(model: Any, *, improper: str | Iterable[str] = ()) -> Reference:
         return Reference(
             marginals=marginals,
             log_evidence=normalisation.correct(
-                replace(estimate, diagnostics=counts), density, rows, flat, rng
+                replace(estimate, diagnostics=counts), density, rows, declared, rng
             ),
             log_density=partial(joint.log_posterior, density, estimate.value),
             sample=Resampler(values, points.weights),

@@ -1,8 +1,7 @@
 """``reference``: the posterior and evidence of any PyMC model, from weighted points."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -27,7 +26,12 @@ MOST_DERIVED = 10_000  # elements of Deterministics
 
 
 def reference(
-    model: Any, improper: str | Iterable[str] = (), seed: Seed = None, *, progress: bool = True
+    model: Any,
+    improper: str | Iterable[str] = (),
+    seed: Seed = None,
+    *,
+    potentials: Mapping[str, str] | None = None,
+    progress: bool = True,
 ) -> Reference:
     """The posterior and the evidence of a model, with their errors, from its density alone.
 
@@ -44,6 +48,9 @@ def reference(
         left out, the posterior is still given, and the evidence is NaN.
     seed
         Fixes the result.
+    potentials
+        The role of each Potential, by name: ``"prior"``, which is renormalised, or
+        ``"likelihood"``. If one is left out, the evidence is not reliable.
     progress
         Whether to say on the standard error stream how long work is getting on.
 
@@ -65,9 +72,7 @@ def reference(
     """
     rng = validate.generator(seed)
     model, _ = as_pymc(model)
-    listed = [improper] if isinstance(improper, str) else list(improper)
-    undeclared = normalisation.undeclared(model, listed)
-    flat = normalisation.admit(model, [*listed, *undeclared])
+    declared = normalisation.admit(model, improper, potentials, withhold=True)
     density = compile_density(model)
     _require_size(density)
     with quiet(), one_thread():
@@ -79,14 +84,14 @@ def reference(
             if name not in integral.marginals
         ]
         evidence = normalisation.correct(
-            annotate(integral.estimate, notes), density, integral.drawn, flat, rng
+            annotate(integral.estimate, notes), density, integral.drawn, declared, rng
         )
-        return _assembled(integral, _withheld(evidence, undeclared))
+        return _assembled(integral, evidence)
 
 
 def weighted_evidence(
     density: Density,
-    flat: tuple[str, ...],
+    declared: normalisation.Declared,
     rng: np.random.Generator,
     *,
     se: float = math.inf,
@@ -95,7 +100,7 @@ def weighted_evidence(
 ) -> Estimate:
     """The evidence that ``reference`` gives, worked toward ``se``.
 
-    ``flat`` is from ``normalisation.admit``. Flat posterior draws, as (chain, draw, coordinate), can take
+    Flat posterior draws, as (chain, draw, coordinate), can take
     the place of the pilot run; the estimate does not rest on their being right. Little work is
     spent on a proposal whose share of effective points starts below ``least_efficiency``.
     """
@@ -105,7 +110,7 @@ def weighted_evidence(
         shapes = {name: x.shape[1:] for name, x in free.items() if x.size}
         say = reporter("Evidence")
         integral = integrate(density, shapes, rng, say, se, chains, least_efficiency)
-        return normalisation.correct(integral.estimate, density, integral.drawn, flat, rng)
+        return normalisation.correct(integral.estimate, density, integral.drawn, declared, rng)
 
 
 def _require_size(density: Density) -> None:
@@ -140,16 +145,6 @@ def _shapes(density: Density) -> tuple[dict[str, tuple[int, ...]], list[Finding]
     )
     shapes = {name: x.shape[1:] for name, x in values.items() if x.size and name not in left_out}
     return shapes, [Finding(message, harmless=True)] * bool(left_out)
-
-
-def _withheld(evidence: Estimate, undeclared: tuple[str, ...]) -> Estimate:
-    if not undeclared:
-        return evidence
-    message = (
-        f"The evidence is left out, since the prior of {', '.join(undeclared)} is improper or not "
-        f"normalised. Pass improper={list(evidence.improper)} to take its density as it is."
-    )
-    return annotate(replace(evidence, value=math.nan, se=math.nan), [Finding(message)])
 
 
 def _assembled(integral: Integral, evidence: Estimate) -> Reference:

@@ -34,7 +34,7 @@ class Auditor:
             blank = Estimate(0.0, diagnostics=integral.diagnostics)
             draws = sample.draw(_DRAWS, self._rng)
             correction = normalisation.correct(
-                blank, variant.density, draws, variant.flat, self._rng
+                blank, variant.density, draws, variant.declared, self._rng
             )
             self._corrections[i] = correction
         return replace(

@@ -36,6 +36,7 @@ def sensitivity(
     *,
     against: Rival = None,
     improper: str | Iterable[str] = (),
+    potentials: Mapping[str, str] | None = None,
     seed: Seed = None,
     variables: str | Iterable[str] | None = None,
     interval: float = 0.95,
@@ -62,6 +63,9 @@ def sensitivity(
         hyperparameters by name and returns it.
     improper
         A model's variables with a flat prior, which is then counted as density 1.
+    potentials
+        The role of each Potential, by name: ``"prior"``, which is renormalised, or
+        ``"likelihood"``. If one is left out, the evidence is not reliable.
     seed
         Fixes the result.
     variables
@@ -89,7 +93,7 @@ def sensitivity(
         raise InputError(f"The table has a column {taken[0]!r}; rename that hyperparameter.")
     comparisons.require_rival(against)
     say = reporter("Sensitivity", enabled=progress)
-    task = sources.Task(grid, request, against, validate.generator(seed), say)
+    task = sources.Task(grid, request, against, validate.generator(seed), say, potentials)
     rows = sources.solve(model, task, idata, improper)
     comparisons.require_comparable(grid.settings, [row.estimate for row in rows], against)
     known = list(dict.fromkeys(name for row in rows for name in row.variables))

@@ -33,15 +33,15 @@ def vary_data(model: Any, task: Task, idata: Any, improper: str | Iterable[str])
     grid = task.grid
     model, idata = as_pymc(model, idata)
     require_hyperparameters(model, grid.names)
-    flat = normalisation.admit(model, improper)
+    declared = normalisation.admit(model, improper, task.potentials)
     variants = {
-        i: Variant(model, flat, grid.ranks[i], as_data(model, setting))
+        i: Variant(model, declared, grid.ranks[i], as_data(model, setting))
         for i, setting in enumerate(grid.settings)
     }
     fit = None
     if idata is not None:
         place = np.array([axis.rank(model[axis.name].get_value()) for axis in grid.axes])
-        fit = _fit(Variant(model, flat, place), idata)
+        fit = _fit(Variant(model, declared, place), idata)
     found = _solve(variants, task, fit)
     return [found[i] for i in variants]
 
@@ -58,7 +58,8 @@ def vary_models(
                 f"{describe(task.grid.settings[i])}; return a Case, or a PyMC or Bambi model."
             )
         model, _ = as_pymc(built)
-        variants[i] = Variant(model, normalisation.admit(model, improper), task.grid.ranks[i])
+        declared = normalisation.admit(model, improper, task.potentials)
+        variants[i] = Variant(model, declared, task.grid.ranks[i])
     return _solve(variants, task, None)
 
 
@@ -98,7 +99,8 @@ def _fail_early(variants: Mapping[int, Variant], task: Task) -> None:
     """Refuse now what the finished rows would be refused for, as far as two of them show it."""
     ends = [min(variants), max(variants)]
     blanks = [
-        Estimate(0.0, improper=variants[i].flat, data=_without_measure(variants[i])) for i in ends
+        Estimate(0.0, improper=variants[i].declared.improper, data=_without_measure(variants[i]))
+        for i in ends
     ]
     comparisons.require_comparable([task.grid.settings[i] for i in ends], blanks, task.against)
     models = {variant.model for variant in variants.values()}

@@ -1,7 +1,7 @@
 """Where a curve's rows come from: exact references, or PyMC models. Only the latter load PyMC."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class Task(NamedTuple):
     against: Rival
     rng: np.random.Generator
     say: Callable[[str], None]
+    potentials: Mapping[str, str] | None = None
 
 
 def solve(model: Any, task: Task, idata: Any, improper: str | Iterable[str]) -> list[Row]:

@@ -94,7 +94,11 @@ class Sweep:
                 return self._reweighted(i) if self._anchors else self._refitted(i)
             except InputError as error:  # as at a scale of 0; the other settings are still wanted
                 message = f"The model could not be fitted: {error}"
-                return Row(Estimate(math.nan, math.nan, "none", False, (message,), variant.flat))
+                return Row(
+                    Estimate(
+                        math.nan, math.nan, "none", False, (message,), variant.declared.improper
+                    )
+                )
 
     def _reweighted(self, i: int) -> Row:
         """Or refitted, with whatever the attempt has shown."""
@@ -175,12 +179,18 @@ class Sweep:
 
     def _bridged(self, variant: Variant) -> Row:
         model, density = variant.model, variant.density
+        improper, potentials = variant.declared.improper, variant.declared.potentials
         if not density.size:
-            return Row(log_evidence(model, improper=variant.flat))
+            return Row(log_evidence(model, improper=improper, potentials=potentials))
         self._task.say("sampling")
         idata = sampling.sample(model, seed=int(self._rng.integers(2**31)))
         estimate = log_evidence(
-            model, idata, seed=self._rng, improper=variant.flat, target_se=MOST_SE
+            model,
+            idata,
+            seed=self._rng,
+            improper=improper,
+            potentials=potentials,
+            target_se=MOST_SE,
         )
         draws = posterior_draws.read(density, idata).rows
         weights = np.full(len(draws), 1 / len(draws))

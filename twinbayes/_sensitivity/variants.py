@@ -11,6 +11,7 @@ import pymc as pm
 from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 
+from twinbayes._normalisation import Declared
 from twinbayes._pymc import Density, compile_density
 from twinbayes._sensitivity.grid import Setting, label
 from twinbayes._sensitivity.rows import Labels
@@ -23,14 +24,14 @@ class Variant:
 
     Attributes
     ----------
-    flat
-        The variables with an improper prior.
+    declared
+        Its improper priors, and the roles of its Potentials.
     place
         Its rank along each axis of the grid.
     """
 
     model: pm.Model
-    flat: tuple[str, ...]
+    declared: Declared
     place: Array
     data: Mapping[str, Array] = field(default_factory=dict)
 

@@ -1,7 +1,7 @@
 """The evidence of a PyMC model, from its posterior draws."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -44,6 +44,7 @@ def log_evidence(
     *,
     seed: Seed = None,
     improper: str | Iterable[str] = (),
+    potentials: Mapping[str, str] | None = None,
     target_se: float | None = None,
     max_evaluations: int | None = None,
 ) -> Estimate:
@@ -55,8 +56,7 @@ def log_evidence(
     Parameters
     ----------
     model
-        A PyMC or Bambi model, holding the data that it was sampled with. A Potential counts as
-        likelihood.
+        A PyMC or Bambi model, holding the data that it was sampled with.
     idata
         Its posterior draws from any sampler: a DataTree, or ``{"name": array[chain, draw, ...]}``.
         Without them, the result is the evidence of ``tb.reference(model)``.
@@ -64,6 +64,9 @@ def log_evidence(
         Fixes the result.
     improper
         The variables with a flat prior, which is then counted as density 1.
+    potentials
+        The role of each Potential, by name: ``"prior"``, which is renormalised, or
+        ``"likelihood"``. If one is left out, the evidence is not reliable.
     target_se
         The standard error to work toward: 0.01 takes a small part of the usual time, and a tiny
         one up to a hundred times as long. By default the work stops at 1e-5, or after about a
@@ -93,16 +96,22 @@ def log_evidence(
     if max_evaluations is not None:
         most = validate.whole("max_evaluations", max_evaluations, _FEWEST_EVALUATIONS)
         goal = goal._replace(evaluations=most)
-    return estimate_toward(goal, model, idata, seed=seed, improper=improper)
+    return estimate_toward(goal, model, idata, seed=seed, improper=improper, potentials=potentials)
 
 
 def estimate_toward(
-    goal: Goal, model: pm.Model, idata: Any, *, seed: Seed, improper: str | Iterable[str]
+    goal: Goal,
+    model: pm.Model,
+    idata: Any,
+    *,
+    seed: Seed,
+    improper: str | Iterable[str],
+    potentials: Mapping[str, str] | None = None,
 ) -> Estimate:
     """``log_evidence``, for callers that would rather miss their goal than wait for it."""
     rng = validate.generator(seed)
     model, idata = as_pymc(model, idata)
-    flat = normalisation.admit(model, improper)
+    declared = normalisation.admit(model, improper, potentials)
     density = compile_density(counts.without_missing(model))
     if density.size > _MOST_PARAMETERS:
         largest = max(density.slots, key=lambda slot: math.prod(slot.shape)).name
@@ -121,14 +130,16 @@ def estimate_toward(
     if enumerable(density.size, ranges.limits, goal.evaluations):
         target = Target(density.log_density_and_gradient, density.size, ranges.limits)
         integral, peak = sum_states(target)
-        estimate = normalisation.correct(integral, density, peak[None].astype(float), flat, rng)
+        estimate = normalisation.correct(integral, density, peak[None].astype(float), declared, rng)
     elif alone:
-        estimate = weighted_evidence(density, flat, rng, se=goal.se if goal.insist else math.inf)
+        estimate = weighted_evidence(
+            density, declared, rng, se=goal.se if goal.insist else math.inf
+        )
         estimate = against(goal, estimate)
     else:
         bridged = from_draws(density, ranges.limits, draws(), goal, rng)
-        estimate = normalisation.correct(bridged.estimate, density, bridged.rows, flat, rng)
-        estimate = _second_opinion(estimate, density, bridged, flat, goal, rng)
+        estimate = normalisation.correct(bridged.estimate, density, bridged.rows, declared, rng)
+        estimate = _second_opinion(estimate, density, bridged, declared, goal, rng)
         estimate = ranges.allow_for(annotate(against(goal, estimate), bridged.findings))
     if not math.isfinite(estimate.value):
         return estimate
@@ -140,7 +151,7 @@ def _second_opinion(
     estimate: Estimate,
     density: Density,
     bridged: Bridged,
-    flat: tuple[str, ...],
+    declared: normalisation.Declared,
     goal: Goal,
     rng: np.random.Generator,
 ) -> Estimate:
@@ -164,7 +175,7 @@ def _second_opinion(
     try:
         other = weighted_evidence(
             density,
-            flat,
+            declared,
             rng,
             se=_MARGIN * wanted,
             chains=chains[:, :: 1 + chains.shape[1] // _PLACING],

@@ -1,6 +1,6 @@
 """PyMC's own samplers, under one signature."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -86,17 +86,21 @@ def smc(
     return tree
 
 
-def smc_log_evidence(model: pm.Model, *, seed: int | None = None) -> Estimate:
+def smc_log_evidence(
+    model: pm.Model, *, seed: int | None = None, potentials: Mapping[str, str] | None = None
+) -> Estimate:
     """PyMC's SMC estimate from 2 runs of 2,000 particles; NaN, with the reason, if it has none."""
     try:
-        flat = normalisation.admit(
-            model, normalisation.undeclared(model, ())
-        )  # which SMC itself refuses
+        declared = normalisation.admit(model, (), potentials, withhold=True)
         tree = smc(model, seed=seed, draws=2000, chains=2)
         density = compile_density(model)
         rows = density.unconstrain({name: np.concatenate(x) for name, x in arrays(tree).items()})
         return normalisation.correct(
-            _of_runs(tree.attrs["log_evidence"]), density, rows, flat, np.random.default_rng(seed)
+            _of_runs(tree.attrs["log_evidence"]),
+            density,
+            rows,
+            declared,
+            np.random.default_rng(seed),
         )
     except Exception as error:  # it has no say in the verdict, so it must not end the check
         return Estimate(np.nan, np.nan, "PyMC's SMC", reliable=False, warnings=(str(error),))

@@ -14,6 +14,7 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import erf, gammaln, logsumexp
 
+from twinbayes.models import potentials
 from twinbayes.values import Array, Seed
 
 type Generator = Callable[[np.random.Generator, int], Array]
@@ -162,7 +163,7 @@ def _in_box(
 ) -> Problem:
     """``log_integral`` is the likelihood's over the box. Draws outside the box are replaced."""
     with pm.Model() as model:
-        pm.Potential("likelihood", log_likelihood(pm.Uniform("x", lower, upper)))
+        potentials.likelihood("likelihood", log_likelihood(pm.Uniform("x", lower, upper)))
 
     def inside(rng: np.random.Generator, n: int) -> Array:
         rows = np.empty((0, len(lower)))

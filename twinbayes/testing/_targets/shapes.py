@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 from scipy import stats
 
+from twinbayes.models import potentials
 from twinbayes.testing._targets.specimen import Specimen, grid_draws, log_integral
 from twinbayes.values import Array, Point
 
@@ -13,7 +14,7 @@ def skewed() -> Specimen:
     directions = stats.ortho_group.rvs(6, random_state=7)[:3]
     with pm.Model() as model:
         x = pm.Normal("x", shape=6)
-        pm.Potential("y", pm.logcdf(pm.Normal.dist(), 4 * directions @ x))
+        potentials.likelihood("y", pm.logcdf(pm.Normal.dist(), 4 * directions @ x))
 
     def generate(size: int, rng: np.random.Generator) -> Point:
         """Along each direction the posterior is a skew normal, and across them it is the prior."""

@@ -1,0 +1,9 @@
+"""A Potential that says what it is, so that its model's evidence needs no ``potentials=``."""
+
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+
+def likelihood(name: str, log_probability: TensorVariable) -> None:
+    """Add the log probability of some data to the model in context."""
+    pm.Potential(name, log_probability).tag.role = "likelihood"
