@@ -28,6 +28,7 @@ from twinbayes.analytic._regression.mixture_proposal import Points
 from twinbayes.analytic._regression.tabulated import TabulatedPriors
 from twinbayes.analytic.rows import Intercept
 from twinbayes.values import Array, Estimate, Fingerprint, InputError, Point, Reference, validate
+from twinbayes.values.marginals import Stack
 
 _LINE = Axis(-np.inf, np.inf)
 _EVIDENCE_SE = 3e-5  # aimed for, with up to 10 columns
@@ -118,7 +119,7 @@ def marginals(posterior: Posterior) -> dict[str, Any]:
     model, found = posterior.integrand, list(posterior.summary.marginals)
     p, scale = model.X.shape[1], model.coefficients.scale
     w, rest = (posterior.slabs, found) if model.coefficients.sparse else (found[:p], found[p:])
-    named: dict[str, Any] = {"w": curves.Stack(w)} if p else {}
+    named: dict[str, Any] = {"w": Stack(w)} if p else {}
     if model.intercept is not None:
         named["intercept"] = rest[0]
     if scale:
@@ -155,7 +156,7 @@ def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
     )
 
 
-def predictive(posterior: Posterior, X: Any) -> curves.Stack:
+def predictive(posterior: Posterior, X: Any) -> Stack:
     """The distribution of the chance of success at each new row. Its mean is P(y = 1)."""
     rows, p = validate.finite("X", X, 2), posterior.integrand.X.shape[1]
     if rows.shape[1] != p:
@@ -172,7 +173,7 @@ def predictive(posterior: Posterior, X: Any) -> curves.Stack:
 
     starts = range(0, len(rows), _ROWS_AT_A_TIME)
     found = [x for i in starts for x in of_block(rows[i : i + _ROWS_AT_A_TIME])]
-    return curves.Stack([_chance(curve) for curve in found])
+    return Stack([_chance(curve) for curve in found])
 
 
 def reference(

@@ -17,6 +17,7 @@ from twinbayes.analytic import categorical
 from twinbayes.analytic._distributions import orders, special
 from twinbayes.values import Array, InputError, Point, Reference, Seed, validate
 from twinbayes.values.prior import LogisticNormal
+from twinbayes.values.resampling import Resampler
 
 _MOST_POINTS = 2**18
 _MOST_NUMBERS = 2**23  # points times categories: 64 MB an array
@@ -124,7 +125,7 @@ def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -
         marginals={"theta": marginal},
         log_evidence=estimate,
         log_density=log_density,
-        sample=weighted_points.Resampler({"theta": theta}, weights),
+        sample=Resampler({"theta": theta}, weights),
         cdf_error=marginal.cdf_error,
         mle=categorical.mle(counts),
         predictive=predictive,

@@ -11,7 +11,6 @@ from functools import cache, partial
 import numpy as np
 from scipy import interpolate, special
 
-from twinbayes._numerics.curves import Stack
 from twinbayes.analytic import univariate
 from twinbayes.analytic._regression import independent_priors, penalised_mode
 from twinbayes.analytic._regression.independent_priors import Posterior
@@ -20,6 +19,7 @@ from twinbayes.analytic._regression.tabulated import REACH, SCORES, TabulatedPri
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.linear import Problem, with_moment_warning
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
+from twinbayes.values.marginals import Stack
 from twinbayes.values.shrinkage import Horseshoe
 
 _TABLE_END = 40.0

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from twinbayes._numerics import curves
 from twinbayes.analytic._regression import conjugate, subsets
 from twinbayes.analytic._regression.subsets import MOST_COLUMNS as MOST_COLUMNS
 from twinbayes.analytic.linear import Problem
 from twinbayes.values import Array, Point, Reference
+from twinbayes.values.marginals import Stack
 from twinbayes.values.shrinkage import SpikeAndSlab
 
 _NEGLIGIBLE = 1e-12  # the total probability of the subsets that the marginals leave out
@@ -79,7 +79,7 @@ def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
     )
 
 
-def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> curves.Stack:
+def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> Stack:
     """The distribution of y at each new row; or, without ``noise``, of intercept + X w."""
     fitter = partial(_fits, posterior)
     return conjugate.predictive(posterior.problem, fitter, _pooled(posterior), X, noise=noise)

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import signal
 
 import twinbayes as tb
+from twinbayes._records.style import as_png
 from twinbayes._runtime import parallel
 from twinbayes.reports import figure
-from twinbayes.reports.style import as_png
 
 PARAMETERS = 10
 SIZES = (0.0, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2)

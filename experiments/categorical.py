@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.datasets import load_diabetes
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
 from twinbayes.values import Array
 
@@ -134,4 +134,4 @@ def evidence_as_predictions(study: Study, ages: Array) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

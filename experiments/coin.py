@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.analytic import coin
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
 
@@ -154,4 +154,4 @@ def bayes_factors(study: Study, results: dict[coin.Beta, tb.Result]) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

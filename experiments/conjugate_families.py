@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.analytic import exponential_family as general
 from twinbayes.analytic import normal_wishart, poisson
 from twinbayes.experiments._data import classic_data as data
@@ -237,4 +237,4 @@ def waiting_times(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

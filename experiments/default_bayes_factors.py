@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data.published import (
     ATTITUDE_BAYES_FACTORS,
     HITS,
@@ -185,4 +185,4 @@ def other_questions(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

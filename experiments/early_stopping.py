@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.analytic.early_stopping import descend, ridge_shrinkage, shrinkage
 from twinbayes.experiments._data import curve
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
@@ -196,4 +196,4 @@ def limits(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

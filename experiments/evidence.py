@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 import twinbayes as tb
+from twinbayes._cli import run_script
 from twinbayes._pymc import compile_density
-from twinbayes._studies.runner import main
 from twinbayes.reports import PALETTE, Study, figure
 from twinbayes.sampling._pymc import smc_log_evidence
 from twinbayes.values.draws import arrays
@@ -177,4 +177,4 @@ def model_probabilities(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

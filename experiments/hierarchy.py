@@ -13,7 +13,7 @@ import pandas as pd
 import pymc as pm
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.reports import PALETTE, Study, figure
 from twinbayes.values import Array
 
@@ -166,4 +166,4 @@ def funnel_figure(study: Study, results: dict[str, tb.Result]) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.linear_model import Lasso
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
 
@@ -143,4 +143,4 @@ def evidence_and_noise(study: Study, known: tb.Case, unknown: tb.Case, result: t
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.model_selection import KFold
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data import curve
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
 from twinbayes.values import Array
@@ -210,4 +210,4 @@ def razor(study: Study, y: Array, cases: list[tb.Case], results: list[tb.Result]
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, PALETTE, SAMPLED, Study, figure
 
@@ -217,4 +217,4 @@ def inclusion(study: Study, case: tb.Case, result: tb.Result) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

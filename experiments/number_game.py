@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.analytic import number_game as game
 from twinbayes.experiments._data import people
 from twinbayes.experiments._data.ratings import read_ratings
@@ -157,4 +157,4 @@ def rules_and_intervals(study: Study, plays: list[Play]) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

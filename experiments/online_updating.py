@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data import classic_data as data
 from twinbayes.experiments._data.datasets import diabetes
 from twinbayes.reports import EXACT, MUTED, SAMPLED, Study, figure
@@ -196,4 +196,4 @@ def ridge_in_chunks(study: Study, stream: Stream) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

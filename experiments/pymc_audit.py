@@ -16,7 +16,7 @@ import pymc as pm
 import twinbayes as tb
 from twinbayes._audit.audit import model_of
 from twinbayes._audit.findings import CHECKS
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data.pymc_distributions import ALIASES, BASES, CALLS, distribution
 from twinbayes.experiments._data.pymc_reproductions import REPRODUCTIONS, reproduce
 from twinbayes.reports import Study, figure
@@ -111,4 +111,4 @@ def untested(study: Study, rows: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

@@ -14,7 +14,7 @@ from scipy import stats
 from sklearn.linear_model import Lasso, lars_path
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.analytic import ridge
 from twinbayes.experiments._data import curve
 from twinbayes.experiments._data.datasets import diabetes
@@ -197,4 +197,4 @@ def corners(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

@@ -13,7 +13,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.analytic import ridge
 from twinbayes.experiments._data.curve import sampled_curves
 from twinbayes.experiments._data.datasets import diabetes
@@ -173,4 +173,4 @@ def simulate(result: tb.Result, new: Array, rng: np.random.Generator) -> Array:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

@@ -17,7 +17,7 @@ import pymc as pm
 from matplotlib.lines import Line2D
 
 import twinbayes as tb
-from twinbayes._studies.runner import main
+from twinbayes._cli import run_script
 from twinbayes.experiments._data import datasets
 from twinbayes.reports import MUTED, PALETTE, Study, figure
 from twinbayes.sampling import Sampler
@@ -192,4 +192,4 @@ def formatted(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main(run)
+    run_script(run)

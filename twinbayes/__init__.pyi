@@ -8,10 +8,10 @@ from ._audit.audit import audit as audit
 from ._calibrate.simulation_based import calibrate as calibrate
 from ._check.checking import check as check
 from ._check.comparison import compare as compare
+from ._check.result import Result as Result
 from ._reference.quadrature import quadrature as quadrature
 from ._reference.reference import reference as reference
 from ._sensitivity.curve import sensitivity as sensitivity
-from ._verdict.result import Result as Result
 from .analytic import penalties as penalties
 from .cases import selection as selection
 from .cases.case import Case as Case

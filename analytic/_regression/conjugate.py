@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from twinbayes._numerics import curves
 from twinbayes.analytic._distributions import normal_mixture
 from twinbayes.analytic._distributions.compound import (
     Compound,
@@ -26,6 +25,7 @@ from twinbayes.analytic._distributions.normal_mixture import POOLING_ERROR, Norm
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
 from twinbayes.analytic.linear import Problem
 from twinbayes.values import Array, Point
+from twinbayes.values.marginals import Stack
 
 MOST_PARTS = 1024  # in one marginal, before nearly equal ones are pooled
 _NOISE_POOL_WIDTH = 0.02  # in sds of log σ²; pooling then moves a CDF by about 1e-5
@@ -81,9 +81,9 @@ def mode(problem: Problem, w: Array, misfit: float) -> Point:
     return problem.point(w, problem.noise_sd or np.sqrt((2 * rate + misfit) / problem.mode_power))
 
 
-def coefficients(problem: Problem, fitter: Fitter, pool: bool) -> curves.Stack:
+def coefficients(problem: Problem, fitter: Fitter, pool: bool) -> Stack:
     """The marginals of w. One that is left out of some components has a point mass at 0."""
-    return curves.Stack(_linear(problem, fitter(np.eye(problem.data.columns)), 0, 0, pool))
+    return Stack(_linear(problem, fitter(np.eye(problem.data.columns)), 0, 0, pool))
 
 
 def intercept(problem: Problem, fitter: Fitter, pool: bool) -> Any:
@@ -94,11 +94,11 @@ def intercept(problem: Problem, fitter: Fitter, pool: bool) -> Any:
 
 def predictive(
     problem: Problem, fitter: Fitter, pool: bool, X: Any, *, noise: bool = True
-) -> curves.Stack:
+) -> Stack:
     """The distribution of y at each new row; or, without ``noise``, of intercept + X w."""
     offset, slope, sd = problem.given_w
     fits = fitter(problem.new_rows(X) - slope)
-    return curves.Stack(_linear(problem, fits, offset, np.hypot(sd, noise), pool))
+    return Stack(_linear(problem, fits, offset, np.hypot(sd, noise), pool))
 
 
 def noise_sd(problem: Problem, fitter: Fitter) -> Transformed:

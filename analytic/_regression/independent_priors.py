@@ -25,6 +25,7 @@ from twinbayes.analytic._regression import (
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.linear import Problem
 from twinbayes.values import Array, Estimate, Point, Reference
+from twinbayes.values.marginals import Stack
 
 _LINE = Axis(-np.inf, np.inf)
 _ROWS_AT_A_TIME = 256
@@ -79,7 +80,7 @@ def marginals(posterior: Posterior, w: Any = None) -> dict[str, Any]:
     """Each variable's marginal. A closed form for ``w`` may be given, and is then kept."""
     problem, p = posterior.problem, posterior.problem.data.columns
     existing = partial(_existing, problem)
-    found = {"w": w or curves.Stack([existing(x) for x in posterior.summary.marginals[:p]])}
+    found = {"w": w or Stack([existing(x) for x in posterior.summary.marginals[:p]])}
     if problem.has_intercept and problem.noise_sd:  # unless an estimate takes its place below
         found["intercept"] = stats.norm(
             problem.given_w.offset, problem.given_w.sd * problem.noise_sd
@@ -113,7 +114,7 @@ def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
     return _point(posterior, *drawn)
 
 
-def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> curves.Stack:
+def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> Stack:
     """The distribution of y at each new row; or, without ``noise``, of intercept + X w."""
     offset, slope, intercept_sd = posterior.problem.given_w
     shifted = posterior.problem.new_rows(X) - slope
@@ -126,7 +127,7 @@ def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> curves.St
 
     starts = range(0, len(shifted), _ROWS_AT_A_TIME)
     found = [x for i in starts for x in of_block(shifted[i : i + _ROWS_AT_A_TIME])]
-    return curves.Stack([_existing(posterior.problem, x) for x in found])
+    return Stack([_existing(posterior.problem, x) for x in found])
 
 
 def reference(

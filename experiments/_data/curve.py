@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes._verdict.result import Result
+from twinbayes._check.result import Result
 from twinbayes.analytic import ridge
 from twinbayes.cases.case import Case
 from twinbayes.reports import EXACT, SAMPLED

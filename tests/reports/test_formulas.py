@@ -7,8 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
-from twinbayes.reports.formulas import formulas_of
-from twinbayes.reports.typeset import mathml
+from twinbayes._check.report.formulas import formulas_of
+from twinbayes._records.typeset import mathml
 
 
 def read(latex):

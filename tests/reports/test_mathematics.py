@@ -11,7 +11,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.reports.typeset import mathml
+from twinbayes._records.typeset import mathml
 
 RNG = np.random.default_rng(1)
 X, Y = RNG.normal(1, 1, size=(6, 2)), RNG.normal(size=6)

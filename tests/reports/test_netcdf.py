@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from twinbayes.reports import netcdf
+from twinbayes._records import netcdf
 
 DAYS = pd.date_range("2024-03-30", periods=3)
 LABELS = {

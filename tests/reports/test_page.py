@@ -10,12 +10,13 @@ import pytest
 from scipy import signal, stats
 
 import twinbayes as tb
-from twinbayes.reports import Study, figure, render, store
-from twinbayes.reports.blocks import Banner, Figure, Heading, Model, Tabular, Text, to_error
+from twinbayes._check.report.elements import elements_of
+from twinbayes._check.report.ranks import rank_curves
+from twinbayes._records import render
+from twinbayes._records.blocks import Banner, Figure, Heading, Model, Tabular, Text, to_error
+from twinbayes._records.glossary import explained
+from twinbayes.reports import Study, figure, store
 from twinbayes.reports.document import Report
-from twinbayes.reports.elements import elements_of
-from twinbayes.reports.glossary import explained
-from twinbayes.reports.ranks import rank_curves
 
 COIN = tb.cases.coin(65, 35)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import twinbayes as tb
-from twinbayes.reports import publish
+from twinbayes._records import publish
 
 OLD = {"README.md": b"old", "old.png": b"old", "draws.nc": b"twinbayes_format old"}
 NEW = {"README.md": b"new", "new.png": b"new", "draws.nc": b"new"}

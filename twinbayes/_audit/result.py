@@ -8,11 +8,11 @@ import pandas as pd
 
 from twinbayes._audit.findings import CHECKS, Finding
 from twinbayes._audit.variable import Inspection
+from twinbayes._records.blocks import Banner, Block, Tabular, Text
+from twinbayes._records.strict_json import strict
+from twinbayes._records.terminal import plain_text
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
-from twinbayes.reports.blocks import Banner, Block, Tabular, Text
-from twinbayes.reports.strict_json import strict
-from twinbayes.reports.terminal import plain_text
 
 FORMAT_VERSION = 1
 

@@ -8,9 +8,9 @@ import xarray as xr
 from twinbayes._calibrate.ranks import RANKS, departure
 from twinbayes._calibrate.replication import OUTCOMES, Settings
 from twinbayes._calibrate.tally import Tally
+from twinbayes._records import style
+from twinbayes._records.blocks import Block, Claim, Figure, Heading, Tabular
 from twinbayes._runtime.quiet import quiet
-from twinbayes.reports import style
-from twinbayes.reports.blocks import Block, Claim, Figure, Heading, Tabular
 from twinbayes.reports.document import Report
 
 _MOST_INCONCLUSIVE = 0.05

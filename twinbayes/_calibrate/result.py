@@ -10,13 +10,13 @@ from twinbayes._calibrate import report
 from twinbayes._calibrate.ranks import LOG_DENSITY_OF, LOG_LIKELIHOOD, departure
 from twinbayes._calibrate.replication import ModelSettings
 from twinbayes._calibrate.tally import Tally
+from twinbayes._records.blocks import Banner, Block, Tabular, Text
+from twinbayes._records.strict_json import strict
+from twinbayes._records.terminal import plain_text
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
-from twinbayes.reports.blocks import Banner, Block, Tabular, Text
 from twinbayes.reports.document import Report
 from twinbayes.reports.store import save_report
-from twinbayes.reports.strict_json import strict
-from twinbayes.reports.terminal import plain_text
 from twinbayes.values import Array
 
 FORMAT_VERSION = 1

@@ -13,11 +13,11 @@ import xarray as xr
 from twinbayes import sampling
 from twinbayes._check import own_density
 from twinbayes._check.comparison import ModelChecks, Settings, check_model, checked_level, judge
+from twinbayes._check.result import Result
 from twinbayes._normalisation.potentials import roles
 from twinbayes._pymc import compile_density
 from twinbayes._pymc.bambi_models import as_pymc, is_model
 from twinbayes._runtime.quiet import quiet
-from twinbayes._verdict.result import Result
 from twinbayes.cases.case import Case
 from twinbayes.sampling._pymc import smc_log_evidence
 from twinbayes.values import InputError, Reference, validate

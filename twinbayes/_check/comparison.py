@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from twinbayes._check.result import Result
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict import table
@@ -16,7 +17,6 @@ from twinbayes._verdict.evidence import check_evidence
 from twinbayes._verdict.health import diagnose
 from twinbayes._verdict.outcome import SCOPE, Check, decide, sentences
 from twinbayes._verdict.posterior import check_posterior
-from twinbayes._verdict.result import Result
 from twinbayes._verdict.variables import Labels, Variable, variables_of
 from twinbayes.values import Estimate, InputError, Reference, validate
 from twinbayes.values.draws import as_tree

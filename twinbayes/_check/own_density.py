@@ -8,6 +8,7 @@ import pymc as pm
 import xarray as xr
 
 from twinbayes._check.comparison import ModelChecks, Settings, estimate_evidence, judge, sampler_of
+from twinbayes._check.result import Result
 from twinbayes._pymc import Density, compile_density
 from twinbayes._reference.reference import reference as integrate
 from twinbayes._runtime.versions import versions
@@ -16,7 +17,6 @@ from twinbayes._verdict.funnels import find_funnels
 from twinbayes._verdict.health import diagnose
 from twinbayes._verdict.identity import TAUTOLOGY, check_identity
 from twinbayes._verdict.outcome import Check, decide, sentences
-from twinbayes._verdict.result import Result
 from twinbayes._verdict.variables import Variable, require_shape, variables_of
 from twinbayes.values import InputError, Reference
 

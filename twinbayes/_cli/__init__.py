@@ -1,9 +1,10 @@
 """The ``twinbayes`` command. Commands import what they need when they run, so help is quick."""
 
+import inspect
 import io
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -46,9 +47,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from twinbayes.values import InputError
 
         if isinstance(error, InputError):
-            from twinbayes.reports.escaping import printable
+            from twinbayes._records.escaping import printable
 
             print(f"Error: {printable(error)}", file=sys.stderr)
             sys.exit(status.BAD_INPUT)
         traceback.print_exc()
         sys.exit(status.CRASH)
+
+
+def run_script(run: Callable[..., None]) -> None:
+    """Give an experiment's script the options of ``twinbayes run``."""
+    main(["run", inspect.getfile(run), *sys.argv[1:]])

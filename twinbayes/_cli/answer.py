@@ -19,8 +19,8 @@ from twinbayes._cli.reader import Groups, Reader
 from twinbayes.values import InputError
 
 if TYPE_CHECKING:
+    from twinbayes._check.result import Result
     from twinbayes._sensitivity.curve import Curve
-    from twinbayes._verdict.result import Result
 
 MAX_SAMPLED_PARAMETERS = 2500
 MAX_SAMPLED_NUMBERS = 10**8

@@ -39,8 +39,9 @@ def calibrate(
     from twinbayes._calibrate.replication import Settings
     from twinbayes._calibrate.report import examples_table, sweep_report
     from twinbayes._check.comparison import checked_level
-    from twinbayes.reports import store, terminal
-    from twinbayes.reports.blocks import Block, Heading
+    from twinbayes._records import terminal
+    from twinbayes._records.blocks import Block, Heading
+    from twinbayes.reports import store
     from twinbayes.sampling.dispatch import resolve
 
     resolve(sampler)

@@ -48,8 +48,9 @@ def report(
     """Show a saved report, without sampling. The exit status is that of its verdict."""
     from rich.console import Console
 
-    from twinbayes.reports import store, summary, terminal
-    from twinbayes.reports.blocks import Heading
+    from twinbayes._records import terminal
+    from twinbayes._records.blocks import Heading
+    from twinbayes.reports import store, summary
 
     saved = store.load_report(directory)
     if as_json:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from twinbayes._cli import sensitivity
 from twinbayes._cli.answer import Answer, Answers
-from twinbayes.reports.strict_json import strict
+from twinbayes._records.strict_json import strict
 from twinbayes.values import Estimate
 
 if TYPE_CHECKING:
-    from twinbayes._verdict.result import Result
+    from twinbayes._check.result import Result
 
 FORMAT_VERSION = 1
 _ESTIMATE = ("value", "se", "method", "reliable", "warnings", "improper")

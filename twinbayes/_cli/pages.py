@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from twinbayes._cli import sensitivity
 from twinbayes._cli.answer import Answer, Answers
 from twinbayes._cli.problem import BayesFactor, progress
-from twinbayes.reports.blocks import Banner, Block, Heading, Tabular, Text, cell, to_error
-from twinbayes.reports.strict_json import strict
+from twinbayes._records.blocks import Banner, Block, Heading, Tabular, Text, cell, to_error
+from twinbayes._records.strict_json import strict
 
 if TYPE_CHECKING:
-    from twinbayes._verdict.result import Result
+    from twinbayes._check.result import Result
 
 _SHOWN_ROWS = 1000
 _SHOWN_STATES = 15
@@ -29,7 +29,7 @@ def show(blocks: Iterable[Block]) -> None:
     """Print to standard output."""
     from rich.console import Console
 
-    from twinbayes.reports import terminal
+    from twinbayes._records import terminal
 
     # In a pipe there is no edge at which to fold a number.
     terminal.show(blocks, Console() if sys.stdout.isatty() else Console(width=160))
@@ -57,7 +57,7 @@ def in_terminal(answers: Answers) -> list[Block]:
 
 def verdict_last(result: "Result") -> list[Block]:
     """A result's findings. In a terminal, the last line is the one in sight."""
-    from twinbayes.reports.findings import findings
+    from twinbayes._check.report.findings import findings
 
     banner, *details = findings(result, _SHOWN_CHECKED_ROWS)
     return [*details, banner]

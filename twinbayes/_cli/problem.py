@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from twinbayes._records.escaping import printable
 from twinbayes.cases.case import Case
-from twinbayes.reports.escaping import printable
 from twinbayes.values import Array, Estimate, InputError
 
 type Records = list[dict[str, Any]]

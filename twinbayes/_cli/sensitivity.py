@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import twinbayes as tb
 from twinbayes._cli.problem import Problem, Records, parse_numbers, require_at_most
-from twinbayes.reports.blocks import Figure
+from twinbayes._records.blocks import Figure
 from twinbayes.values import Estimate, InputError
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def shown(found: "Curve | None") -> Records:
 
 def figure(found: "Curve", number: int, group: str | None) -> Figure:
     """For the report. ``number`` tells one group's file from another's."""
-    from twinbayes.reports import style
+    from twinbayes._records import style
 
     with style.styled():
         png = style.as_png(found.plot())

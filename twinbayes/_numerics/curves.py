@@ -4,10 +4,8 @@ The normal score Φ⁻¹(F) of a posterior is close to a straight line, so that 
 interpolates. Beyond the outermost points the line goes straight on.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,66 +69,6 @@ class Curve:
 
     def _coordinate(self, x: ArrayLike) -> Array:
         return np.clip(self.ruler.coordinate(np.asarray(x, dtype=float)), *self.score.x[[0, -1]])
-
-
-@dataclass(frozen=True, eq=False)
-class Stack:
-    """The marginals of an array's elements, as one marginal that broadcasts against its ``shape``.
-
-    By default the array is a vector.
-    """
-
-    parts: Sequence[Any] = field(repr=False)
-    shape: tuple[int, ...] | None = None
-
-    def mean(self) -> Array:
-        return self._shaped([part.mean() for part in self.parts])
-
-    def std(self) -> Array:
-        return self._shaped([part.std() for part in self.parts])
-
-    def var(self) -> Array:
-        return self.std() ** 2
-
-    def interval(self, probability: float) -> tuple[Array, Array]:
-        """Equal-tailed."""
-        return self.ppf((1 - probability) / 2), self.ppf((1 + probability) / 2)
-
-    @property
-    def mean_error(self) -> Array:
-        """The standard error of each mean."""
-        return self._shaped([getattr(part, "mean_error", 0.0) for part in self.parts])
-
-    @property
-    def cdf_error(self) -> float:
-        """The largest error of any element's CDF."""
-        return max((getattr(part, "cdf_error", 0.0) for part in self.parts), default=0.0)
-
-    @property
-    def atoms(self) -> tuple[float, ...]:
-        """Where any element has a point mass."""
-        return tuple({at for part in self.parts for at in getattr(part, "atoms", ())})
-
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._each([part.cdf for part in self.parts], x)
-
-    @property
-    def pdf(self) -> Callable[[ArrayLike], Array]:
-        """The density. If some element has none, neither has the stack this attribute."""
-        return partial(self._each, [part.pdf for part in self.parts])
-
-    def ppf(self, q: ArrayLike) -> Array:
-        return self._each([part.ppf for part in self.parts], q)
-
-    def _shaped(self, elements: Sequence[float]) -> Array:
-        return np.reshape(elements, -1 if self.shape is None else self.shape)[()]
-
-    def _each(self, methods: Sequence[Callable[[Array], Array]], x: ArrayLike) -> Array:
-        full = np.asarray(x, dtype=float) + self._shaped([0.0] * len(methods))
-        columns = np.reshape(full, (-1, len(methods))).T.copy()
-        for column, method in zip(columns, methods, strict=True):
-            column[:] = method(column)
-        return columns.T.reshape(np.shape(full))[()]
 
 
 def fit_score(points: Array, z: Array, tolerance: float) -> PchipInterpolator:

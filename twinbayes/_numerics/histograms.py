@@ -3,71 +3,19 @@
 ``smoothing`` gets more digits from the same tally, for a quantity known to have a density.
 """
 
-from dataclasses import dataclass, field
-
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from twinbayes._numerics import tally
-from twinbayes._numerics.curves import Stack
 from twinbayes._numerics.tally import Layout, Tally
 from twinbayes.values import Array
+from twinbayes.values.marginals import Histogram
 
 _FAR = 1e-5  # the tail probability beyond which a value is far out
 _MOST_STATES = 4096  # whole numbers that each get a step of their own
 _ROUNDING = 1e-12  # a quantity whose relative spread is below this is a constant
 # A moment to which the far tails add more than this share may not exist at all.
 _FAR_SHARE_OF_MEAN, _FAR_SHARE_OF_VARIANCE = 0.05, 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class Histogram:
-    """One number's distribution: its CDF at some ``edges``, with straight lines between.
-
-    A point mass is a step between two adjacent floats. ``cdf_error`` is a standard error.
-    """
-
-    edges: Array = field(repr=False)
-    levels: Array = field(repr=False)
-    moments: tuple[float, float]
-    cdf_error: float
-
-    @property
-    def atoms(self) -> tuple[float, ...]:
-        """Where it has a point mass."""
-        steps = (np.nextafter(self.edges[:-1], np.inf) == self.edges[1:]) & (
-            np.diff(self.levels) > 0
-        )
-        return tuple(self.edges[1:][steps].tolist())
-
-    def mean(self) -> float:
-        return self.moments[0]
-
-    def std(self) -> float:
-        return self.moments[1]
-
-    def cdf(self, x: ArrayLike) -> Array:
-        return np.interp(np.asarray(x, dtype=float), self.edges, self.levels, left=0, right=1)
-
-    def ppf(self, q: ArrayLike) -> Array:
-        q = np.asarray(q, dtype=float)
-        right = np.clip(np.searchsorted(self.levels, q), 1, self.edges.size - 1)
-        low, high = self.edges[right - 1], self.edges[right]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            short = (self.levels[right] - q) / (self.levels[right] - self.levels[right - 1])
-        inside = high - np.clip(np.nan_to_num(short), 0, 1) * (high - low)
-        return np.where(np.nextafter(low, np.inf) == high, high, inside)
-
-
-class Steps(Stack):
-    """The marginals of whole numbers. A state that no point fell on is rare, not impossible."""
-
-    def pmf(self, x: ArrayLike) -> Array:
-        return np.maximum(self.cdf(x) - self.cdf(np.subtract(x, 1)), np.finfo(float).eps)
-
-    def ppf(self, q: ArrayLike) -> Array:
-        return np.ceil(super().ppf(q))
 
 
 def lay_out(values: Array, weights: Array, scores: Array, repeats: int) -> Layout:

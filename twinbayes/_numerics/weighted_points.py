@@ -1,14 +1,13 @@
 """Weighted points that stand for a posterior, in independent replicates that show their error."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes._numerics import histograms, tally
-from twinbayes._numerics.curves import Stack
-from twinbayes.values import Array, Estimate, Point
+from twinbayes.values import Array, Estimate
+from twinbayes.values.marginals import Stack
 
 _SCORES = np.linspace(-6, 6, 4001)  # of the quantiles between which a CDF is a straight line
 # Beyond these a reference is no longer much better than the 4,000 draws that it is to judge.
@@ -54,20 +53,3 @@ def tabulate(values: Array, points: WeightedPoints) -> Stack:
     # The nodes of a quadrature rule are one replicate, whose CDF is out by about half a step.
     least_error = weights.max() / 2 if replicates == 1 else 0.0
     return Stack(histograms.read(layout, counted, least_error), values.shape[2:])
-
-
-@dataclass(frozen=True, eq=False)
-class Resampler:
-    """A reference's ``sample``: independent draws from among weighted ``values``.
-
-    Their leading axes are those of the ``weights``.
-    """
-
-    values: Point
-    weights: Array
-
-    def __call__(self, size: int, rng: np.random.Generator) -> Point:
-        flat = rng.choice(self.weights.size, size, p=self.weights.ravel())
-        return {
-            name: x[np.unravel_index(flat, self.weights.shape)] for name, x in self.values.items()
-        }

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes._numerics import histograms, tally
-from twinbayes._numerics.curves import Stack
 from twinbayes._numerics.tally import REPLICATES, Layout, Tally
 from twinbayes._numerics.weights import Pool
 from twinbayes._pymc.elements import elements_of
@@ -17,6 +16,7 @@ from twinbayes._reference.adaptation import repeats
 from twinbayes._reference.integrand import Integrand
 from twinbayes.flow.conditional_proposal import Nested
 from twinbayes.values import Array
+from twinbayes.values.marginals import Stack
 
 _COLUMNS = 256  # elements tallied at a time
 _MANY_ELEMENTS = 512  # beyond these, bins are wider and there are no control variates

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
-from twinbayes._numerics.curves import Stack
 from twinbayes._numerics.weights import truncated
 from twinbayes._reference.counting import Count
 from twinbayes._reference.integrand import Integrand
 from twinbayes._reference.placement import Placement
 from twinbayes.flow.conditional_proposal import Nested
 from twinbayes.values import Array
+from twinbayes.values.marginals import Stack
 
 MOST_CDF_ERROR = 0.003  # a third of the noise in the CDF of 4,000 independent draws
 _NAMED, _BLAMED = 5, 16  # variables in a message, and the heaviest points that pick them

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes._numerics.curves import Stack
 from twinbayes._numerics.tally import REPLICATES
 from twinbayes._numerics.weights import Pool, effective_size, resample
 from twinbayes._pymc import Density
@@ -15,6 +14,7 @@ from twinbayes._reference.counting import Count
 from twinbayes._reference.integrand import Integrand
 from twinbayes._reference.placement import Placement, place
 from twinbayes.values import Array, Estimate, InputError
+from twinbayes.values.marginals import Stack
 
 # The CDF of n independent draws has the standard error 0.5 / √n at its median. Sobol points and
 # control variates mostly do better, but no smaller error is claimed: replicates can agree by luck.

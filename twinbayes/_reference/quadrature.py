@@ -12,7 +12,7 @@ from twinbayes import _normalisation as normalisation
 from twinbayes._numerics import modes, panels, population
 from twinbayes._numerics.line import normalise
 from twinbayes._numerics.log_density import LogDensity
-from twinbayes._numerics.weighted_points import Resampler, WeightedPoints, tabulate
+from twinbayes._numerics.weighted_points import WeightedPoints, tabulate
 from twinbayes._pymc import Density, compile_density
 from twinbayes._pymc.bambi_models import as_pymc
 from twinbayes._pymc.circles import Turn
@@ -22,6 +22,7 @@ from twinbayes._reference.integrand import Integrand
 from twinbayes._runtime.quiet import quiet
 from twinbayes.values import Array, Estimate, InputError, Reference
 from twinbayes.values.findings import Finding, annotate
+from twinbayes.values.resampling import Resampler
 
 MAX_PARAMETERS = 3
 _STARTS = 256

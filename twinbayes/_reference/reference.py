@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from twinbayes import _normalisation as normalisation
-from twinbayes._numerics.histograms import Steps
-from twinbayes._numerics.weighted_points import Resampler
 from twinbayes._pymc import Density, compile_density
 from twinbayes._pymc.bambi_models import as_pymc
 from twinbayes._reference import joint
@@ -19,6 +17,8 @@ from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread
 from twinbayes.values import Array, Estimate, InputError, Reference, Seed, validate
 from twinbayes.values.findings import Finding, annotate
+from twinbayes.values.marginals import Steps
+from twinbayes.values.resampling import Resampler
 
 MOST_PARAMETERS = 2000
 MOST_DISCRETE = 16  # each about halves the share of the points that are effective

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from twinbayes._records.escaping import printable
+from twinbayes._records.strict_json import strict
 from twinbayes._runtime.progress import reporter
 from twinbayes._sensitivity import comparisons, conclusions, sources
 from twinbayes._sensitivity.comparisons import Rival
 from twinbayes._sensitivity.conclusions import Heights
 from twinbayes._sensitivity.grid import Grid, Setting, describe, label
 from twinbayes._sensitivity.rows import STATISTICS, Request, Row
-from twinbayes.reports.escaping import printable
-from twinbayes.reports.strict_json import strict
 from twinbayes.values import Array, Estimate, InputError, Seed, validate
 
 if TYPE_CHECKING:

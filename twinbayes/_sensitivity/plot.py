@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
+from twinbayes._records import style
 from twinbayes._sensitivity.conclusions import BAND, Heights
 from twinbayes._sensitivity.grid import Axis, describe, label
-from twinbayes.reports import style
 from twinbayes.values import Array
 
 _MOST_LINES = 6  # values of a second hyperparameter; more make a map

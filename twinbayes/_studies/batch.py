@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import joblib
 
+from twinbayes._records.blocks import Banner
+from twinbayes._records.escaping import printable
 from twinbayes._runtime import parallel
 from twinbayes._studies import runner
 from twinbayes._studies.catalogue import EXPERIMENTS
 from twinbayes.reports import Study, store
-from twinbayes.reports.blocks import Banner
 from twinbayes.reports.document import Report
-from twinbayes.reports.escaping import printable
 from twinbayes.reports.index import write_index
 from twinbayes.values import InputError
 

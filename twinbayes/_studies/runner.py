@@ -4,7 +4,6 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -15,14 +14,6 @@ from twinbayes.values import InputError
 if TYPE_CHECKING:
     from twinbayes.reports import Study
     from twinbayes.reports.document import Report
-
-
-def main(run: Callable[..., None]) -> None:
-    """Give an experiment's script the options of ``twinbayes run``."""
-    from twinbayes import _cli
-
-    sys.argv[1:1] = ["run", inspect.getfile(run)]
-    _cli.main()
 
 
 def folder_name(experiment: str) -> str:
@@ -47,8 +38,8 @@ def options_of(experiment: str) -> set[str]:
 
 def conduct(experiment: str, study: "Study", **options: Any) -> "Report":
     """Run an experiment, with those of the options that its ``run`` takes."""
+    from twinbayes._records.style import styled
     from twinbayes._runtime.quiet import quiet
-    from twinbayes.reports.style import styled
 
     module = load_module(experiment)
     taken = options_of(experiment) if options else ()

@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from twinbayes._check.report import findings
+from twinbayes._check.result import Result
+from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Text
+from twinbayes._records.glossary import explained
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
-from twinbayes._verdict.result import Result
-from twinbayes.reports import findings
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Text
-from twinbayes.reports.glossary import explained
 from twinbayes.values.exposition import Exposition
 
 _MOST_ROWS = 60  # of a table of values; summary.json has them all
@@ -121,8 +121,8 @@ class Parts(NamedTuple):
 def illustrated(result: Result, stem: str) -> tuple[Result, Parts]:
     """The result with its overlays, and its findings with their figures."""
     # Imported here so that reading a saved report does not wait for Matplotlib.
-    from twinbayes.reports.overlays import with_overlays
-    from twinbayes.reports.plots import result_figures
+    from twinbayes._check.report.overlays import with_overlays
+    from twinbayes._check.report.plots import result_figures
 
     tree = with_overlays(result)
     pictures, plots = result_figures(result, tree, stem)
@@ -138,7 +138,9 @@ def with_own_formulas(result: Result) -> Result:
     known = result.exposition or Exposition(())
     if result._density is None or known.source or known.sampled:
         return result
-    from twinbayes.reports.formulas import formulas_of  # a loaded result does not wait for PyMC
+    from twinbayes._check.report.formulas import (
+        formulas_of,  # a loaded result does not wait for PyMC
+    )
 
     return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
 

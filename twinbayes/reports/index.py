@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from twinbayes.reports import publish, render, store
-from twinbayes.reports.blocks import Tabular, Text
+from twinbayes._records import publish, render
+from twinbayes._records.blocks import Tabular, Text
+from twinbayes.reports import store
 from twinbayes.reports.document import Report
 from twinbayes.values import InputError
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from twinbayes._verdict.result import Result
-from twinbayes.reports import netcdf, publish, render, summary
-from twinbayes.reports.blocks import Figure
+from twinbayes._check.result import Result
+from twinbayes._records import netcdf, publish, render
+from twinbayes._records.blocks import Figure
+from twinbayes.reports import summary
 from twinbayes.reports.document import Report
 from twinbayes.values import InputError
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from twinbayes._check.result import Result
+from twinbayes._records import blocks, style
 from twinbayes._verdict.outcome import Verdict
-from twinbayes._verdict.result import Result
 from twinbayes.cases.case import Case
-from twinbayes.reports import blocks, style
 from twinbayes.reports.document import Report, illustrated, with_own_formulas
 from twinbayes.values import InputError
 

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from twinbayes._check.result import Result
+from twinbayes._records import blocks
+from twinbayes._records.strict_json import strict
 from twinbayes._verdict.chains import Diagnostics
 from twinbayes._verdict.outcome import Check
-from twinbayes._verdict.result import Result
 from twinbayes._verdict.table import Row
-from twinbayes.reports import blocks
 from twinbayes.reports.document import Report
-from twinbayes.reports.strict_json import strict
 from twinbayes.values import Estimate, Fingerprint, InputError
 from twinbayes.values.draws import arrays
 from twinbayes.values.exposition import Exposition, Step

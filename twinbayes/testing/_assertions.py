@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from twinbayes._check.comparison import compare
-from twinbayes._verdict.result import Result
+from twinbayes._check.result import Result
 from twinbayes.values import InputError, Reference
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twinbayes._verdict.result import Result
+from twinbayes._check.result import Result
 from twinbayes.cases.case import Case
 from twinbayes.testing._assertions import LEVEL, assert_matches
 from twinbayes.values import Array, InputError, Reference, Seed

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from twinbayes.values.errors import InputError
-from twinbayes.values.reference import Array, Point
+from twinbayes._errors import InputError
+from twinbayes.values.arrays import Array, Point
 
 type Dims = Mapping[str, Sequence[str | None]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.values.reference import Array
+from twinbayes.values.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,33 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from twinbayes._errors import InputError
 from twinbayes.values import display
-from twinbayes.values.errors import InputError
+from twinbayes.values.arrays import Array, Point, Seed
 from twinbayes.values.estimate import Estimate
-
-type Array = NDArray[Any]
-type Point = Mapping[str, Array]
-"""A value for each variable. Leading axes, the same for all, index draws."""
-type Seed = int | np.random.Generator | np.random.SeedSequence | None
-
-
-class Marginal(Protocol):
-    """One variable's marginal posterior, element by element, as a frozen SciPy distribution is.
-
-    ``mean()`` has the variable's shape, and ``cdf`` and ``ppf`` broadcast against that shape.
-    A discrete variable takes whole numbers and also has ``pmf``. A continuous one may have
-    ``pdf``; if it has point masses too, it lists where they are in an attribute ``atoms``.
-    """
-
-    def mean(self) -> Any: ...
-    def std(self) -> Any: ...
-    def cdf(self, x: Any, /) -> Any: ...
-    def ppf(self, q: Any, /) -> Any: ...
+from twinbayes.values.marginals import Marginal
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,16 +100,16 @@ class Reference:
 
     def save(self, path: str | Path) -> Path:
         """Write a reference from ``tb.reference`` or ``tb.quadrature`` to one file."""
-        from twinbayes._reference import storage
+        from twinbayes.values import reference_file
 
-        return storage.save(self, Path(path))
+        return reference_file.save(self, Path(path))
 
     @staticmethod
     def load(path: str | Path) -> "Reference":
         """Open a saved reference, to judge any number of fits of its model by."""
-        from twinbayes._reference import storage
+        from twinbayes.values import reference_file
 
-        return storage.load(Path(path))
+        return reference_file.load(Path(path))
 
     def __str__(self) -> str:
         return display.as_text(self)

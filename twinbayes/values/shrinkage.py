@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from twinbayes.values.arrays import Array
 from twinbayes.values.prior import Prior
-from twinbayes.values.reference import Array
 
 JEFFREYS = (0.0, 0.0)
 """The noise variance's prior of density 1/variance, as an inverse gamma's (shape, scale)."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.values.errors import InputError
-from twinbayes.values.reference import Array, Seed
+from twinbayes._errors import InputError
+from twinbayes.values.arrays import Array, Seed
 
 MAX_COUNT = 2**53  # float64 skips whole numbers beyond this
 _SHAPES = {0: "a single number", 1: "a list of numbers", 2: "a table of numbers"}

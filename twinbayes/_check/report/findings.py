@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
+from twinbayes._check.result import Result
+from twinbayes._records.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes._verdict.evidence import joint_error
 from twinbayes._verdict.outcome import SCOPE, Check, Verdict
-from twinbayes._verdict.result import Result
 from twinbayes._verdict.table import Row
-from twinbayes.reports.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes.values import Estimate
 
 _NEGLIGIBLE = 100  # times smaller than another error, which then sets the digits of both

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from twinbayes.reports.strict_json import strict
+from twinbayes._records.strict_json import strict
 from twinbayes.values import InputError
 from twinbayes.values.exposition import Exposition
 

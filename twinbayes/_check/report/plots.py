@@ -11,14 +11,14 @@ import xarray as xr
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from twinbayes._check.report.elements import MOST_DENSITIES, Element, elements_of
+from twinbayes._check.report.findings import truth, worst_first
+from twinbayes._check.report.predictive_plots import predictive_figure
+from twinbayes._check.report.ranks import rank_curves
+from twinbayes._check.result import Result
+from twinbayes._records.blocks import Figure
+from twinbayes._records.style import EXACT, MUTED, SAMPLED, as_png, figure, literal, styled
 from twinbayes._runtime.quiet import quiet
-from twinbayes._verdict.result import Result
-from twinbayes.reports.blocks import Figure
-from twinbayes.reports.elements import MOST_DENSITIES, Element, elements_of
-from twinbayes.reports.findings import truth, worst_first
-from twinbayes.reports.predictive_plots import predictive_figure
-from twinbayes.reports.ranks import rank_curves
-from twinbayes.reports.style import EXACT, MUTED, SAMPLED, as_png, figure, literal, styled
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays, as_dataset
 

@@ -6,8 +6,8 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
+from twinbayes._records.style import SAMPLED, figure, literal
 from twinbayes._verdict.variables import Labels
-from twinbayes.reports.style import SAMPLED, figure, literal
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays
 

@@ -15,11 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes._numerics.curves import Stack
-from twinbayes._numerics.histograms import Histogram, Steps
-from twinbayes._numerics.weighted_points import Resampler
 from twinbayes.values import Array, Estimate, Fingerprint, InputError, Reference
 from twinbayes.values.fingerprint import Measure
+from twinbayes.values.marginals import Histogram, Stack, Steps
+from twinbayes.values.resampling import Resampler
 
 FORMAT_VERSION = 1
 _PLAIN = ("cdf_error", "effective_draws")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Tabular, Text
+from twinbayes._records.blocks import Banner, Block, Claim, Figure, Tabular, Text
 
 _TERMS = {
     r"\bESS\b|effective sample size": (

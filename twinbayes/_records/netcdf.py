@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from twinbayes.reports.escaping import printable
+from twinbayes._records.escaping import printable
 from twinbayes.values import Array, InputError
 
 FORMAT_VERSION = 1

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from twinbayes._check.report.elements import MOST_DENSITIES, elements_of
+from twinbayes._check.result import Result
 from twinbayes._runtime.quiet import quiet
-from twinbayes._verdict.result import Result
-from twinbayes.reports.elements import MOST_DENSITIES, elements_of
 from twinbayes.values import Array, Marginal, Reference
 from twinbayes.values.draws import as_dataset
 

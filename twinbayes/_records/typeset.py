@@ -12,7 +12,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from twinbayes.reports.escaping import printable
+from twinbayes._records.escaping import printable
 
 DOTS_PER_INCH = 110
 

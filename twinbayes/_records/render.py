@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 import jinja2
 
-from twinbayes._verdict.result import Result
-from twinbayes.reports import escaping, typeset
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
+from twinbayes._check.report.findings import findings
+from twinbayes._check.result import Result
+from twinbayes._records import escaping, typeset
+from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
+from twinbayes._records.glossary import explained
 from twinbayes.reports.document import Report
-from twinbayes.reports.findings import findings
-from twinbayes.reports.glossary import explained
 from twinbayes.values.exposition import Step, as_latex
 
 MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
@@ -107,7 +107,7 @@ def _prose(text: str) -> str:
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("twinbayes.reports", "."),
+        loader=jinja2.PackageLoader("twinbayes._records", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -9,11 +9,11 @@ from rich import table as rich_table
 from rich import text as rich_text
 from rich.console import Console, RenderableType
 
-from twinbayes.reports.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
-from twinbayes.reports.escaping import printable
+from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
+from twinbayes._records.escaping import printable
 
 if TYPE_CHECKING:
-    from twinbayes._verdict.result import Result
+    from twinbayes._check.result import Result
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _PRINTED_ROWS = 24
@@ -28,7 +28,9 @@ def show(blocks: Iterable[Block], console: Console) -> None:
 
 def as_text(result: "Result") -> str:
     """A result without colour."""
-    from twinbayes.reports.findings import findings  # `exact` prints without waiting for xarray
+    from twinbayes._check.report.findings import (
+        findings,  # `exact` prints without waiting for xarray
+    )
 
     return plain_text(findings(result, _PRINTED_ROWS))
 

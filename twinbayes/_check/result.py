@@ -94,11 +94,11 @@ class Result:
         return save_report(Report.of(self), Path(directory))
 
     def __repr__(self) -> str:
-        from twinbayes.reports.terminal import as_text
+        from twinbayes._records.terminal import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from twinbayes.reports.render import as_notebook_html
+        from twinbayes._records.render import as_notebook_html
 
         return as_notebook_html(self)

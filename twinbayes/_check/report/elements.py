@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from twinbayes._verdict.result import Result
+from twinbayes._check.report.findings import worst_first
+from twinbayes._check.result import Result
 from twinbayes._verdict.variables import variables_of
-from twinbayes.reports.findings import worst_first
 from twinbayes.values import Array
 
 MOST_DENSITIES = 12  # panels in the opening picture

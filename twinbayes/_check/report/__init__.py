@@ -1,0 +1,1 @@
+"""What a result shows: its words and tables, its figures, and its model."""
