@@ -264,7 +264,7 @@ def test_a_file_without_a_header(saved):
             "30,000 columns",
         ),
         (b"PK\x03\x04 broken", "damaged"),
-        (b"PAR1 broken", "could not be read"),
+        (b"PAR1\x15\x04 cut short", "could not be read"),
         (b"\xd0\xcf\x11\xe0", "old or encrypted"),
         (bytes(range(256)), "not text"),
     ],
@@ -336,3 +336,63 @@ def test_labels(saved):
         assert list(tally.items()) == [("9", 4), ("10", 1), ("don’t", 3), ("NA", 1), ("None", 1)]
         with pytest.raises(InputError, match=r"row 7.*missing"):
             tables.tally(table, 0)
+
+
+@pytest.mark.parametrize("at", [0, 7, 12])
+@pytest.mark.parametrize(
+    "label", ["Total", " SUBTOTAL:", "Sub total", "North Total", "Total (men)", "Gesamt", "All"]
+)
+def test_a_total_is_noticed_anywhere_and_in_any_format(saved, workbook, tmp_path, label, at):
+    rows = [[f"kind {count}", count] for count in range(1, 15)]
+    rows.insert(at, [label, 105])
+    frame = pd.DataFrame(rows, columns=["kind", "x"])
+    frame.to_parquet(tmp_path / "table")
+    for path, row in [
+        (saved(frame.to_csv(index=False)), at + 2),
+        (workbook(Data=[["kind", "x"], *rows]), at + 2),
+        (tmp_path / "table", at + 1),
+    ]:
+        with pytest.raises(InputError, match=f"row {row} holds .*--totals drop"):
+            read(path, ["x"])
+        assert read(path, ["x"], totals="drop")[0].sum() == 105
+        assert read(path, ["x"], totals="keep")[0].sum() == 210
+
+
+def test_ending_the_table_above_its_total_does_not_let_a_subtotal_in(saved):
+    path = saved("y,x\na,1\nSubtotal,1\n" + "b,1\n" * 9 + "Total,10\n")
+    with pytest.raises(InputError, match="row 3 holds 'Subtotal'"):
+        read(path, ["x"], last_row=12)
+
+
+@pytest.mark.parametrize("cell", ["Summer", "Totally agree", "All", "Total waste of my time"])
+def test_what_only_resembles_a_total_is_data(saved, cell):
+    values, notes = read(saved(f"y,x\n{cell},1\n" + "b,1\n" * 9), ["x"])
+    assert (values.sum(), notes) == (10, [])
+
+
+def test_ascii_gets_no_note_on_its_encoding(saved):
+    rng = np.random.default_rng(0)
+    for size in range(1, 40):
+        content = "count\n" + "".join(f"{x}\n" for x in rng.poisson(4, size))
+        assert read(saved(content), ["count"])[1] == []
+
+
+@pytest.mark.parametrize("byte", [2**16, 2**17, 200_000, 2**18])
+@pytest.mark.parametrize("label", ["é", "€"])
+def test_an_accent_may_straddle_any_byte(saved, byte, label):
+    content = "nm\n" + "a\n" * (byte // 2 - 2) + f"{label}\n"
+    with tables.open_table(saved(content), Settings()) as table:
+        assert tables.tally(table, 0)[label] == 1
+    assert table.notes == []
+
+
+def test_a_workbooks_escaped_characters_are_what_they_stand_for(workbook):
+    path = workbook(Data=[["answer_x000D_"], ["yes"], ["yes_x000D_\n"], ["yes_x0009_"]])
+    with tables.open_table(path, Settings()) as table:
+        assert tables.tally(table, table.find("answer")) == {"yes": 3}
+
+
+@pytest.mark.parametrize("name", ["PAR1", "PAR1_level", "%PDF"])
+def test_a_header_may_begin_like_another_format(saved, name):
+    content = f"{name},PAR2,last\n1,2,PAR1\n3,4,PAR1"
+    assert read(saved(content), [name, "PAR2"])[0].tolist() == [[1, 2], [3, 4]]

@@ -50,6 +50,9 @@ class Reading:
         int | None, Option(min=0, max=10_000, help="The row that names the columns; 0 for none.")
     ] = None
     last_row: Annotated[int | None, Option(min=1, help="The row at which the table ends.")] = None
+    totals: Annotated[
+        Literal["drop", "keep"] | None, Option(help="What to do with rows labelled as totals.")
+    ] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
     delimiter: Annotated[
         str | None, Option(metavar="CHAR", help="One character, or tab, space or none.")

@@ -48,6 +48,12 @@ class Column:
         written = as_mask(pc.not_equal(self.trimmed(), ""))
         return written if self.stored is None else written | ~np.isnan(self.stored)
 
+    def has_words(self) -> bool:
+        """Whether any cell may hold a letter. One look at the bytes rules out most numbers."""
+        return bool(
+            np.frombuffer(self.text.buffers()[2] or b"", np.uint8).max(initial=0) > ord("E")
+        )
+
     def shown(self, index: int) -> str:
         """One cell, as a person would read it."""
         if self.stored is not None and not np.isnan(self.stored[index]):
@@ -95,6 +101,10 @@ class BareNumbers(Column):
     @override
     def filled(self) -> Array:
         return np.ones(len(self), dtype=bool)
+
+    @override
+    def has_words(self) -> bool:
+        return False
 
     @override
     def positions_of(self, text: str) -> Array:

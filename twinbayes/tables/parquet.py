@@ -85,6 +85,10 @@ class _Typed(Column):
         return as_mask(self._cells.is_valid())
 
     @override
+    def has_words(self) -> bool:
+        return "string" in str(self._cells.type) and not pa.types.is_nested(self._field.type)
+
+    @override
     def shown(self, index: int) -> str:
         with suppress(InputError):
             return Column.shown(_Typed(self._field, self._cells.slice(index, 1)), 0)

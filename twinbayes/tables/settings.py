@@ -1,6 +1,7 @@
 """What a user can settle about a file. The fields are named after the command-line options."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -14,5 +15,6 @@ class Settings:
     header_row: int | None = None
     last_row: int | None = None
     drop_missing: bool = False
+    totals: Literal["drop", "keep"] | None = None
     sheet_option: str = "--sheet"
     """What messages call the option that sets ``sheet``."""

@@ -1,23 +1,25 @@
 """An open table: its columns by name, and its rows in blocks."""
 
 import difflib
+import io
 import re
 import reprlib
 import shutil
 import sys
 import tempfile
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
-from twinbayes.tables import footer, header
+from twinbayes.tables import header, summary_rows
 from twinbayes.tables.cells import Block, Source, fold, tidy
 from twinbayes.tables.settings import Settings
 from twinbayes.values import Array, InputError
@@ -26,7 +28,7 @@ MAX_COLUMNS = 20_000
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as a plain xlsx or as CSV",
     b"\x1f\x8b": "compressed; unpack it, or pipe it in and give - as the file",
-    b"%PDF": "a PDF; give a CSV, TSV, xlsx or Parquet file",
+    b"%PDF-": "a PDF; give a CSV, TSV, xlsx or Parquet file",
 }
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas names one
 _SHORT_LIST = reprlib.Repr(maxlist=20, maxstring=60)
@@ -76,16 +78,32 @@ class Table:
         return _SHORT_LIST.repr(list(self.names.values()))[1:-1]
 
     def blocks(self) -> Iterator[Block]:
-        """The rows below the header, without empty ones and repeats of the header."""
-        last: deque[Block] = deque(maxlen=footer.ROWS)
-        for block in self._data_blocks():
-            if last:
-                yield last[-1]
-            last.append(block)
-        if not last:
+        """The rows below the header, without empty ones and repeats of the header.
+
+        Totals and footnotes are looked for before the caller can meet them as bad cells.
+        """
+        earlier: list[Block] = []
+        totals: dict[int, str] = {}
+        for block, following in pairwise(chain(self._data_blocks(), [None])):
+            assert block is not None
+            found = summary_rows.totals(block, ends_table=following is None)
+            self._require_settled(found, block if following is None else following)
+            if following is None:
+                self._require_no_footnote([*earlier, block], found)
+            earlier, totals = [block], totals | found
+            if self.settings.totals == "drop":
+                block = block.take(~np.isin(block.rows, [*found]))
+            if block.rows.size:
+                yield block
+        if not earlier:
             raise InputError("it has no rows below its header.")
-        self._require_no_footer(last)  # before the caller meets it as a bad cell
-        yield last[-1]
+        if totals:
+            (row, cell), more = next(iter(totals.items())), len(totals) - 1
+            fate = "left out" if self.settings.totals == "drop" else "read as data"
+            others = f", with {more:,} more" if more else ""
+            self.notes.append(
+                f"Row {row} holds {cell[:60]!r}, like a total, and was {fate}{others}."
+            )
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -132,16 +150,35 @@ class Table:
             )
         return repeats
 
-    def _require_no_footer(self, last: Iterable[Block]) -> None:
-        if not (found := footer.find(last, self.header_row, len(self.names))):
+    def _require_settled(self, totals: dict[int, str], latest: Block) -> None:
+        """``--last-row`` vouches only for the rows just above it, which its user has looked at."""
+        if self.settings.totals:
             return
-        doubt = f"{found.row} holds {found.cell[:60]!r}, like a total or a footnote"
+        last = int(latest.rows[-1])
+        for row, cell in totals.items():
+            near_end = last - row < summary_rows.LAST_ROWS
+            if near_end and self.settings.last_row:
+                continue
+            ends = (
+                f"; or give --last-row {row - 1} to end the table above it, or --last-row {last} "
+                "to use every row"
+            )
+            raise InputError(
+                f"row {row} holds {cell[:60]!r}, like a total. Give --totals drop to leave such "
+                f"rows out, or --totals keep if they are data{ends * near_end}."
+            )
+
+    def _require_no_footnote(self, last: list[Block], totals: dict[int, str]) -> None:
+        found = summary_rows.footnote(last, self.header_row, len(self.names))
+        if found is None or found[0] in totals:
+            return
+        row, cell = found
         if self.settings.last_row is None:
             raise InputError(
-                f"row {doubt}; give --last-row {found.row - 1} to end the table above it, or "
-                f"--last-row {found.last_row} to use every row."
+                f"row {row} holds {cell[:60]!r}, like a footnote; give --last-row {row - 1} to end "
+                f"the table above it, or --last-row {row} to use every row."
             )
-        self.notes.append(f"Row {doubt}, and was read as data: it is within --last-row.")
+        self.notes.append(f"Row {row} holds {cell[:60]!r}, like a footnote, and was read as data.")
 
 
 @contextmanager
@@ -179,17 +216,29 @@ def _seekable(path: Path, stack: ExitStack) -> IO[bytes]:
 
 def _source(file: IO[bytes], settings: Settings, wanted: Sequence[str]) -> Source:
     """By the file's first bytes, since its name may be wrong. Each reader loads only if used."""
-    start = file.read(4)
+    start = file.read(8)
     for signature, what in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise InputError(f"it is {what}.")
-    if start == b"PK\x03\x04":
+    if start.startswith(b"PK\x03\x04"):
         from twinbayes.tables.workbook import read
-    elif start == b"PAR1":
+    elif _is_parquet(start, file):
         from twinbayes.tables.parquet import read
     else:
         from twinbayes.tables.text import read
     return read(file, settings, wanted)
+
+
+def _is_parquet(start: bytes, file: IO[bytes]) -> bool:
+    """A table's header may begin with the same letters, but goes on as text.
+
+    Parquet goes on with a binary structure, whose first byte is a control character. If that is
+    unusual, the file is still known by its end: the length of its footer, and the letters again.
+    """
+    if not start.startswith(b"PAR1") or file.seek(0, io.SEEK_END) < 12:
+        return False
+    file.seek(-5, io.SEEK_END)
+    return start[4] == 0x15 or file.read() == b"\0PAR1"
 
 
 def _table(source: Source, settings: Settings, wanted: Sequence[str]) -> Table:

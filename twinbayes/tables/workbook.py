@@ -10,6 +10,7 @@ from itertools import islice
 from typing import IO, Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.formula import ArrayFormula
 
@@ -124,7 +125,7 @@ def _cell(cell: Any) -> str | float:
     value = cell.value
     if type(value) is float or (type(value) is int and abs(value) <= validate.MAX_COUNT):
         return float(value)
-    return "" if value is None else str(value)
+    return "" if value is None else unescape(str(value))  # xlsx writes a carriage return as _x000D_
 
 
 @contextmanager
