@@ -9,6 +9,7 @@ from ._calibrate.simulation_based import calibrate as calibrate
 from ._check.checking import check as check
 from ._check.comparison import compare as compare
 from ._check.result import Result as Result
+from ._load import load as load
 from ._reference.quadrature import quadrature as quadrature
 from ._reference.reference import reference as reference
 from ._sensitivity.curve import sensitivity as sensitivity
@@ -18,7 +19,6 @@ from .cases.case import Case as Case
 from .evidence.bayes_factors import log_bayes_factor as log_bayes_factor
 from .evidence.bayes_factors import rank_models as rank_models
 from .evidence.estimator import log_evidence as log_evidence
-from .reports.store import load as load
 from .values import Estimate as Estimate
 from .values import InputError as InputError
 from .values import Prior as Prior

@@ -123,12 +123,12 @@ def test_a_reference_of_format_1_still_opens():
 def test_what_is_not_a_saved_reference_is_refused(tmp_path):
     (tmp_path / "cut").write_bytes(SAVED.read_bytes()[:999])
     (tmp_path / "text").write_text("theta")
-    np.savez(tmp_path / "later.npz", header='{"format_version": 2}')
+    np.savez(tmp_path / "later.npz", header='{"format_version": 99}')
     messages = {
         "cut": "damaged",
-        "text": "not a saved",
+        "text": "not saved by",
         "later.npz": "upgrade",
-        "no": "cannot be read",
+        "no": "Could not read",
     }
     for name, message in messages.items():
         with pytest.raises(tb.InputError, match=message):
@@ -139,8 +139,8 @@ def test_what_is_not_a_saved_reference_is_refused(tmp_path):
 
 def test_a_summary_is_short_and_has_the_digits_that_matter():
     lines = str(tb.cases.coin(65, 35).exact).splitlines()
-    assert lines[1].split() == ["theta", "0.6471", "0.0471", "0.5523", "0.7364"]
-    assert lines[2].startswith("Log evidence: -4.6151")
+    assert lines[3].split() == ["theta", "0.6471", "0.0471", "0.5523", "0.7364"]
+    assert lines[5].startswith("Log evidence: -4.6151")
     many = tb.cases.categorical(np.arange(500)).exact
     assert "and 488 more of theta" in str(many)
     assert many._repr_html_().count("<tr>") == 14

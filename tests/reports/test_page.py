@@ -50,7 +50,7 @@ def test_a_check_opens_with_the_question_the_verdict_the_picture_and_the_model(r
 
 
 def test_the_model_is_shown_in_both_forms_with_no_network(report):
-    html, markdown = render.as_html(report), render.as_markdown(report)
+    html, markdown = (f(report.title, report.blocks) for f in (render.as_html, render.as_markdown))
     assert "<mfrac>" in html
     assert not re.search(r"https?:|<script|url\(", html)
     assert "Beta(66,36)" in re.sub(r"<[^>]*>", "", html)

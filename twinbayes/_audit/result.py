@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from twinbayes._audit.findings import CHECKS, Finding
 from twinbayes._audit.variable import Inspection
+from twinbayes._records import store
 from twinbayes._records.blocks import Banner, Block, Tabular, Text
-from twinbayes._records.strict_json import strict
-from twinbayes._records.terminal import plain_text
+from twinbayes._records.glossary import explained
+from twinbayes._records.record import Record
+from twinbayes._records.strict_json import number, strict
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
 
 FORMAT_VERSION = 1
 
+_QUESTION = "Is each of the model's densities normalised, and do its other parts agree with it?"
 _ALL_PASS = "Every density integrates to 1, and each generator, CDF, transform and gradient agrees."
 _ADVICE = {
     "density": "Look in its logp for a dropped constant, a truncation that is not renormalised, "
@@ -31,8 +34,8 @@ _ADVICE = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
-    """The verdict on a model's distributions. Print it for the table.
+class Audit(Record):
+    """The verdict on a model's distributions. Print it, or ``save`` it.
 
     Attributes
     ----------
@@ -47,6 +50,8 @@ class Audit:
     level, seed, versions
         What it takes to repeat the run.
     """
+
+    _KIND, _FORMAT_VERSION = "audit", FORMAT_VERSION
 
     variables: tuple[Inspection, ...]
     level: float
@@ -117,8 +122,7 @@ class Audit:
         own = {name: getattr(self, name) for name in names}
         return strict({"format_version": FORMAT_VERSION, **own, "variables": variables})
 
-    def blocks(self) -> list[Block]:
-        """The printed form, for a terminal or a report."""
+    def _blocks(self) -> list[Block]:
         rows = [
             [v.name, *("–" if f.outcome == "none" else f.outcome for f in v.findings.values())]
             for v in self.variables
@@ -133,8 +137,28 @@ class Audit:
             *(Text(f"Not tested: {sentence}") for sentence in self.untested),
         ]
 
-    def __repr__(self) -> str:
-        return plain_text(self.blocks())
+    def _contents(self) -> store.Contents:
+        inspections = [
+            v._asdict() | {"findings": list(map(asdict, v.findings.values()))}
+            for v in self.variables
+        ]
+        header = {"title": "Audit of a model", **self.summary(), "inspections": strict(inspections)}
+        return store.Contents(header, explained([Text(_QUESTION), *self._blocks()]))
+
+    @classmethod
+    def _restored(cls, saved: store.Saved) -> Self:
+        header = saved.header
+        variables = tuple(_inspection(**entry) for entry in header["inspections"])
+        return cls(variables, header["level"], header["seed"], header["versions"])
+
+
+def _inspection(findings: list[dict[str, Any]], skipped: list[str], **plain: Any) -> Inspection:
+    def finding(entry: dict[str, Any]) -> Finding:
+        measured = {key: number(entry[key]) for key in ("value", "error") if entry[key] is not None}
+        return Finding(**entry | measured)
+
+    found = {entry["check"]: finding(entry) for entry in findings}
+    return Inspection(findings=found, skipped=tuple(skipped), **plain)
 
 
 def _with(variable: Inspection, outcome: str) -> list[Finding]:

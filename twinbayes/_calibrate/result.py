@@ -1,32 +1,33 @@
 """What a calibration found."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from twinbayes._calibrate import report
 from twinbayes._calibrate.ranks import LOG_DENSITY_OF, LOG_LIKELIHOOD, departure
-from twinbayes._calibrate.replication import ModelSettings
+from twinbayes._calibrate.replication import ModelSettings, Replication
 from twinbayes._calibrate.tally import Tally
+from twinbayes._records import store
 from twinbayes._records.blocks import Banner, Block, Tabular, Text
+from twinbayes._records.record import Record
 from twinbayes._records.strict_json import strict
-from twinbayes._records.terminal import plain_text
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
-from twinbayes.reports.document import Report
-from twinbayes.reports.store import save_report
 from twinbayes.values import Array
 
 FORMAT_VERSION = 1
 _FEWEST_REPLICATIONS = 20  # below this even a gross fault often passes
 _MOST_UNMIXED = 0.1  # the share of fits with next to no effective draws that a pass allows
 _SHOWN = 12
+_OUTCOMES = {"sound": "pass", "unmixed": "inconclusive", "failed": "error"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Record):
     """The verdict on a model and a sampler together. Print it, or ``save`` it.
 
     Attributes
@@ -46,11 +47,14 @@ class Calibration:
         A row for each quantity, the least uniform first, with a p-value that is not corrected.
     """
 
+    _KIND, _FORMAT_VERSION = "calibration", FORMAT_VERSION
+
     _tally: Tally
     p_value: float | None
     level: float
     planned: int
     settings: ModelSettings
+    versions: dict[str, str] = field(default_factory=versions)
 
     @property
     def seed(self) -> int:
@@ -62,8 +66,7 @@ class Calibration:
 
     @property
     def counts(self) -> dict[str, int]:
-        outcomes = {"sound": "pass", "unmixed": "inconclusive", "failed": "error"}
-        return {name: self._tally.counts[outcome] for name, outcome in outcomes.items()}
+        return {name: self._tally.counts[outcome] for name, outcome in _OUTCOMES.items()}
 
     @property
     def ranks(self) -> dict[str, Array]:
@@ -124,11 +127,10 @@ class Calibration:
             "ranks",
         )
         own = {name: getattr(self, name) for name in names}
-        context = {"settings": asdict(self.settings), "versions": versions()}
+        context = {"settings": asdict(self.settings), "versions": self.versions}
         return strict({"format_version": FORMAT_VERSION, **own, **context})
 
-    def save(self, directory: str | Path = "calibration") -> Path:
-        """Write the report, with its plot of the ranks, and ``summary.json`` into ``directory``."""
+    def _contents(self) -> store.Contents:
         question = Text(
             "Does the sampler draw from this model's posterior? Parameters were drawn from the "
             f"prior and data from them, and {self.settings.sampler} fitted each data set. If it is "
@@ -136,11 +138,21 @@ class Calibration:
         )
         banner, *tables = self._blocks()
         blocks = [question, banner, *report.rank_figure(self._tally), *tables]
-        page = Report("Simulation-based calibration", self.verdict, self.seed, blocks, {})
-        return save_report(page, Path(directory))
+        examples = [asdict(x) for kept in self._tally.examples.values() for x in kept]
+        header = {"title": "Simulation-based calibration", "seed": self.seed, "results": []}
+        return store.Contents(header | self.summary() | strict({"examples": examples}), blocks)
 
-    def __repr__(self) -> str:
-        return plain_text(self._blocks())
+    @classmethod
+    def _restored(cls, saved: store.Saved) -> Self:
+        header = saved.header
+        tally = Tally(
+            Counter({_OUTCOMES[name]: count for name, count in header["counts"].items()}),
+            {quantity: np.array(counts) for quantity, counts in header["ranks"].items()},
+        )
+        for example in header["examples"]:
+            tally.examples[example["outcome"]].append(Replication(**example))
+        plain = {name: header[name] for name in ("p_value", "level", "planned", "versions")}
+        return cls(tally, settings=ModelSettings(**header["settings"]), **plain)
 
     def _blocks(self) -> list[Block]:
         counts = [[name, f"{count:,}"] for name, count in self.counts.items()]

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 import xarray as xr
 
+from twinbayes._check.report import findings, page, summary
+from twinbayes._records import store
+from twinbayes._records.blocks import Block
+from twinbayes._records.record import Record
 from twinbayes._verdict.chains import Diagnostics
 from twinbayes._verdict.outcome import Check, Source, Verdict
 from twinbayes._verdict.table import Row
@@ -19,9 +23,11 @@ from twinbayes.values.exposition import Exposition
 if TYPE_CHECKING:
     from twinbayes._pymc import Density
 
+_PRINTED_ROWS = 24
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Record):
     """The verdict on one set of draws, with everything behind it. Print it, or ``save`` it.
 
     Attributes
@@ -44,6 +50,8 @@ class Result:
     level, seed, sampler, versions
         What it takes to repeat the run.
     """
+
+    _KIND, _FORMAT_VERSION = "result", summary.FORMAT_VERSION
 
     verdict: Verdict
     reason: str
@@ -82,23 +90,21 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """Everything but the draws, as it stands in ``summary.json``."""
-        from twinbayes.reports.summary import encode_result
+        return summary.encode_result(self)
 
-        return encode_result(self)
+    @classmethod
+    def load(cls, path: str | PathLike[str], title: str | None = None) -> Self:
+        """Open a saved result, with its draws. ``title`` picks one of an experiment's results."""
+        return cls._read(path, title=title)
 
-    def save(self, directory: str | Path) -> Path:
-        """Write the report, ``summary.json`` and ``draws.nc`` into ``directory``."""
-        from twinbayes.reports.document import Report
-        from twinbayes.reports.store import save_report
+    def _blocks(self) -> list[Block]:
+        return findings.findings(self, _PRINTED_ROWS)
 
-        return save_report(Report.of(self), Path(directory))
+    def _contents(self) -> store.Contents:
+        result, title, blocks = page.of_result(self)
+        heading = title, self.verdict, self.seed, self.versions
+        return summary.contents(*heading, blocks, {title: result}, {})
 
-    def __repr__(self) -> str:
-        from twinbayes._records.terminal import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from twinbayes._records.render import as_notebook_html
-
-        return as_notebook_html(self)
+    @classmethod
+    def _restored(cls, saved: store.Saved, title: str | None = None) -> Self:
+        return summary.restored(cls, saved, title)

@@ -41,6 +41,7 @@ def calibrate(
     from twinbayes._check.comparison import checked_level
     from twinbayes._records import terminal
     from twinbayes._records.blocks import Block, Heading
+    from twinbayes._records.store import HTML
     from twinbayes.reports import store
     from twinbayes.sampling.dispatch import resolve
 
@@ -54,7 +55,7 @@ def calibrate(
         tally = _sweep(settings, replications, folder / "replications.jsonl", jobs, scheduler)
         report = sweep_report(settings, tally)
         store.save_report(report, folder)
-        shown: list[Block] = [Heading(f"{report.title} ({folder / store.HTML})"), *report.claims]
+        shown: list[Block] = [Heading(f"{report.title} ({folder / HTML})"), *report.claims]
         terminal.show(shown + [examples_table(tally)] * bool(tally.counts["error"]), Console())
         verdicts.append(report.verdict)
     raise typer.Exit(status.of_verdicts(verdicts))

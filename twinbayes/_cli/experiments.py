@@ -42,19 +42,24 @@ def list_experiments() -> None:
 
 
 def report(
-    directory: Annotated[Path, typer.Argument(help="A folder that `run` or `check --out` wrote.")],
+    directory: Annotated[Path, typer.Argument(help="A folder that `run` or `--out` wrote.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print its summary.json.")] = False,
 ) -> None:
     """Show a saved report, without sampling. The exit status is that of its verdict."""
     from rich.console import Console
 
-    from twinbayes._records import terminal
+    from twinbayes._check.report.summary import FORMAT_VERSION
+    from twinbayes._records import store, terminal
     from twinbayes._records.blocks import Heading
-    from twinbayes.reports import store, summary
+    from twinbayes.values import InputError
 
-    saved = store.load_report(directory)
+    with store.opened(directory) as saved:
+        if saved.kind == "reference":
+            raise InputError(f"{directory} is a reference, which has no report; tb.load opens it.")
+        saved.require_version(FORMAT_VERSION)
+        header, page = saved.header, [Heading(saved.header["title"]), *saved.page]
     if as_json:
-        print(json.dumps(summary.encode_report(saved), indent=1))
+        print(json.dumps(header, indent=1))
     else:
-        terminal.show([Heading(saved.title), *saved.blocks], Console())
-    raise typer.Exit(status.OF_VERDICT[saved.verdict])
+        terminal.show(page, Console())
+    raise typer.Exit(status.OF_VERDICT[header.get("verdict", "pass")])  # a curve has none

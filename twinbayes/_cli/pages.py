@@ -65,8 +65,9 @@ def verdict_last(result: "Result") -> list[Block]:
 
 def save(answers: Answers, directory: Path) -> None:
     """Write the report of checked answers, with every prediction."""
+    from twinbayes._check.report.page import illustrated
     from twinbayes.reports import store
-    from twinbayes.reports.document import Report, illustrated
+    from twinbayes.reports.document import Report
 
     progress(f"Writing the report to {directory}")
     first, extra = answers.first, list[Block]()

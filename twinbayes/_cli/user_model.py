@@ -75,7 +75,7 @@ def audit(file: ModelFile, seed: Seed = None, level: Level = 0.01, as_json: Json
     if as_json:
         json_output.show(found.summary())
     else:
-        pages.show(found.blocks())
+        pages.show(found._blocks())
     raise typer.Exit(status.OF_VERDICT[found.verdict])
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from twinbayes._errors import InputError
+from twinbayes._records.exposition import Exposition
 from twinbayes._records.strict_json import strict
-from twinbayes.values import InputError
-from twinbayes.values.exposition import Exposition
 
 if TYPE_CHECKING:
     import pandas as pd

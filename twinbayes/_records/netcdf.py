@@ -17,9 +17,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import xarray as xr
+from numpy.typing import NDArray
 
+from twinbayes._errors import InputError
 from twinbayes._records.escaping import printable
-from twinbayes.values import Array, InputError
 
 FORMAT_VERSION = 1
 _VERSION, _ORIGINALS = "twinbayes_format_version", "twinbayes_originals"
@@ -144,7 +145,7 @@ def _is_native(cells: Any) -> bool:
     return plain and (cells.dtype.kind in "biu" or cells.dtype in _NATIVE)
 
 
-def _readable(cells: Any) -> Array:
+def _readable(cells: Any) -> NDArray[Any]:
     """Numbers and times without a zone as they are, and anything else as text."""
     values = np.asarray(cells)
     if _is_native(values):

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from twinbayes.values import InputError
+from twinbayes._errors import InputError
 
 MANIFEST = ".twinbayes.json"
 _PARTIAL, _READY = ".twinbayes-partial-", ".twinbayes-ready"
@@ -45,6 +45,17 @@ def publish(directory: Path, files: Mapping[str, bytes]) -> None:
             f"Could not write to {directory}: {error.strerror}. What was there is unchanged."
         ) from error
     finish(directory)
+
+
+def publish_file(path: Path, content: bytes) -> None:
+    """Write one file beside ``path`` and then rename it, so that a failure leaves the old one."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=path.parent) as folder:
+            _write(Path(folder, "file"), content)
+            Path(folder, "file").replace(path)
+    except OSError as error:
+        raise InputError(f"Could not write {path}: {error.strerror}.") from None
 
 
 def finish(directory: Path) -> None:

@@ -7,39 +7,26 @@ from urllib.parse import quote
 
 import jinja2
 
-from twinbayes._check.report.findings import findings
-from twinbayes._check.result import Result
 from twinbayes._records import escaping, typeset
 from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
-from twinbayes._records.glossary import explained
-from twinbayes.reports.document import Report
-from twinbayes.values.exposition import Step, as_latex
+from twinbayes._records.exposition import Step, as_latex
 
 MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
-_NOTEBOOK_ROWS = 24
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(title: str, blocks: Sequence[Block]) -> str:
     """For a repository browser; the figures are files beside it."""
-    parts = [f"# {escaping.markdown(report.title)}", *map(_markdown, _with_footer(report))]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([f"# {escaping.markdown(title)}", *map(_markdown, blocks)]) + "\n"
 
 
-def as_html(report: Report) -> str:
+def as_html(title: str, blocks: Sequence[Block]) -> str:
     """A whole page, with its figures inside."""
-    return _template().render(title=report.title, blocks=_with_footer(report), page=True)
+    return _template().render(title=title, blocks=blocks, page=True)
 
 
-def as_notebook_html(result: Result) -> str:
+def as_notebook_html(blocks: Sequence[Block]) -> str:
     """A fragment for Jupyter, in the notebook's own colours."""
-    return _template().render(blocks=explained(findings(result, _NOTEBOOK_ROWS)), page=False)
-
-
-def _with_footer(report: Report) -> Sequence[Block]:
-    if not report.versions:
-        return report.blocks
-    libraries = ", ".join(f"{name} {version}" for name, version in report.versions.items())
-    return [*report.blocks, Heading("This run"), Text(f"Seed {report.seed}; {libraries}.")]
+    return _template().render(blocks=blocks, page=False)
 
 
 def _markdown(block: Block) -> str:

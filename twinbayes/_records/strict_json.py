@@ -18,3 +18,8 @@ def strict(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value
+
+
+def number(value: float | str | None) -> float:
+    """The float that ``strict`` wrote as this."""
+    return math.nan if value is None else float(value)

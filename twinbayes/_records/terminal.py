@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich import table as rich_table
@@ -12,11 +11,7 @@ from rich.console import Console, RenderableType
 from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
 from twinbayes._records.escaping import printable
 
-if TYPE_CHECKING:
-    from twinbayes._check.result import Result
-
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
-_PRINTED_ROWS = 24
 
 
 def show(blocks: Iterable[Block], console: Console) -> None:
@@ -24,15 +19,6 @@ def show(blocks: Iterable[Block], console: Console) -> None:
     for block in blocks:
         console.print(_renderable(block))
         console.print()
-
-
-def as_text(result: "Result") -> str:
-    """A result without colour."""
-    from twinbayes._check.report.findings import (
-        findings,  # `exact` prints without waiting for xarray
-    )
-
-    return plain_text(findings(result, _PRINTED_ROWS))
 
 
 def plain_text(blocks: Iterable[Block]) -> str:

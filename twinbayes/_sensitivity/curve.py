@@ -1,23 +1,27 @@
 """``sensitivity``: how the evidence, the Bayes factor and the posterior move with the prior."""
 
 import json
-import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from twinbayes._records.escaping import printable
-from twinbayes._records.strict_json import strict
+from twinbayes._records import blocks, store
+from twinbayes._records.blocks import Block, Tabular, Text
+from twinbayes._records.glossary import explained
+from twinbayes._records.record import Record
+from twinbayes._records.strict_json import number, strict
 from twinbayes._runtime.progress import reporter
+from twinbayes._runtime.versions import versions
 from twinbayes._sensitivity import comparisons, conclusions, sources
 from twinbayes._sensitivity.comparisons import Rival
 from twinbayes._sensitivity.conclusions import Heights
-from twinbayes._sensitivity.grid import Grid, Setting, describe, label
+from twinbayes._sensitivity.grid import Axis, Grid, Setting, describe, label
 from twinbayes._sensitivity.rows import STATISTICS, Request, Row
 from twinbayes.values import Array, Estimate, InputError, Seed, validate
+from twinbayes.values.estimate_json import decode_estimate, encode_estimate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +30,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1  # of Curve.summary
 _OWN_COLUMNS = ("log_evidence", "se", "reliable", "log_bayes_factor", "log_bayes_factor_se")
 _TEXT_COLUMNS = ("method", "warnings")
-_PRINTED_ROWS, _PRINTED_ELEMENTS, _PRINTED_WARNINGS, _WIDTH = 12, 3, 5, 100
+_PRINTED_ROWS, _PRINTED_ELEMENTS, _PRINTED_WARNINGS = 12, 3, 5
 
 
 def sensitivity(
@@ -106,8 +110,10 @@ def sensitivity(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curve:
-    """What ``tb.sensitivity`` found. Print it for a short table and the conclusion."""
+class Curve(Record):
+    """What ``tb.sensitivity`` found. Print it for its conclusion, or ``save`` it."""
+
+    _KIND, _FORMAT_VERSION = "curve", FORMAT_VERSION
 
     _grid: Grid
     _rows: tuple[Row, ...]
@@ -185,21 +191,61 @@ class Curve:
             "warnings": self.warnings,
             "rows": [dict(zip(self._columns, row, strict=True)) for row in rows],
         }
-        return json.loads(json.dumps(strict(found), default=label))
+        return _as_json(found)
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         count, warnings = len(self._rows), self.warnings
         notes = [self.conclusion, *warnings[:_PRINTED_WARNINGS]]
         if len(warnings) > _PRINTED_WARNINGS:
             notes.append(f"{len(warnings) - _PRINTED_WARNINGS} more warnings are in .warnings.")
         shown = np.unique(np.linspace(0, count - 1, _PRINTED_ROWS).round().astype(int))
-        title = f"Sensitivity to {' and '.join(self._grid.names)}"
-        title += f" ({len(shown)} of the {count} rows of .table)" * (len(shown) < count)
-        lines = [title, "", *self._printed(shown), ""]
-        lines += [line for note in notes for line in textwrap.wrap(note, _WIDTH)]
-        return "\n".join(map(printable, lines))
+        part = f" ({len(shown)} of the {count} rows of .table)" * (len(shown) < count)
+        return [self._printed(self._title + part, shown), *map(Text, notes)]
 
-    def _printed(self, shown: Array) -> list[str]:
+    def _contents(self) -> store.Contents:
+        from twinbayes._records import style
+
+        with style.styled():
+            png = style.as_png(self.plot())
+        page = [
+            Text(self.conclusion),
+            blocks.Figure("sensitivity.png", "How the answers depend on the prior.", png),
+            self._printed("At each setting", np.arange(len(self._rows))),
+            *map(Text, self.warnings),
+        ]
+        whole = {
+            "axes": {axis.name: axis.values for axis in self._grid.axes},
+            "estimates": list(map(encode_estimate, self.estimates)),
+            "factors": self._factors and list(map(encode_estimate, self._factors)),
+            "elements": list(self._elements),
+            "versions": versions(),
+        }
+        header = {"title": self._title, **self.summary(), **_as_json(whole)}
+        return store.Contents(header, explained(page))
+
+    @classmethod
+    def _restored(cls, saved: store.Saved) -> Self:
+        """A setting that JSON cannot hold, such as an object, comes back as its label."""
+        header = saved.header
+        rows = tuple(
+            Row(
+                decode_estimate(estimate),
+                {
+                    name: np.array([number(row[f"{x}({name})"]) for x in STATISTICS])
+                    for name in header["elements"]
+                },
+            )
+            for estimate, row in zip(header["estimates"], header["rows"], strict=True)
+        )
+        grid = Grid(tuple(Axis(name, tuple(values)) for name, values in header["axes"].items()))
+        factors = header["factors"] and tuple(map(decode_estimate, header["factors"]))
+        return cls(grid, rows, factors, header["interval"])
+
+    @property
+    def _title(self) -> str:
+        return f"Sensitivity to {' and '.join(self._grid.names)}"
+
+    def _printed(self, caption: str, shown: Array) -> Tabular:
         settings = self._grid.settings
         columns = {name: [label(settings[i][name]) for i in shown] for name in self._grid.names}
         columns["log evidence"] = [_short(self._rows[i].estimate) for i in shown]
@@ -209,9 +255,8 @@ class Curve:
             columns[f"mean({name})"] = [f"{x:.3g}" for x in self._elements[name][shown, 0]]
         if not self.reliable:
             columns["reliable"] = ["yes" if x else "no" for x in self._heights.reliable[shown]]
-        cells = [[name, *column] for name, column in columns.items()]
-        padded = ([x.rjust(max(map(len, column))) for x in column] for column in cells)
-        return ["  ".join(line) for line in zip(*padded, strict=True)]
+        rows = [list(row) for row in zip(*columns.values(), strict=True)]
+        return Tabular(caption, list(columns), rows)
 
     def _where(self, numbers: list[int]) -> str:
         if len(numbers) == len(self._rows):
@@ -266,6 +311,10 @@ def _request(variables: str | Iterable[str] | None, interval: float) -> Request:
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"variables is {variables!r}; give a list of names.")
     return Request(names, float(probability))
+
+
+def _as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(strict(values), default=label))
 
 
 def _short(estimate: Estimate) -> str:

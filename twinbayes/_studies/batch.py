@@ -13,6 +13,7 @@ import joblib
 
 from twinbayes._records.blocks import Banner
 from twinbayes._records.escaping import printable
+from twinbayes._records.store import HTML
 from twinbayes._runtime import parallel
 from twinbayes._studies import runner
 from twinbayes._studies.catalogue import EXPERIMENTS
@@ -54,7 +55,7 @@ def run_batch(
         if isinstance(outcome, Report):
             banner = next(block for block in outcome.blocks if isinstance(block, Banner))
             print(f"{lead}: {outcome.verdict} in {seconds:.0f} s. {printable(banner.text)}")
-            print(f"    {out / name / store.HTML}", flush=True)
+            print(f"    {out / name / HTML}", flush=True)
             verdicts.append(outcome.verdict)
         elif isinstance(outcome, InputError):
             refusals.append(f"{name}: {outcome}")

@@ -3,20 +3,17 @@
 Every report has one order: the question, the verdict and a picture; then the model; then the rest.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
-from twinbayes._check.report import findings
+from twinbayes._check.report import findings, page
 from twinbayes._check.result import Result
 from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Text
 from twinbayes._records.glossary import explained
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
-from twinbayes.values.exposition import Exposition
 
-_MOST_ROWS = 60  # of a table of values; summary.json has them all
 _MOST_NAMED = 4  # checks that share a model
 
 type Expected = Mapping[str, tuple[Verdict, ...]]
@@ -49,19 +46,8 @@ class Report:
     @classmethod
     def of(cls, result: Result, extra: Sequence[Block] = ()) -> Self:
         """The report of a single result, with any ``extra`` sections, such as predictions."""
-        result, parts = illustrated(with_own_formulas(result), stem="")
-        title = f"Check of {result.name}"
-        blocks = [
-            parts.question,
-            parts.banner,
-            *parts.pictures,
-            *_section("The model", _models_of(result)),
-            *extra,
-            *_section("The checks", parts.tables),
-            *_section("The chains and the data", parts.plots),
-        ]
-        page = explained(blocks)
-        return cls(title, result.verdict, result.seed, page, {title: result}, {**result.versions})
+        result, title, blocks = page.of_result(result, extra)
+        return cls(title, result.verdict, result.seed, blocks, {title: result}, {**result.versions})
 
     @classmethod
     def of_experiment(
@@ -95,61 +81,22 @@ class Report:
             banner,
             *picture,
             *setting,
-            *_section("What this run shows", claims),
-            *_section("The model", models[:1]),
-            *_section("The checks", [findings.overview(results, expected)] if results else []),
+            *page.section("What this run shows", claims),
+            *page.section("The model", models[:1]),
+            *page.section("The checks", [findings.overview(results, expected)] if results else []),
             *sections,
-            *_section("The other models", [replace(model, folded=True) for model in models[1:]]),
+            *page.section(
+                "The other models", [replace(model, folded=True) for model in models[1:]]
+            ),
         ]
         return cls(title, verdict, seed, explained(blocks), results, expected=expected)
-
-
-class Parts(NamedTuple):
-    """What a page shows of one result."""
-
-    question: Text
-    banner: Banner
-    pictures: list[Figure]  # the reference over the draws
-    tables: list[Block]
-    plots: list[Figure]  # of the chains, and of the predictions
-
-    def in_order(self) -> list[Block]:
-        """As one section of a longer report."""
-        return [self.question, self.banner, *self.pictures, *self.tables, *self.plots]
-
-
-def illustrated(result: Result, stem: str) -> tuple[Result, Parts]:
-    """The result with its overlays, and its findings with their figures."""
-    # Imported here so that reading a saved report does not wait for Matplotlib.
-    from twinbayes._check.report.overlays import with_overlays
-    from twinbayes._check.report.plots import result_figures
-
-    tree = with_overlays(result)
-    pictures, plots = result_figures(result, tree, stem)
-    question = Text(f"{findings.question(result)} {result.description}".strip())
-    _, *tables = findings.findings(replace(result, description=""), _MOST_ROWS)
-    return replace(result, idata=tree), Parts(
-        question, findings.banner(result), pictures, tables, plots
-    )
-
-
-def with_own_formulas(result: Result) -> Result:
-    """If the model that was sampled is no family's twin, its own formulas join the result."""
-    known = result.exposition or Exposition(())
-    if result._density is None or known.source or known.sampled:
-        return result
-    from twinbayes._check.report.formulas import (
-        formulas_of,  # a loaded result does not wait for PyMC
-    )
-
-    return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
 
 
 def _kinds_of_model(results: dict[str, Result]) -> list[Model]:
     """Each kind of model once. Those that differ only in their numbers are of one kind."""
     kinds: dict[object, tuple[Model, list[str]]] = {}
     for title, result in results.items():
-        for model in _models_of(result):
+        for model in page.models_of(result):
             shown = model.exposition
             wording = tuple(step.words for step in shown.model + shown.derivation)
             kind = (shown.source, wording) if shown.derivation else shown
@@ -162,21 +109,6 @@ def _titled(model: Model, check: str, *alike: str) -> Model:
     also = f"With other numbers, it is also the model of: {others}." * bool(alike)
     title = f"{check}, {model.title.lower()}" if model.title else check
     return replace(model, title=title, lead=f"{model.lead} {also}".strip())
-
-
-def _models_of(result: Result) -> list[Model]:
-    known = result.exposition or Exposition(())
-    lead = "These formulas are read off the PyMC model."
-    if any(re.search(r"\bf\(", step.formula) for step in known.sampled):
-        lead += " Each f(…) stands for a function that is not written out."
-    own = Model("", Exposition(known.sampled), lead)
-    if known.model and known.sampled:
-        return [replace(own, title="As sampled"), Model("As the reference has it", known)]
-    return [Model("", known)] if known.model else [own] * bool(known.sampled)
-
-
-def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
-    return [Heading(title), *blocks] if blocks else []
 
 
 def _without_empty_sections(blocks: Sequence[Block]) -> list[Block]:

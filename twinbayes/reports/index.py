@@ -5,29 +5,25 @@ from pathlib import Path
 
 from twinbayes._records import publish, render
 from twinbayes._records.blocks import Tabular, Text
+from twinbayes._records.store import SUMMARY
 from twinbayes.reports import store
-from twinbayes.reports.document import Report
 from twinbayes.values import InputError
 
 
 def write_index(directory: Path, order: Sequence[str]) -> None:
     """List the reports in the subfolders, whichever run wrote them; those in ``order`` first."""
-    if (directory / store.SUMMARY).exists():
+    if (directory / SUMMARY).exists():
         raise InputError(f"{directory} holds a report, which the index would replace.")
     found = sorted(path.parent.name for path in directory.glob(f"*/{publish.MANIFEST}"))
     names = dict.fromkeys([*(name for name in order if name in found), *found])
-    rows = {
-        name: _row(directory / name)
-        for name in names
-        if (directory / name / store.SUMMARY).exists()
-    }
+    rows = {name: _row(directory / name) for name in names if (directory / name / SUMMARY).exists()}
     header = ["Experiment", "Verdict", "Checks that hold", "Claims that hold", "Subject"]
     table = Tabular("Every verdict", header, list(rows.values()), links=list(rows))
     lead = Text(
         "`twinbayes run` writes these reports. Each number in them comes from its run.", True
     )
-    page = Report("Results", "pass", 0, [lead, table], {}, versions={})
-    files = {"README.md": render.as_markdown(page), "index.html": render.as_html(page)}
+    page = "Results", [lead, table]
+    files = {"README.md": render.as_markdown(*page), "index.html": render.as_html(*page)}
     publish.publish(directory, {name: text.encode() for name, text in files.items()})
 
 

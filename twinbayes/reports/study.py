@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from twinbayes._check.report.page import illustrated, with_own_formulas
 from twinbayes._check.result import Result
 from twinbayes._records import blocks, style
 from twinbayes._verdict.outcome import Verdict
 from twinbayes.cases.case import Case
-from twinbayes.reports.document import Report, illustrated, with_own_formulas
+from twinbayes.reports.document import Report
 from twinbayes.values import InputError
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Study:
         expect
             The verdict that it should get, or several. Any other counts against the report.
         """
-        from twinbayes._check.checking import check
+        from twinbayes._check.checking import check  # PyMC is slow to import
 
         if title in self._results:
             raise InputError(f"title {title!r} is taken; give each check its own.")

@@ -1,10 +1,11 @@
-"""A reference's short summary, as text and for a notebook."""
+"""A reference's short summary."""
 
 import math
-from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from twinbayes._records.blocks import Block, Tabular, Text
 
 if TYPE_CHECKING:
     from twinbayes.values.reference import Reference
@@ -13,25 +14,9 @@ _HEADER = ["", "mean", "sd", "2.5%", "97.5%"]
 _MOST_ROWS = 12  # of one variable
 
 
-def as_text(reference: "Reference") -> str:
-    """The table in aligned columns, and the notes under it."""
-    rows = [_HEADER, *_rows(reference)]
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows
-    ]
-    return "\n".join([*map(str.rstrip, lines), *_notes(reference)])
-
-
-def as_html(reference: "Reference") -> str:
-    """The same as an HTML fragment."""
-
-    def line(tag: str, cells: list[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-    body = "".join(line("td", row) for row in _rows(reference))
-    notes = "".join(f"<p>{escape(note)}</p>" for note in _notes(reference))
-    return f"<table><thead>{line('th', _HEADER)}</thead><tbody>{body}</tbody></table>{notes}"
+def blocks(reference: "Reference") -> list[Block]:
+    """A table of the marginals, and the notes under it."""
+    return [Tabular("The posterior", _HEADER, _rows(reference)), *map(Text, _notes(reference))]
 
 
 def _rows(reference: "Reference") -> list[list[str]]:
@@ -57,7 +42,7 @@ def _cells(values: list[float]) -> list[str]:
 
 
 def _notes(reference: "Reference") -> list[str]:
-    notes = [f"Log evidence: {reference.log_evidence}"]
+    notes = f"Log evidence: {reference.log_evidence}".splitlines()
     if reference.cdf_error:
         notes.append(f"The CDFs have a standard error of at most {reference.cdf_error:.2g}.")
     return notes + ["The posterior is not reliable."] * (not reference.reliable)

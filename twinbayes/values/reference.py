@@ -1,21 +1,23 @@
 """The answer that a sampler is held to."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from twinbayes._errors import InputError
-from twinbayes.values import display
+from twinbayes._records import store
+from twinbayes._records.blocks import Block
+from twinbayes._records.record import Record
+from twinbayes.values import display, reference_file
 from twinbayes.values.arrays import Array, Point, Seed
 from twinbayes.values.estimate import Estimate
 from twinbayes.values.marginals import Marginal
 
 
-@dataclass(frozen=True, eq=False)
-class Reference:
+@dataclass(frozen=True, eq=False, repr=False)
+class Reference(Record):
     """A posterior and its evidence, computed without MCMC. Print it for a summary.
 
     Attributes
@@ -54,21 +56,23 @@ class Reference:
         is the one that a reference from a density was made from.
     """
 
+    _KIND, _FORMAT_VERSION = "reference", reference_file.FORMAT_VERSION
+
     marginals: Mapping[str, Marginal]
     log_evidence: Estimate
-    log_density: Callable[[Point], Array] | None = field(default=None, repr=False)
-    sample: Callable[[int, np.random.Generator], Point] | None = field(default=None, repr=False)
+    log_density: Callable[[Point], Array] | None = None
+    sample: Callable[[int, np.random.Generator], Point] | None = None
     cdf_error: float = 0.0
     mle: Point | None = None
     map: Point | None = None
-    predictive: Callable[..., Any] | None = field(default=None, repr=False)
+    predictive: Callable[..., Any] | None = None
     posterior: Any = None
     source: Literal["twin", "density"] = "twin"
     doubts: tuple[str, ...] | None = None
-    effective_draws: float = field(default=np.inf, repr=False)
-    log_weight: Callable[[Point], Array] | None = field(default=None, repr=False)
+    effective_draws: float = np.inf
+    log_weight: Callable[[Point], Array] | None = None
     derived: tuple[str, ...] = ()
-    landmarks: tuple[Point, Array] | None = field(default=None, repr=False)
+    landmarks: tuple[Point, Array] | None = None
 
     @property
     def reliable(self) -> bool:
@@ -98,21 +102,12 @@ class Reference:
         draws = self.sample(int(np.prod(shape)), np.random.default_rng(seed))
         return {name: np.reshape(x, shape + np.shape(x)[1:]) for name, x in draws.items()}
 
-    def save(self, path: str | Path) -> Path:
-        """Write a reference from ``tb.reference`` or ``tb.quadrature`` to one file."""
-        from twinbayes.values import reference_file
+    def _blocks(self) -> list[Block]:
+        return display.blocks(self)
 
-        return reference_file.save(self, Path(path))
+    def _contents(self) -> store.Contents:
+        return reference_file.encode(self)
 
-    @staticmethod
-    def load(path: str | Path) -> "Reference":
-        """Open a saved reference, to judge any number of fits of its model by."""
-        from twinbayes.values import reference_file
-
-        return reference_file.load(Path(path))
-
-    def __str__(self) -> str:
-        return display.as_text(self)
-
-    def _repr_html_(self) -> str:
-        return display.as_html(self)
+    @classmethod
+    def _restored(cls, saved: store.Saved) -> Self:
+        return cls(**reference_file.decode(saved.header, saved.arrays))

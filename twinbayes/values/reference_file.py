@@ -6,27 +6,30 @@ each. For the free variable at place i of ``header["free"]`` it holds the resamp
 and the ``landmarks{i}``. Their ``weights`` and ``log_joint`` stand beside them.
 """
 
-import json
-import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbayes.values import Array, Estimate, Fingerprint, InputError, Reference
-from twinbayes.values.fingerprint import Measure
+from twinbayes._errors import InputError
+from twinbayes._records.store import Contents
+from twinbayes.values.arrays import Array
+from twinbayes.values.estimate import Estimate
+from twinbayes.values.fingerprint import Fingerprint, Measure
 from twinbayes.values.marginals import Histogram, Stack, Steps
 from twinbayes.values.resampling import Resampler
+
+if TYPE_CHECKING:
+    from twinbayes.values.reference import Reference
 
 FORMAT_VERSION = 1
 _PLAIN = ("cdf_error", "effective_draws")
 _TUPLES = ("doubts", "derived")
 
 
-def save(reference: Reference, path: Path) -> Path:
-    """Write it beside ``path`` and then rename, so that a failure leaves an older file whole."""
+def encode(reference: "Reference") -> Contents:
+    """The header and the arrays."""
     sample, marginals = reference.sample, reference.marginals
     if not (
         isinstance(sample, Resampler) and reference.landmarks and reference.source == "density"
@@ -36,7 +39,6 @@ def save(reference: Reference, path: Path) -> Path:
             "its own again from its data."
         )
     header = {
-        "format_version": FORMAT_VERSION,
         "marginals": [
             [name, np.shape(x.mean()), isinstance(x, Steps)] for name, x in marginals.items()
         ],
@@ -45,7 +47,6 @@ def save(reference: Reference, path: Path) -> Path:
         **{name: getattr(reference, name) for name in _PLAIN + _TUPLES},
     }
     arrays: dict[str, Any] = {
-        "header": json.dumps(header, default=float),
         "weights": sample.weights,
         "log_joint": reference.landmarks[1],
     }
@@ -53,31 +54,7 @@ def save(reference: Reference, path: Path) -> Path:
         arrays |= {f"{key}{i}": x for key, x in _encoded(marginal).items()}
     for i, (name, points) in enumerate(sample.values.items()):
         arrays |= {f"points{i}": points, f"landmarks{i}": reference.landmarks[0][name]}
-    unfinished = path.with_name(f"{path.name}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with unfinished.open("wb") as file:
-            np.savez(file, **arrays)
-        return unfinished.replace(path)
-    except OSError as error:
-        raise InputError(f"The reference cannot be saved as {path}: {error.strerror}.") from None
-
-
-def load(path: Path) -> Reference:
-    """It has no ``log_density`` or ``log_weight``, which need the model."""
-    try:
-        with np.load(path) as arrays:
-            header = json.loads(arrays["header"].item())
-            if (version := header["format_version"]) == FORMAT_VERSION:
-                return _decoded(header, arrays)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path} is not a saved reference, or is damaged.") from None
-    raise InputError(
-        f"{path} has format version {version!r}, and this twinbayes reads version "
-        f"{FORMAT_VERSION}; upgrade twinbayes."
-    )
+    return Contents(header, parts=arrays)
 
 
 def _encoded(marginal: Any) -> dict[str, Array]:
@@ -89,7 +66,8 @@ def _encoded(marginal: Any) -> dict[str, Array]:
     }
 
 
-def _decoded(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Reference:
+def decode(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Any]:
+    """The reference's fields, but for ``log_density`` and ``log_weight``, which need the model."""
     marginals = {}
     for i, (name, shape, discrete) in enumerate(header["marginals"]):
         elements = arrays[f"elements{i}"]
@@ -105,9 +83,9 @@ def _decoded(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Referenc
         for key in ("points", "landmarks")
     )
     fields: dict[str, Any] = {name: tuple(header[name]) for name in _TUPLES}
-    return Reference(
-        marginals,
-        _estimate(**header["log_evidence"]),
+    return dict(
+        marginals=marginals,
+        log_evidence=_estimate(**header["log_evidence"]),
         sample=Resampler(points, arrays["weights"]),
         source="density",
         landmarks=(landmarks, arrays["log_joint"]),

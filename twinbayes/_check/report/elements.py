@@ -1,15 +1,17 @@
 """The few scalars that a result's figures show, out of however many the model has."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from twinbayes._check.report.findings import worst_first
-from twinbayes._check.result import Result
 from twinbayes._verdict.variables import variables_of
 from twinbayes.values import Array
+
+if TYPE_CHECKING:
+    from twinbayes._check.result import Result
 
 MOST_DENSITIES = 12  # panels in the opening picture
 
@@ -34,7 +36,7 @@ class Element(NamedTuple):
         return bool(np.all(self.draws % 1 == 0))
 
 
-def elements_of(result: Result, tree: xr.DataTree) -> Iterator[Element]:
+def elements_of(result: "Result", tree: xr.DataTree) -> Iterator[Element]:
     """Those with finite draws, worst first. Only as many are read as are asked for."""
     # As derived ones they are only named, and spared the diagnostics of a check.
     variables = variables_of(tree, dict.fromkeys(result.variables), result.labels, result.variables)

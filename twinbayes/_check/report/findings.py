@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from twinbayes._check.result import Result
 from twinbayes._records.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes._verdict.evidence import joint_error
 from twinbayes._verdict.outcome import SCOPE, Check, Verdict
 from twinbayes._verdict.table import Row
 from twinbayes.values import Estimate
 
+if TYPE_CHECKING:
+    from twinbayes._check.result import Result
+
 _NEGLIGIBLE = 100  # times smaller than another error, which then sets the digits of both
 _SMALLEST_P = 1e-12  # far beyond any level, and beyond where the tests' approximations hold
 
 
-def findings(result: Result, most_rows: int | None = None) -> list[Block]:
+def findings(result: "Result", most_rows: int | None = None) -> list[Block]:
     """All that can be said of a result without a figure. The verdict comes first."""
     health = result.diagnostics
     sampler = "" if result.sampler == "unknown" else f" ({result.sampler})"
@@ -32,7 +35,7 @@ def findings(result: Result, most_rows: int | None = None) -> list[Block]:
     ]
 
 
-def question(result: Result) -> str:
+def question(result: "Result") -> str:
     """What a check asks."""
     if result.exact_log_evidence is None:
         return "Are these draws from the model's posterior?"
@@ -42,7 +45,7 @@ def question(result: Result) -> str:
     return f"Are these draws from the exact posterior{evidence}?"
 
 
-def banner(result: Result) -> Banner:
+def banner(result: "Result") -> Banner:
     """The verdict, why, and against which source of truth."""
     if result.verdict != "pass":
         return Banner(result.verdict, result.reason)
@@ -51,20 +54,22 @@ def banner(result: Result) -> Banner:
     return Banner("pass", text.strip())
 
 
-def worst_first(result: Result) -> list[str]:
+def worst_first(result: "Result") -> list[str]:
     """The elements that the verdict singled out, and then the rest by their errors."""
     rows = sorted(result.rows, key=lambda row: 0 if math.isnan(row.z) else -1 - abs(row.z))
     return list(dict.fromkeys([*result.worst, *(row.variable for row in rows)]))
 
 
-def truth(result: Result) -> str:
+def truth(result: "Result") -> str:
     """What the reference is called: a closed form is exact, and a numerical integral is not."""
     estimate = result.exact_log_evidence
     closed = result.source != "density" and estimate is not None and estimate.se == 0
     return "exact" if closed else "reference"
 
 
-def overview(results: Mapping[str, Result], expected: Mapping[str, tuple[Verdict, ...]]) -> Tabular:
+def overview(
+    results: Mapping[str, "Result"], expected: Mapping[str, tuple[Verdict, ...]]
+) -> Tabular:
     """One row for each result. ``expected`` holds the verdicts of those not meant to pass."""
     rows = []
     for title, result in results.items():
@@ -84,7 +89,7 @@ def overview(results: Mapping[str, Result], expected: Mapping[str, tuple[Verdict
     return Tabular("PyMC against the reference", header, cells)
 
 
-def _checks(result: Result) -> Tabular:
+def _checks(result: "Result") -> Tabular:
     rows = [
         [
             check.name,
@@ -105,7 +110,7 @@ def _p_value(check: Check) -> str:
     return f"< {_SMALLEST_P:g}" if check.p_value < _SMALLEST_P else f"{check.p_value:.2g}"
 
 
-def _values(result: Result, most: int | None) -> Tabular:
+def _values(result: "Result", most: int | None) -> Tabular:
     rows, name = list(result.rows), truth(result).capitalize()
     caption, cut = f"{name} against sampled values", most is not None and len(rows) > most
     if cut or result.source == "density":
@@ -129,7 +134,7 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _evidence(result: Result) -> list[Block]:
+def _evidence(result: "Result") -> list[Block]:
     exact, sampled = result.exact_log_evidence, _second_estimate(result)
     routes = {
         "Reference": (exact, sampled),
@@ -154,7 +159,7 @@ def _evidence(result: Result) -> list[Block]:
     return [table, Text(" ".join(dict.fromkeys(notes)))] if notes else [table] * bool(rows)
 
 
-def _second_estimate(result: Result) -> Estimate | None:
+def _second_estimate(result: "Result") -> Estimate | None:
     """None where the result only repeats the reference's own evidence."""
     exact, sampled = result.exact_log_evidence, result.log_evidence
     repeated = exact and sampled and result.source == "density" and sampled.method == exact.method

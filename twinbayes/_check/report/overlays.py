@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 
 from twinbayes._check.report.elements import MOST_DENSITIES, elements_of
-from twinbayes._check.result import Result
 from twinbayes._runtime.quiet import quiet
 from twinbayes.values import Array, Marginal, Reference
 from twinbayes.values.draws import as_dataset
 
 if TYPE_CHECKING:
+    from twinbayes._check.result import Result
     from twinbayes._pymc import Density
 
 # The noise in a CDF that was estimated from points would make a density on narrow cells ragged.
@@ -24,7 +24,7 @@ _MOST_CURVES = 200  # elements; a larger model keeps curves only for the variabl
 _PREDICTED_NUMBERS = 50_000
 
 
-def with_overlays(result: Result) -> xr.DataTree:
+def with_overlays(result: "Result") -> xr.DataTree:
     """The draws, with the groups ``exact``, ``posterior_predictive`` and ``observed_data``."""
     tree = result.idata.copy()
     with quiet():
@@ -37,7 +37,7 @@ def with_overlays(result: Result) -> xr.DataTree:
     return tree
 
 
-def _drawn_variables(result: Result) -> set[str]:
+def _drawn_variables(result: "Result") -> set[str]:
     worst = list(islice(elements_of(result, result.idata), _MOST_CURVES + 1))
     if len(worst) <= _MOST_CURVES:
         return set(result.variables)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -15,12 +15,14 @@ from twinbayes._check.report.elements import MOST_DENSITIES, Element, elements_o
 from twinbayes._check.report.findings import truth, worst_first
 from twinbayes._check.report.predictive_plots import predictive_figure
 from twinbayes._check.report.ranks import rank_curves
-from twinbayes._check.result import Result
 from twinbayes._records.blocks import Figure
 from twinbayes._records.style import EXACT, MUTED, SAMPLED, as_png, figure, literal, styled
 from twinbayes._runtime.quiet import quiet
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays, as_dataset
+
+if TYPE_CHECKING:
+    from twinbayes._check.result import Result
 
 _MOST_TRACES, _MOST_BARS, _BINS = 3, 24, 40
 
@@ -28,7 +30,7 @@ type _Drawn = tuple[Any, str] | None  # a canvas and its caption
 
 
 def result_figures(
-    result: Result, tree: xr.DataTree, stem: str
+    result: "Result", tree: xr.DataTree, stem: str
 ) -> tuple[list[Figure], list[Figure]]:
     """The pictures of the posterior, and the other plots. ``tree`` holds the overlays too."""
     exact = arrays(tree, "exact")
@@ -62,7 +64,7 @@ def _saved(drawn: dict[str, _Drawn], stem: str) -> list[Figure]:
     return figures
 
 
-def _chosen(ranked: Iterable[Element], most: int, result: Result) -> tuple[list[Element], str]:
+def _chosen(ranked: Iterable[Element], most: int, result: "Result") -> tuple[list[Element], str]:
     """Up to ``most`` of the elements, and a sentence on the choice."""
     found = list(islice(ranked, most + 1))
     if len(found) > most:
@@ -139,7 +141,7 @@ def _histogram(element: Element, curve: Array | None) -> tuple[xr.DataArray, str
     return histogram, note
 
 
-def _bars(result: Result) -> _Drawn:
+def _bars(result: "Result") -> _Drawn:
     rows = [row for row in result.rows if row.statistic == "probability"]
     if not rows:
         return None

@@ -1,0 +1,89 @@
+"""The page of one result: the question, the verdict and a picture; the model; then the rest."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from twinbayes._check.report import findings
+from twinbayes._records.blocks import Banner, Block, Figure, Heading, Model, Text
+from twinbayes._records.glossary import explained
+from twinbayes.values.exposition import Exposition
+
+if TYPE_CHECKING:
+    from twinbayes._check.result import Result
+
+_MOST_ROWS = 60  # of a table of values; summary.json has them all
+
+
+class Parts(NamedTuple):
+    """What a page shows of one result."""
+
+    question: Text
+    banner: Banner
+    pictures: list[Figure]  # the reference over the draws
+    tables: list[Block]
+    plots: list[Figure]  # of the chains, and of the predictions
+
+    def in_order(self) -> list[Block]:
+        """As one section of a longer report."""
+        return [self.question, self.banner, *self.pictures, *self.tables, *self.plots]
+
+
+def of_result(result: "Result", extra: Sequence[Block] = ()) -> tuple["Result", str, list[Block]]:
+    """The result with its overlays, its title, and its page with any ``extra`` sections."""
+    result, parts = illustrated(with_own_formulas(result), stem="")
+    blocks = [
+        parts.question,
+        parts.banner,
+        *parts.pictures,
+        *section("The model", models_of(result)),
+        *extra,
+        *section("The checks", parts.tables),
+        *section("The chains and the data", parts.plots),
+    ]
+    return result, f"Check of {result.name}", explained(blocks)
+
+
+def illustrated(result: "Result", stem: str) -> tuple["Result", Parts]:
+    """The result with its overlays, and its findings with their figures."""
+    # Imported here so that reading a saved report does not wait for Matplotlib.
+    from twinbayes._check.report.overlays import with_overlays
+    from twinbayes._check.report.plots import result_figures
+
+    tree = with_overlays(result)
+    pictures, plots = result_figures(result, tree, stem)
+    question = Text(f"{findings.question(result)} {result.description}".strip())
+    _, *tables = findings.findings(replace(result, description=""), _MOST_ROWS)
+    return replace(result, idata=tree), Parts(
+        question, findings.banner(result), pictures, tables, plots
+    )
+
+
+def with_own_formulas(result: "Result") -> "Result":
+    """If the model that was sampled is no family's twin, its own formulas join the result."""
+    known = result.exposition or Exposition(())
+    if result._density is None or known.source or known.sampled:
+        return result
+    from twinbayes._check.report.formulas import (
+        formulas_of,  # a loaded result does not wait for PyMC
+    )
+
+    return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
+
+
+def models_of(result: "Result") -> list[Model]:
+    """The model that was sampled, and the reference's if that is another."""
+    known = result.exposition or Exposition(())
+    lead = "These formulas are read off the PyMC model."
+    if any(re.search(r"\bf\(", step.formula) for step in known.sampled):
+        lead += " Each f(…) stands for a function that is not written out."
+    own = Model("", Exposition(known.sampled), lead)
+    if known.model and known.sampled:
+        return [replace(own, title="As sampled"), Model("As the reference has it", known)]
+    return [Model("", known)] if known.model else [own] * bool(known.sampled)
+
+
+def section(title: str, blocks: Sequence[Block]) -> list[Block]:
+    """Nothing, if there are no blocks."""
+    return [Heading(title), *blocks] if blocks else []
