@@ -242,12 +242,3 @@ def test_a_latent_series_with_the_default_start_gets_a_note(audit):
     z = audit(lambda: pm.GaussianRandomWalk("x", steps=3))
     assert z.reliable
     assert "x starts from N(0, 100)" in z.warnings[0]
-
-
-def test_a_constraint_gets_a_note_and_another_potential_does_not(audit):
-    def fill():
-        x = pm.Normal("x", initval=1)
-        pm.Potential("positive", pt.switch(x > 0, 0, -np.inf))
-        pm.Potential("term", pm.logp(pm.Exponential.dist(1), x))
-
-    assert ["positive is a constraint" in text for text in audit(fill).warnings] == [True]

@@ -5,7 +5,6 @@ out too low: by log K! for K ordered values. Where that mass is a constant, it i
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -15,6 +14,7 @@ from pytensor.graph import Variable
 from twinbayes._normalisation import orderings, transforms
 from twinbayes._normalisation.catalogue import Kind, kind_of
 from twinbayes._normalisation.conditional import Conditional
+from twinbayes._normalisation.corrections import Correction
 from twinbayes._normalisation.elements import separate
 from twinbayes._normalisation.own_densities import within_ends
 from twinbayes._runtime.pymc_internals import LogTransform, Ordered, _LKJCholeskyCovRV
@@ -30,15 +30,7 @@ _PART = "reaches only part of its prior's support"
 type Mass = tuple[float, float] | None  # a log mass and its error, if they can be found
 
 
-class Cut(NamedTuple):
-    """The log of the prior mass that a transform reaches, with its error."""
-
-    log_mass: float
-    se: float
-    finding: Finding
-
-
-def find_cuts(variable: Conditional, rng: np.random.Generator) -> list[Cut]:
+def find_cuts(variable: Conditional, rng: np.random.Generator) -> list[Correction]:
     """What the transform of a free variable does to its prior; nothing, for most."""
     name = variable.name
     dimension = math.prod(next(s.shape for s in variable.density.slots if s.name == name))
@@ -54,12 +46,12 @@ def find_cuts(variable: Conditional, rng: np.random.Generator) -> list[Cut]:
         doubts = transforms.examine_own(variable, rng)
         if variable.transform is not None and all(doubt.harmless for doubt in doubts):
             masses.append(_reached(variable, values, rng))
-    return [Cut(0.0, 0.0, doubt) for doubt in doubts] + [
+    return [Correction(doubt) for doubt in doubts] + [
         cut for mass in masses if (cut := _as_cut(name, mass))
     ]
 
 
-def _as_cut(name: str, mass: Mass) -> Cut | None:
+def _as_cut(name: str, mass: Mass) -> Correction | None:
     if mass is None or not np.isfinite(mass).all() or mass[0] > 4 * mass[1] + 1e-3:
         return _unknown(name, _PART)
     if not _is_cut(mass):
@@ -68,7 +60,7 @@ def _as_cut(name: str, mass: Mass) -> Cut | None:
         f"The prior of {name} was renormalised: its transform reaches only "
         f"{math.exp(mass[0]):.6g} of the mass, so {-mass[0]:.6g} was added."
     )
-    return Cut(*mass, Finding(message, harmless=True))
+    return Correction(Finding(message, harmless=True), *mass)
 
 
 def _is_cut(mass: Mass) -> bool:
@@ -152,10 +144,10 @@ def _positive_scales(variable: Conditional) -> Mass:
         return None
 
 
-def _unknown(name: str, what: str) -> Cut:
+def _unknown(name: str, what: str) -> Correction:
     message = (
         f"The transform of {name} {what}, and the prior could not be renormalised, so the value "
         "is that of a prior that does not integrate to 1. Give the variable a distribution with "
         "the transform's range as its support, such as a pm.Truncated one."
     )
-    return Cut(0.0, 0.0, Finding(message))
+    return Correction(Finding(message))

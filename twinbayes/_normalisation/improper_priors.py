@@ -39,9 +39,8 @@ def found(model: pm.Model) -> list[str]:
     return [rv.name for rv in model.free_RVs if Kind.IMPROPER in kinds_of(model, rv)]
 
 
-def declared(model: pm.Model, improper: str | Iterable[str]) -> tuple[str, ...]:
-    """The sorted names in ``improper``: all the improper priors, and nothing known to be proper."""
-    listed = as_list(improper)
+def declared(model: pm.Model, listed: list[Any], required: list[str]) -> tuple[str, ...]:
+    """The sorted names: all that are ``required``, and nothing that is known to be proper."""
     variables = {rv.name: rv for rv in model.basic_RVs}
     for name in listed:
         if not isinstance(name, str) or name not in variables:
@@ -49,13 +48,12 @@ def declared(model: pm.Model, improper: str | Iterable[str]) -> tuple[str, ...]:
         if not _may_be_improper(model, variables[name]):
             role = "prior" if variables[name] in model.free_RVs else "density"
             raise InputError(f"improper lists {name}, whose {role} is proper; leave it out.")
-    flat = found(model)
-    if missing := [name for name in flat if name not in listed]:
+    if missing := [name for name in required if name not in listed]:
         raise InputError(
             f"The prior of {', '.join(missing)} is improper or not normalised, so the evidence "
-            f"holds an arbitrary constant. Give a proper prior, or pass improper={flat} to take "
-            "its density as PyMC gives it (1 for a flat prior) and compare only with models that "
-            "have the same."
+            f"holds an arbitrary constant. Give a proper prior, or pass improper={required} to "
+            "take its density as PyMC gives it (1 for a flat prior) and compare only with models "
+            "that have the same."
         )
     return tuple(sorted(set(listed)))
 

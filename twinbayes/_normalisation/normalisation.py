@@ -5,7 +5,7 @@ or has been measured to be (``own_densities``). Any other is corrected, refused 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -22,10 +22,12 @@ from twinbayes._normalisation import (
     shapes,
     undefined,
 )
+from twinbayes._normalisation import potentials as potential_terms
 from twinbayes._normalisation.catalogue import Kind
 from twinbayes._normalisation.conditional import Conditional
-from twinbayes._normalisation.cut_priors import Cut, find_cuts
-from twinbayes._normalisation.potentials import PRIOR, Roles, roles, undeclared
+from twinbayes._normalisation.corrections import Correction
+from twinbayes._normalisation.cut_priors import find_cuts
+from twinbayes._normalisation.potentials import Roles
 from twinbayes._pymc import Density
 from twinbayes.values import Array, Estimate, Point
 from twinbayes.values.findings import Finding, annotate
@@ -39,7 +41,7 @@ class Declared(NamedTuple):
     Attributes
     ----------
     improper
-        The variables whose density is taken as PyMC gives it, though it does not integrate to 1.
+        The variables and Potentials that are taken as written, though their mass is not 1.
     potentials
         The role of each Potential whose role is known.
     withheld
@@ -49,6 +51,12 @@ class Declared(NamedTuple):
     improper: tuple[str, ...]
     potentials: Roles
     withheld: tuple[str, ...]
+
+    @property
+    def renormalised(self) -> list[str]:
+        """The Potentials of the prior that are not taken as written."""
+        of_prior = (x for x, role in self.potentials.items() if role == potential_terms.PRIOR)
+        return [name for name in of_prior if name not in self.improper]
 
 
 def admit(
@@ -65,10 +73,18 @@ def admit(
     """
     improper_priors.require_densities(model)
     shapes.require_matching(model)
-    known = roles(model, potentials)
-    listed = improper_priors.as_list(improper)
-    missing = [name for name in improper_priors.found(model) if withhold and name not in listed]
-    return Declared(improper_priors.declared(model, [*listed, *missing]), known, tuple(missing))
+    roles, given = potential_terms.roles(model, potentials), improper_priors.as_list(improper)
+    of_prior = [name for name, role in roles.items() if role == potential_terms.PRIOR]
+    as_written = [x for x in given if isinstance(x, str) and x in of_prior]
+    listed = [x for x in given if not (isinstance(x, str) and x in of_prior)]
+    # A flat prior under a Potential is normalised with it. While the Potential's role is unknown,
+    # so is the need to list the flat prior, and the evidence is flagged for want of the role.
+    renormalised = _parents(model, set(of_prior) - set(as_written))
+    open_question = _parents(model, {x.name for x in model.potentials} - set(roles))
+    required = [x for x in improper_priors.found(model) if x not in renormalised | open_question]
+    missing = [x for x in required if withhold and x not in listed]
+    names = set(improper_priors.declared(model, [*listed, *missing], required)) - renormalised
+    return Declared(tuple(sorted(names.union(as_written))), roles, tuple(missing))
 
 
 def correct(
@@ -92,34 +108,37 @@ def correct(
         return density.constrain(chosen, deterministics=False)
 
     priors = [Conditional(density, rv, draws) for rv in model.free_RVs if rv.name not in flat]
-    cuts = [cut for prior in priors for cut in _examine_prior(prior, rng)]
+    joint = _parents(model, declared.renormalised)
+    corrections = [x for prior in priors for x in _examine_prior(prior, prior.name in joint, rng)]
+    if declared.renormalised:
+        goal = integral.se if integral.se > 0 else math.inf
+        corrections.append(potential_terms.renormalise(model, declared.renormalised, goal, rng))
     seen = [Conditional(density, rv, draws) for rv in model.observed_RVs]
     terms = [likelihoods.examine(x, declared=x.name in flat) for x in seen]
     failed, tried = (int(integral.diagnostics.get(key, 0)) for key in ("undefined", "evaluations"))
     findings = [
-        *(cut.finding for cut in cuts),
+        *potential_terms.undeclared(model, declared.potentials),
+        *(x.finding for x in corrections),
         *(finding for term in terms for finding in term.findings),
         *(finding for x in priors + seen for finding in count_bounds.findings(x)),
-        *undeclared(model, declared.potentials),
-        *(
-            Finding(f"The prior has not been renormalised for the Potential {name}.")
-            for name, role in declared.potentials.items()
-            if role == PRIOR
-        ),
         *undefined.findings(density, rows, failed, tried, rng),
     ]
-    log_prior_mass = math.fsum(cut.log_mass for cut in cuts)
+    log_prior_mass = math.fsum(x.log_mass for x in corrections)
     rounding = density.rounding(rows[0]) if math.isfinite(integral.value) else 0.0
     data = observed.fingerprint(density)
     evidence = replace(
         annotate(integral, findings),
         value=integral.value - log_prior_mass,
-        se=math.hypot(integral.se, rounding, *(cut.se for cut in cuts)),
+        se=math.hypot(integral.se, rounding, *(x.se for x in corrections)),
         improper=flat,
         data=data and replace(data, measure=likelihoods.measure_of(terms)),
         diagnostics={**integral.diagnostics, "log_prior_mass": log_prior_mass},
     )
     return _withheld(evidence, declared.withheld) if declared.withheld else evidence
+
+
+def _parents(model: pm.Model, potentials: Collection[str]) -> set[str]:
+    return {rv.name for rv in potential_terms.parents(model, potentials)}
 
 
 def _withheld(evidence: Estimate, names: tuple[str, ...]) -> Estimate:
@@ -130,7 +149,10 @@ def _withheld(evidence: Estimate, names: tuple[str, ...]) -> Estimate:
     return annotate(replace(evidence, value=math.nan, se=math.nan), [Finding(message)])
 
 
-def _examine_prior(variable: Conditional, rng: np.random.Generator) -> list[Cut]:
+def _examine_prior(
+    variable: Conditional, joint: bool, rng: np.random.Generator
+) -> list[Correction]:
+    """If it is part of a ``joint`` prior with a Potential, that prior's mass covers any cut."""
     findings = own_densities.measure(variable).findings if Kind.UNKNOWN in variable.kinds else []
     if Kind.DEFAULT_START in variable.kinds:
         message = (
@@ -139,4 +161,5 @@ def _examine_prior(variable: Conditional, rng: np.random.Generator) -> list[Cut]
         )
         findings.append(Finding(message, harmless=True))
     normalised = all(finding.harmless for finding in findings)
-    return [Cut(0.0, 0.0, x) for x in findings] + (find_cuts(variable, rng) if normalised else [])
+    cuts = find_cuts(variable, rng) if normalised and not joint else []
+    return [*map(Correction, findings), *cuts]

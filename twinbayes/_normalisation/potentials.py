@@ -1,13 +1,22 @@
 """The role of each Potential: a part of the prior, or of the likelihood.
 
-The posterior is the same either way. The evidence is not, since a prior must integrate to 1.
+The posterior is the same either way. The evidence is not, since a prior must integrate to 1. So the
+prior's Potentials, with the variables that they depend on, are integrated as a model of their own.
+The other variables' priors are conditional on those, and are normalised one by one.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 
+import numpy as np
 import pymc as pm
+from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
 
-from twinbayes.values import InputError
+from twinbayes._normalisation import improper_priors
+from twinbayes._normalisation.corrections import Correction
+from twinbayes._pymc import compile_density, graphs
+from twinbayes.values import Estimate, InputError
 from twinbayes.values.findings import Finding
 
 Roles = Mapping[str, str]
@@ -46,3 +55,68 @@ def undeclared(model: pm.Model, known: Roles) -> list[Finding]:
         f"potentials={line}, with {LIKELIHOOD!r} for a term that is the probability of data."
     )
     return [Finding(message.replace("'", '"'))]
+
+
+def parents(model: pm.Model, names: Collection[str]) -> list[Variable]:
+    """The free variables that these Potentials depend on, directly or through one another."""
+    terms = [x for x in model.potentials if x.name in names]
+    above = set(ancestors(terms, blockers=model.observed_RVs))
+    return [rv for rv in model.free_RVs if rv in above]
+
+
+def renormalise(
+    model: pm.Model, names: list[str], target_se: float, rng: np.random.Generator
+) -> Correction:
+    """The mass of the prior with these Potentials in it."""
+    prior, listed = _prior_model(model, names), ", ".join(names)
+    try:
+        mass = _integral(prior, target_se, rng)
+    except InputError as refusal:
+        mass = Estimate(math.nan, math.nan, reliable=False, warnings=(str(refusal),))
+    if mass.reliable and math.isfinite(mass.value):
+        message = (
+            f"The prior was renormalised for the Potential {listed}: the log of its mass, "
+            f"{mass.with_error()}, was subtracted."
+        )
+        return Correction(Finding(message, harmless=True), mass.value, mass.se)
+    as_written = [*improper_priors.found(prior), *names]
+    message = (
+        f"The prior with the Potential {listed} could not be renormalised, so the evidence holds "
+        f"an arbitrary constant. If that prior is meant to be improper, list {as_written} in "
+        "improper=, and compare only with models that have the same. Of its integral:"
+    )
+    return Correction(Finding(" ".join([message, *mass.warnings])))
+
+
+def _prior_model(model: pm.Model, names: list[str]) -> pm.Model:
+    """These Potentials and their parents alone. An observed parent stands for its data."""
+    free, terms = parents(model, names), [x for x in model.potentials if x.name in names]
+    data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    new = dict(zip(free + terms, graphs.substitute(free + terms, data), strict=True))
+    maps = {
+        name: {new[rv]: getattr(model, name)[rv] for rv in free}
+        for name in ("rvs_to_values", "rvs_to_transforms", "rvs_to_initial_values")
+    }
+    # PyMC's own ways to copy a model refuse one that has an initval.
+    prior = object.__new__(type(model))
+    vars(prior).update(
+        vars(model) | maps,
+        free_RVs=[new[rv] for rv in free],
+        potentials=[new[x] for x in terms],
+        observed_RVs=[],
+        deterministics=[],
+        values_to_rvs={value: rv for rv, value in maps["rvs_to_values"].items()},
+        named_vars=dict(model.named_vars) | {x.name: x for x in new.values()},
+    )
+    return prior
+
+
+def _integral(model: pm.Model, target_se: float, rng: np.random.Generator) -> Estimate:
+    from twinbayes._reference.importance import integrate
+
+    density = compile_density(model)
+    if not density.size:
+        return Estimate(float(density.log_joint({})[0]))
+    free = density.constrain(density.initial_point(jitter=0)[None], deterministics=False)
+    shapes = {name: x.shape[1:] for name, x in free.items() if x.size}
+    return integrate(density, shapes, rng, lambda _: None, target_se).estimate
