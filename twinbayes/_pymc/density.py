@@ -1,6 +1,5 @@
 """One model's log density, bound to its current data."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,16 +12,18 @@ from pytensor.graph import Variable, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
 from twinbayes._pymc import graphs, kernel, precision, products, start, supports
+from twinbayes._pymc.digests import digest
 from twinbayes._pymc.graphs import Slot
-from twinbayes._pymc.structure import digest, structure_of
+from twinbayes._pymc.structure import cache_for, structure_of
 from twinbayes.values import Array, InputError, Point, Seed
-
-_KEPT_STRUCTURES = 128  # the most recently used; a bound on the memory that compiled code takes
-_memos: OrderedDict[Hashable, dict[Hashable, Any]] = OrderedDict()
 
 
 def compile_density(model: pm.Model) -> "Density":
-    """The model's density with the data that it holds now. Each part compiles on first use."""
+    """The model's density with the data that it holds now. Each part compiles on first use.
+
+    It reads the model's constants for as long as it lives, so one that a result keeps should be of
+    a ``copies.private_copy``.
+    """
     if not isinstance(model, pm.Model):
         raise InputError(f"model is a {type(model).__name__}; give a pm.Model.")
     return Density(model)
@@ -38,7 +39,8 @@ class Density:
         self.model = model
         self._structure = structure_of(model)
         self._data = [shared.get_value() for shared in self._structure.data]
-        self._memo = _memo_for(self._structure.key)
+        self._cache = cache_for(self._structure)
+        self._memo = self._cache.entries
         values = self.cached("start", self._build_start)(*self._data)
         ends = np.cumsum([value.size for value in values], dtype=int).tolist()
         self.slots = tuple(
@@ -54,6 +56,7 @@ class Density:
     def cached[T](self, name: Hashable, build: Callable[[], T]) -> T:
         """Build once for all models of this structure. The result must not depend on the data."""
         if name not in self._memo:
+            self._cache.sources[id(self._structure)] = self._structure
             self._memo[name] = build()
         return self._memo[name]
 
@@ -98,11 +101,9 @@ class Density:
 
     @property
     def current(self) -> bool:
-        """False once ``pm.set_data`` has changed the model; this density keeps the old data."""
-        pairs = zip(self._structure.data, self._data, strict=True)
-        return all(
-            np.array_equal(x.get_value(borrow=True), old, equal_nan=True) for x, old in pairs
-        )
+        """False once the model has other data, by ``pm.set_data`` or by an array that changed."""
+        same_data = digest(self._structure.data) == digest(self._data)
+        return same_data and digest(self._structure.contents) == self._structure.digest
 
     @property
     def identity(self) -> Hashable:
@@ -275,7 +276,7 @@ class Density:
             shared: pt.tensor(shared.name, dtype=shared.dtype, shape=value.shape)
             for shared, value in zip(self._structure.data, self._data, strict=True)
         }
-        frozen = {x: x.type.make_constant(x.get_value()) for x in self._structure.frozen}
+        frozen = {x: x.type.make_constant(value) for x, value in self._structure.frozen.items()}
         # PyMC copies shared variables when it copies a graph; a copy keeps the same container.
         by_container = {id(x.container): new for x, new in (inputs | frozen).items()}
         shared = (x for x in ancestors(outputs) if isinstance(x, SharedVariable))
@@ -307,10 +308,3 @@ class Density:
 
 def _flatten(arrays: Sequence[Array]) -> Array:
     return np.concatenate([np.empty(0), *(np.ravel(array) for array in arrays)])
-
-
-def _memo_for(key: Hashable) -> dict[Hashable, Any]:
-    memo = _memos[key] = _memos.pop(key, {})
-    if len(_memos) > _KEPT_STRUCTURES:
-        _memos.popitem(last=False)
-    return memo

@@ -1,26 +1,28 @@
 """Tell a model's structure from its data, so that compiled code can be looked up by the first."""
 
-import hashlib
-import pickle
-from collections.abc import Hashable, Iterator
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
 import pymc as pm
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
-from pytensor.tensor import TensorType
 
+from twinbayes._pymc.digests import digest, is_library
 from twinbayes._pymc.graphs import deriving
 from twinbayes._runtime.pymc_internals import (
     CustomDistRV,
     CustomSymbolicDistRV,
     DenseTensorType,
+    MeasurableOp,
     MinibatchOp,
     RandomType,
 )
 from twinbayes.values import InputError
+
+_KEPT_STRUCTURES = 128  # the most recently used; a bound on the memory that compiled code takes
 
 
 class Structure(NamedTuple):
@@ -28,7 +30,31 @@ class Structure(NamedTuple):
 
     key: Hashable
     data: list[SharedVariable]
-    frozen: list[SharedVariable]  # shared too, but their values are part of the key
+    frozen: dict[SharedVariable, Any]  # shared too, but their values are part of the key
+    contents: list[Any]  # the operations and the constants, which may be in the user's memory
+    digest: str  # of the contents
+
+
+@dataclass
+class Cache:
+    """What has been built for the models of one structure, and from whose contents."""
+
+    entries: dict[Hashable, Any] = field(default_factory=dict)
+    sources: dict[int, Structure] = field(default_factory=dict)
+
+
+_caches: OrderedDict[Hashable, Cache] = OrderedDict()
+
+
+def cache_for(structure: Structure) -> Cache:
+    """A graph points into the arrays that it was built from, so it is dropped if one changes."""
+    cache = _caches.pop(structure.key, Cache())
+    if any(digest(source.contents) != source.digest for source in cache.sources.values()):
+        cache = Cache()
+    _caches[structure.key] = cache
+    if len(_caches) > _KEPT_STRUCTURES:
+        _caches.popitem(last=False)
+    return cache
 
 
 def structure_of(model: pm.Model) -> Structure:
@@ -36,18 +62,19 @@ def structure_of(model: pm.Model) -> Structure:
     lengths = set(model.dim_lengths.values())
     numbers: dict[Variable, int] = {}
     key: list[Hashable] = [model.check_bounds]
-    data, frozen = [], []
+    data, frozen, contents = [], {}, []
 
     def describe_leaf(leaf: Variable) -> Hashable:
         if isinstance(leaf, Constant):
-            return digest(leaf.data)
+            contents.append(leaf.data)
+            return "constant"
         if not isinstance(leaf, SharedVariable) or isinstance(leaf.type, RandomType):
             return leaf.name
         if isinstance(leaf.type, DenseTensorType) and leaf not in lengths:
             data.append(leaf)
             return leaf.get_value(borrow=True).shape
-        frozen.append(leaf)
-        return digest(leaf.get_value(borrow=True))
+        frozen[leaf] = leaf.get_value()
+        return digest(frozen[leaf])
 
     def number(variable: Variable) -> int:
         if variable not in numbers:
@@ -61,17 +88,28 @@ def structure_of(model: pm.Model) -> Structure:
             raise InputError(
                 "The model has a pm.Minibatch, so its density is random; use all rows."
             )
+        contents.append(node.op)
         key.append((node.op, tuple(map(number, node.inputs)), tuple(map(number, node.outputs))))
     for role, graph in roles:
-        key.append((role, number(graph) if isinstance(graph, Variable) else digest(graph)))
-    return Structure(tuple(key), data, frozen)
+        key.append((role, number(graph) if isinstance(graph, Variable) else None))
+    contents += [start for _, start in roles if not isinstance(start, Variable)]
+    held = digest(contents)
+    return Structure((*key, held), data, frozen, contents, held)
+
+
+def has_own_logp(variables: Sequence[Variable], blockers: Sequence[Variable] = ()) -> bool:
+    """Whether a user's function gives part of the density. It can close over anything."""
+    return any(
+        isinstance(op, CustomDistRV | CustomSymbolicDistRV)
+        or (isinstance(op, MeasurableOp) and not is_library(type(op)))
+        or (hasattr(op, "fgraph") and has_own_logp(op.fgraph.outputs))
+        for op in (node.op for node in toposort(variables, blockers=blockers))
+    )
 
 
 def _roles(model: pm.Model) -> Iterator[tuple[Any, Any]]:
     """Everything that the density or the draws depend on, with the part that it plays."""
     for rv in model.basic_RVs:
-        if not isinstance(rv.type, TensorType):
-            raise InputError(f"{rv.name} is from pymc.dims; write it as a plain PyMC variable.")
         value = model.rvs_to_values[rv]
         yield ("variable", rv.name, rv in model.free_RVs), rv
         yield "value", value
@@ -80,19 +118,11 @@ def _roles(model: pm.Model) -> Iterator[tuple[Any, Any]]:
             yield ("backward", type(transform)), transform.backward(value, *rv.owner.inputs)
             yield "Jacobian", transform.log_jac_det(value, *rv.owner.inputs)
             yield "forward", transform.forward(rv, *rv.owner.inputs)
-    nodes = toposort(model.basic_RVs)
-    if any(isinstance(node.op, CustomDistRV | CustomSymbolicDistRV) for node in nodes):
+    if has_own_logp(model.basic_RVs):
         with deriving():
             log_density = model.logp()
-        yield "log density", log_density  # a user's logp function can close over anything
+        yield "log density", log_density
     for potential in model.potentials:
-        yield "potential", potential
+        yield ("potential", potential.name, getattr(potential.tag, "role", None)), potential
     for deterministic in model.deterministics:
         yield ("deterministic", deterministic.name), deterministic
-
-
-def digest(value: Any) -> Hashable:
-    """A small key that stands for an array, or for anything else that can be pickled."""
-    if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()
-    return hashlib.sha256(pickle.dumps(value)).digest()
