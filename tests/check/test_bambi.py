@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import twinbayes as tb
 from twinbayes._pymc import compile_density
-from twinbayes._pymc.bambi_models import as_pymc
+from twinbayes._pymc.conversion import as_pymc
 from twinbayes.values.draws import arrays, as_dataset
 
 bmb = pytest.importorskip("bambi")

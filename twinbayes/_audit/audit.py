@@ -13,7 +13,7 @@ from twinbayes._audit.findings import Finding
 from twinbayes._audit.parameters import prepare
 from twinbayes._audit.result import Audit
 from twinbayes._check.comparison import checked_level
-from twinbayes._pymc.bambi_models import as_pymc
+from twinbayes._pymc.conversion import as_pymc
 from twinbayes._runtime.pymc_internals import RandomVariable
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread

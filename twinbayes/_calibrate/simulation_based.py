@@ -17,7 +17,7 @@ from twinbayes._calibrate.result import Calibration
 from twinbayes._calibrate.simulator import Simulator
 from twinbayes._calibrate.sweep import sweep
 from twinbayes._check.comparison import checked_level
-from twinbayes._pymc.bambi_models import as_pymc
+from twinbayes._pymc.conversion import as_pymc
 from twinbayes._runtime.quiet import quiet
 from twinbayes.sampling.dispatch import resolve
 from twinbayes.values import InputError, validate

@@ -16,7 +16,7 @@ from twinbayes._check.comparison import ModelChecks, Settings, check_model, chec
 from twinbayes._check.result import Result
 from twinbayes._normalisation.potentials import roles
 from twinbayes._pymc import compile_density
-from twinbayes._pymc.bambi_models import as_pymc, is_model
+from twinbayes._pymc.conversion import as_pymc, is_model
 from twinbayes._runtime.quiet import quiet
 from twinbayes.cases.case import Case
 from twinbayes.sampling._pymc import smc_log_evidence

@@ -99,7 +99,7 @@ def compare(
         if model is not None:
             # Imported here so that judging plain arrays does not wait for PyMC.
             from twinbayes._pymc import compile_density
-            from twinbayes._pymc.bambi_models import as_pymc
+            from twinbayes._pymc.conversion import as_pymc
 
             model, conformed = as_pymc(model, tree)
             tree, density = conformed or tree, compile_density(model)

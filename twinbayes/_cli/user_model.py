@@ -92,7 +92,7 @@ def load(file: Path) -> Any:
     finally:
         sys.argv = arguments
 
-    from twinbayes._pymc.bambi_models import is_model
+    from twinbayes._pymc.conversion import is_model
 
     if is_model(names.get("model")):
         return names["model"]

@@ -14,8 +14,8 @@ from twinbayes._numerics.line import normalise
 from twinbayes._numerics.log_density import LogDensity
 from twinbayes._numerics.weighted_points import WeightedPoints, tabulate
 from twinbayes._pymc import Density, compile_density
-from twinbayes._pymc.bambi_models import as_pymc
 from twinbayes._pymc.circles import Turn
+from twinbayes._pymc.conversion import as_pymc
 from twinbayes._pymc.prior_draws import starting_points
 from twinbayes._reference import joint
 from twinbayes._reference.integrand import Integrand

@@ -9,7 +9,7 @@ import numpy as np
 
 from twinbayes import _normalisation as normalisation
 from twinbayes._pymc import Density, compile_density
-from twinbayes._pymc.bambi_models import as_pymc
+from twinbayes._pymc.conversion import as_pymc
 from twinbayes._reference import joint
 from twinbayes._reference.importance import Integral, integrate
 from twinbayes._runtime.progress import reporter

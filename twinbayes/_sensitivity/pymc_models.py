@@ -8,7 +8,7 @@ import numpy as np
 
 from twinbayes import _normalisation as normalisation
 from twinbayes._normalisation import observed
-from twinbayes._pymc.bambi_models import as_pymc, is_model
+from twinbayes._pymc.conversion import as_pymc, is_model
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread
 from twinbayes._sensitivity import comparisons, factors

@@ -12,7 +12,7 @@ import pymc as pm
 from twinbayes import _normalisation as normalisation
 from twinbayes._normalisation import observed
 from twinbayes._pymc import Density, compile_density, counts
-from twinbayes._pymc.bambi_models import as_pymc
+from twinbayes._pymc.conversion import as_pymc
 from twinbayes._reference.placement import MOST_MODES
 from twinbayes._reference.reference import weighted_evidence
 from twinbayes.evidence import posterior_draws

@@ -43,7 +43,7 @@ def assert_distribution(distribution: Any, *, seed: int = 0, level: float = LEVE
     """
     __tracebackhide__ = True
     from twinbayes._audit.audit import audit, model_of
-    from twinbayes._pymc.bambi_models import is_model
+    from twinbayes._pymc.conversion import is_model
 
     model = distribution if is_model(distribution) else model_of(distribution)
     result = audit(model, seed, level=level)
