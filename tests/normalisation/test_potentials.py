@@ -1,4 +1,4 @@
-"""A Potential is renormalised with the prior, counted as likelihood, or flagged until it is known."""
+"""A Potential is renormalised with the prior, counted as likelihood, or flagged."""
 
 import math
 
@@ -83,8 +83,8 @@ def test_a_curve_is_renormalised_at_each_setting():
     settings = [0.001, 0.1, 1, 100]
     curve = tb.sensitivity(ridge(), {"lam": settings}, potentials={"r": "prior"}, seed=1)
     assert curve.peak == {"lam": 1}
-    for row, lam in zip(curve.rows, settings, strict=True):
-        assert_right(row.estimate, ridge_evidence(lam))
+    for z, lam in zip(curve.estimates, settings, strict=True):
+        assert_right(z, ridge_evidence(lam))
 
 
 @slow

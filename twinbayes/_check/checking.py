@@ -180,7 +180,7 @@ def _as_reference(given: Any, case: Case) -> Reference | None:
 def _free_names(model: pm.Model, improper: Any) -> list[str]:
     """A slip here is the user's to mend, and not a reason for an inconclusive verdict."""
     names = list(improper) if isinstance(improper, list | tuple | set) else [improper]
-    free = [rv.name for rv in model.free_RVs]
+    free = [x.name for x in model.basic_RVs + model.potentials]
     for name in names:
         if not isinstance(name, str) or name not in free:
             raise InputError(f"improper holds {name!r}; give names from {free}.")

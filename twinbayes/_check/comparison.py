@@ -119,21 +119,26 @@ def check_model(
     found, exact = ModelChecks(), reference.log_evidence
     doubts: list[Finding] = []
     if density is not None:
-        from twinbayes._normalisation.potentials import LIKELIHOOD, roles, undeclared
+        from twinbayes._normalisation.potentials import LIKELIHOOD, PRIOR, roles, undeclared
         from twinbayes._verdict.identity import check_identity
 
-        identity, rounding = check_identity(
-            reference, density, np.random.default_rng(settings.seed)
-        )
-        found = found._replace(identity=identity)
+        known, given = roles(density.model, potentials), estimate is not None
         if estimate is None:
-            known = roles(density.model, potentials)
             if reference.source == "twin":
                 # A twin tests the density as it stands, so an unknown role is no bar to a verdict.
                 doubts = undeclared(density.model, known)
                 known = {x.name: LIKELIHOOD for x in density.model.potentials} | known
-            made = estimate_evidence(density.model, tree, exact.improper, known, settings.seed)
-            estimate = replace(made, se=math.hypot(made.se, rounding))
+            estimate = estimate_evidence(density.model, tree, exact.improper, known, settings.seed)
+        prior_mass = None
+        if mass := estimate.diagnostics.get("log_prior_mass"):
+            prior_mass = Estimate(mass, estimate.se)
+        elif PRIOR in known.values() and not estimate.reliable:
+            prior_mass = Estimate(0.0, math.inf)
+        rng = np.random.default_rng(settings.seed)
+        identity, rounding = check_identity(reference, density, rng, prior_mass)
+        found = found._replace(identity=identity)
+        if not given:
+            estimate = replace(estimate, se=math.hypot(estimate.se, rounding))
             if reference.source == "density" and not (exact.reliable and estimate.reliable):
                 # The verdict is on the sampler, and so can do without it.
                 warnings = dict.fromkeys(exact.warnings + estimate.warnings)
@@ -236,13 +241,17 @@ def estimate_evidence(
     seed: int,
 ) -> Estimate:
     """The evidence from the draws. Where there is none, the reason takes its place."""
-    from twinbayes import _normalisation as normalisation
+    from twinbayes._normalisation import improper_priors
+    from twinbayes._normalisation.potentials import PRIOR
     from twinbayes.evidence.budget import Goal
     from twinbayes.evidence.estimator import estimate_toward
 
     try:
-        flat = normalisation.admit(model, (), potentials, withhold=True).improper
-        allowed = sorted(set(flat).intersection(improper))
+        candidates = [
+            *improper_priors.found(model),
+            *(x for x in potentials if potentials[x] == PRIOR),
+        ]
+        allowed = sorted(set(candidates).intersection(improper))
         return estimate_toward(
             Goal(se=1e-3), model, tree, seed=seed, improper=allowed, potentials=potentials
         )

@@ -9,7 +9,7 @@ import numpy as np
 from twinbayes._normalisation.observed import fingerprint
 from twinbayes._pymc import Density
 from twinbayes._verdict.outcome import Check
-from twinbayes.values import Array, Point, Reference
+from twinbayes.values import Array, Estimate, Point, Reference
 
 TAUTOLOGY = Check(
     "identity",
@@ -21,11 +21,15 @@ _ROUNDING_MARGIN = 20  # the reference rounds too, by an amount that we cannot s
 
 
 def check_identity(
-    reference: Reference, density: Density, rng: np.random.Generator
+    reference: Reference,
+    density: Density,
+    rng: np.random.Generator,
+    prior_mass: Estimate | None = None,
 ) -> tuple[Check, float]:
     """Hold the model's log joint, without Jacobians, to the reference at its own draws.
 
     Also returns the gap that was put down to rounding: the model's evidence can be off by as much.
+    A twin's prior is normalised, so the log of the model's ``prior_mass`` is taken off.
     """
     own = reference.source == "density"
     known = reference.landmarks or _log_joint_at_draws(reference, rng)
@@ -49,8 +53,11 @@ def check_identity(
     if np.any(np.abs(gap) > tolerance):  # the bound is slow, and seldom needed
         tolerance += _ROUNDING_MARGIN * density.log_joint_rounding(points)
         tolerance += density.log_joint_rounding(points, "float32")
+    se = 0 if reference.landmarks else reference.log_evidence.se
+    if prior_mass is not None and not own:
+        gap, se = gap - prior_mass.value, float(np.hypot(se, prior_mass.se))
 
-    if fault := _fault(gap, tolerance, 0 if reference.landmarks else reference.log_evidence.se):
+    if fault := _fault(gap, tolerance, se):
         stale = " If the reference was made for another model or other data, make a new one."
         return Check("identity", "fail", fault + stale * own, p_value=0.0), 0.0
     if own:
