@@ -6,14 +6,14 @@ from scipy import stats
 
 from twinbayes._calibrate.families import FAMILIES
 from twinbayes._calibrate.ranks import departure, ranks_of_truth
-from twinbayes._calibrate.replication import Replication, Settings, replicate
-from twinbayes._calibrate.tally import Tally
+from twinbayes._calibrate.replication import FamilySettings, Replication, replicate
+from twinbayes._calibrate.tally import SweepTally
 
 LEVEL = 1e-4
 
 
 def p_value(family, fits, posterior=lambda simulation, rng: simulation.case.exact):
-    rng, tally = np.random.default_rng(1), Tally()
+    rng, tally = np.random.default_rng(1), SweepTally()
     for index in range(fits):
         simulation = FAMILIES[family](rng)
         draws = posterior(simulation, rng).draw((1, 99), rng)
@@ -53,7 +53,7 @@ def test_the_posterior_of_other_data_is_found(family):
 
 
 def test_false_alarms_keep_to_the_level():
-    runs, settings = 30, Settings("poisson")
+    runs, settings = 30, FamilySettings("poisson")
     outcomes = [replicate(settings, index).outcome for index in range(runs)]
     assert outcomes.count("fail") <= stats.binom.isf(LEVEL, runs, settings.level)
     assert outcomes.count("inconclusive") <= stats.binom.isf(LEVEL, runs, 0.05)

@@ -9,11 +9,11 @@ from distributed import Client, LocalCluster
 
 import twinbayes as tb
 from twinbayes._calibrate import checkpoint, families
-from twinbayes._calibrate.replication import Replication, Settings
+from twinbayes._calibrate.replication import FamilySettings, Replication
 from twinbayes._calibrate.report import sweep_report
 from twinbayes._calibrate.sweep import sweep
 
-COIN = Settings("coin", draws=400)
+COIN = FamilySettings("coin", draws=400)
 COUNT = 24
 
 
@@ -101,7 +101,7 @@ def test_the_report_has_the_rates_and_the_ranks(serial):
 def test_format_version_1_resumes(tmp_path):
     sample = Path(__file__).parents[1] / "data" / "formats" / "sweep-1.jsonl"
     path = shutil.copy(sample, tmp_path / "sweep")
-    assert sweep(Settings("coin"), 4, path, jobs=1).counts.total() == 4
+    assert sweep(FamilySettings("coin"), 4, path, jobs=1).counts.total() == 4
     assert path.read_bytes().startswith(sample.read_bytes())
 
 
@@ -124,9 +124,9 @@ def test_a_read_only_checkpoint_gives_its_result_or_says_why_not(sample, monkeyp
 
     before = sample.read_bytes()
     monkeypatch.setattr(Path, "open", read_only)
-    assert sweep(Settings("coin"), 3, sample).counts["pass"] == 3
+    assert sweep(FamilySettings("coin"), 3, sample).counts["pass"] == 3
     with pytest.raises(tb.InputError, match=r"Could not write to .*Permission denied"):
-        sweep(Settings("coin"), 4, sample)
+        sweep(FamilySettings("coin"), 4, sample)
     assert sample.read_bytes() == before
 
 
@@ -146,7 +146,7 @@ def test_a_damaged_line_is_kept_and_its_replication_runs_again(sample, line):
     lines = sample.read_bytes().splitlines(keepends=True)
     sample.write_bytes(damaged := b"".join([*lines[:2], line + b"\n", *lines[3:]]))
     with pytest.warns(UserWarning, match="Line 3 .* is damaged"):
-        tally = sweep(Settings("coin"), 3, sample, work=stub, jobs=1)
+        tally = sweep(FamilySettings("coin"), 3, sample, work=stub, jobs=1)
     assert np.flatnonzero(tally.ranks["theta"]).tolist() == [1, 28, 39]
     assert sample.read_bytes().startswith(damaged)
 
@@ -154,7 +154,7 @@ def test_a_damaged_line_is_kept_and_its_replication_runs_again(sample, line):
 def test_a_damaged_header_or_a_folder_is_refused_and_left_alone(sample, tmp_path):
     sample.write_bytes(cut := sample.read_bytes()[5:])
     with pytest.raises(tb.InputError, match="first line is damaged"):
-        sweep(Settings("coin"), 4, sample)
+        sweep(FamilySettings("coin"), 4, sample)
     assert sample.read_bytes() == cut
     with pytest.raises(tb.InputError, match="Could not read"):
-        sweep(Settings("coin"), 4, tmp_path)
+        sweep(FamilySettings("coin"), 4, tmp_path)

@@ -110,4 +110,4 @@ def test_a_fit_without_its_offsets_has_its_evidence_and_a_verdict():
     assert (ours.reliable, error < 0.02) == (True, True)
     assert ours.value == pytest.approx(from_draws.value, abs=5 * error)
     with pytest.raises(tb.InputError, match="give the Bambi model too"):
-        tb.compare(result._reference, idata)
+        tb.compare(result.reference, idata)

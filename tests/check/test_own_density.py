@@ -159,7 +159,7 @@ def test_an_undeclared_flat_prior_leaves_out_only_the_evidence():
     assert np.isnan(undeclared.log_evidence.value)
     assert declared.log_evidence.value == pytest.approx(0, abs=1e-3)
     assert tb.check(model, idata={"mu": mu + 0.2}, seed=1).verdict == "fail"
-    assert tb.compare(undeclared._reference, {"mu": mu}, model=model, level=LEVEL).verdict == "pass"
+    assert tb.compare(undeclared.reference, {"mu": mu}, model=model, level=LEVEL).verdict == "pass"
 
 
 @pytest.mark.slow

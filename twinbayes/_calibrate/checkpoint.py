@@ -16,7 +16,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from twinbayes._calibrate.ranks import RANKS
-from twinbayes._calibrate.replication import OUTCOMES, ModelSettings, Replication, Settings
+from twinbayes._calibrate.replication import OUTCOMES, FamilySettings, ModelSettings, Replication
 from twinbayes._runtime.versions import versions
 from twinbayes.values import InputError
 
@@ -29,7 +29,7 @@ def saved_settings(path: Path) -> dict[str, Any]:
     return {} if header is None else _header(path, header)["settings"]
 
 
-def read(path: Path, settings: Settings | ModelSettings) -> Iterator[Replication]:
+def read(path: Path, settings: FamilySettings | ModelSettings) -> Iterator[Replication]:
     """The replications in the order in which they finished.
 
     A line that a kill has cut, or that is damaged, is passed over, so its replication runs again.
@@ -45,7 +45,7 @@ def read(path: Path, settings: Settings | ModelSettings) -> Iterator[Replication
 
 @contextmanager
 def appending(
-    path: Path, settings: Settings | ModelSettings
+    path: Path, settings: FamilySettings | ModelSettings
 ) -> Iterator[Callable[[Replication], None]]:
     """Start or reopen a checkpoint, for this process alone. Gives the function that saves one."""
 
@@ -102,7 +102,7 @@ def _parsed(line: bytes) -> Replication | None:
     return found if sound and line.endswith(b"\n") else None
 
 
-def _length_of_whole_lines(path: Path, settings: Settings | ModelSettings) -> int:
+def _length_of_whole_lines(path: Path, settings: FamilySettings | ModelSettings) -> int:
     lines = _lines(path)
     if _require_settings(path, header := next(lines), settings).get("versions") != versions():
         warnings.warn(f"{path} was begun with other library versions.", stacklevel=1)
@@ -124,7 +124,7 @@ def _header(path: Path, line: bytes) -> dict[str, Any]:
 
 
 def _require_settings(
-    path: Path, line: bytes, settings: Settings | ModelSettings
+    path: Path, line: bytes, settings: FamilySettings | ModelSettings
 ) -> dict[str, Any]:
     header = _header(path, line)
     differences = [

@@ -11,7 +11,7 @@ OUTCOMES = ("pass", "fail", "inconclusive", "error")
 
 
 @dataclass(frozen=True)
-class Settings:
+class FamilySettings:
     """All that decides a family's replications. Their number does not, so a sweep can grow."""
 
     family: str
@@ -45,7 +45,7 @@ class Replication:
     ranks: dict[str, int] = field(default_factory=dict)
 
 
-def replicate(settings: Settings, index: int) -> Replication:
+def replicate(settings: FamilySettings, index: int) -> Replication:
     """The same for given settings and index, on whichever worker and in whichever order."""
     from twinbayes._calibrate.families import FAMILIES
     from twinbayes._check.checking import check

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from twinbayes._calibrate.ranks import RANKS, departure
-from twinbayes._calibrate.replication import OUTCOMES, Settings
-from twinbayes._calibrate.tally import Tally
+from twinbayes._calibrate.replication import OUTCOMES, FamilySettings
+from twinbayes._calibrate.tally import SweepTally
 from twinbayes._records import style
 from twinbayes._records.blocks import Block, Claim, Figure, Heading, Tabular
 from twinbayes._runtime.quiet import quiet
@@ -19,7 +19,7 @@ _FEWEST_PLOTTED, _MOST_PLOTTED = 10, 2000  # ranks
 _MOST_PANELS = 12
 
 
-def sweep_report(settings: Settings, tally: Tally) -> Report:
+def sweep_report(settings: FamilySettings, tally: SweepTally) -> Report:
     """Its verdict is fail if a rate is too high beyond doubt, or the ranks are not uniform."""
     total = tally.counts.total()
     lead = (
@@ -43,7 +43,7 @@ def sweep_report(settings: Settings, tally: Tally) -> Report:
     return Report.of_experiment(f"Calibration: {settings.family}", lead, settings.seed, body, {})
 
 
-def rates_table(tally: Tally) -> Tabular:
+def rates_table(tally: SweepTally) -> Tabular:
     """Each outcome's rate, with its interval."""
     rows = [
         [outcome, str(tally.counts[outcome]), *rate_cells(tally, outcome)] for outcome in OUTCOMES
@@ -51,13 +51,13 @@ def rates_table(tally: Tally) -> Tabular:
     return Tabular("Outcomes", ["Outcome", "Count", "Rate", "95% interval"], rows)
 
 
-def rate_cells(tally: Tally, outcome: str) -> tuple[str, str]:
+def rate_cells(tally: SweepTally, outcome: str) -> tuple[str, str]:
     """A rate and its interval, as text."""
     low, high = tally.interval(outcome)
     return f"{tally.counts[outcome] / tally.counts.total():.1%}", f"{low:.1%} to {high:.1%}"
 
 
-def examples_table(tally: Tally) -> Tabular:
+def examples_table(tally: SweepTally) -> Tabular:
     """Why replications did not pass."""
     shown = [r for outcome in reversed(OUTCOMES) for r in tally.examples.get(outcome, [])]
     rows = [[str(r.index), r.outcome, r.reason] for r in shown]
@@ -65,13 +65,13 @@ def examples_table(tally: Tally) -> Tabular:
     return Tabular(caption, ["Replication", "Outcome", "Reason"], rows)
 
 
-def _rate_claim(tally: Tally, outcome: str, most: float) -> Claim:
+def _rate_claim(tally: SweepTally, outcome: str, most: float) -> Claim:
     rate, interval = rate_cells(tally, outcome)
     text = f"The rate of `{outcome}` is {rate} ({interval}), in keeping with {most:.1%} at most."
     return Claim(text, tally.interval(outcome, 1 - 2 * _ALARM)[0] <= most)
 
 
-def rank_figure(tally: Tally) -> list[Figure]:
+def rank_figure(tally: SweepTally) -> list[Figure]:
     """The ranks of the least uniform quantities; nothing if there are too few to plot."""
     import arviz as az
     import matplotlib.pyplot as plt

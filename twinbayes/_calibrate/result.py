@@ -10,7 +10,7 @@ import pandas as pd
 from twinbayes._calibrate import report
 from twinbayes._calibrate.ranks import LOG_DENSITY_OF, LOG_LIKELIHOOD, departure
 from twinbayes._calibrate.replication import ModelSettings, Replication
-from twinbayes._calibrate.tally import Tally
+from twinbayes._calibrate.tally import SweepTally
 from twinbayes._records import store
 from twinbayes._records.blocks import Banner, Block, Tabular, Text
 from twinbayes._records.record import Record
@@ -49,7 +49,7 @@ class Calibration(Record):
 
     _KIND, _FORMAT_VERSION = "calibration", FORMAT_VERSION
 
-    _tally: Tally
+    _tally: SweepTally
     p_value: float | None
     level: float
     planned: int
@@ -145,7 +145,7 @@ class Calibration(Record):
     @classmethod
     def _restored(cls, saved: store.Saved) -> Self:
         header = saved.header
-        tally = Tally(
+        tally = SweepTally(
             Counter({_OUTCOMES[name]: count for name, count in header["counts"].items()}),
             {quantity: np.array(counts) for quantity, counts in header["ranks"].items()},
         )

@@ -5,30 +5,30 @@ from functools import partial
 from pathlib import Path
 
 from twinbayes._calibrate import checkpoint
-from twinbayes._calibrate.replication import ModelSettings, Replication, Settings, replicate
-from twinbayes._calibrate.tally import Tally
+from twinbayes._calibrate.replication import FamilySettings, ModelSettings, Replication, replicate
+from twinbayes._calibrate.tally import SweepTally
 from twinbayes._runtime import parallel
 
 
 def sweep(
-    settings: Settings | ModelSettings,
+    settings: FamilySettings | ModelSettings,
     replications: int,
     path: Path,
     *,
     work: Callable[[int], Replication] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[Tally], None] = lambda tally: None,
-) -> Tally:
+    progress: Callable[[SweepTally], None] = lambda tally: None,
+) -> SweepTally:
     """Run those of the first ``replications`` that the checkpoint at ``path`` does not hold.
 
     ``work`` makes the replication of a given number, and by default is that of a family. A
     checkpoint that holds them all is only read.
     """
     if work is None:
-        assert isinstance(settings, Settings)
+        assert isinstance(settings, FamilySettings)
         work = partial(replicate, settings)
-    tally, done = Tally(), bytearray(replications)
+    tally, done = SweepTally(), bytearray(replications)
 
     def add_saved() -> None:
         for replication in checkpoint.read(path, settings):

@@ -15,7 +15,7 @@ _EXAMPLES = 10
 
 
 @dataclass
-class Tally:
+class SweepTally:
     """The same whatever the order of the replications.
 
     ``examples`` keeps the lowest-numbered few of each outcome but a pass.

@@ -12,7 +12,13 @@ import xarray as xr
 
 from twinbayes import sampling
 from twinbayes._check import own_density
-from twinbayes._check.comparison import ModelChecks, Settings, check_model, checked_level, judge
+from twinbayes._check.comparison import (
+    CheckSettings,
+    ModelChecks,
+    check_model,
+    checked_level,
+    judge,
+)
 from twinbayes._check.result import Result
 from twinbayes._normalisation.potentials import roles
 from twinbayes._pymc import compile_density
@@ -87,7 +93,7 @@ def check(
     case, own_twin = _as_case(case), model is None
     draws, chains = validate.whole("draws", draws, 8), validate.whole("chains", chains, 1)
     seed = secrets.randbits(32) if seed is None else validate.whole("seed", seed)
-    settings = Settings(checked_level(level), seed, case.labels)
+    settings = CheckSettings(checked_level(level), seed, case.labels)
     if idata is not None and sampler is not None:
         raise InputError("Both idata and sampler are given; give the fit, or a way to make one.")
     model, tree = as_pymc(case.model if own_twin else model, idata)
@@ -141,7 +147,7 @@ def _against_twin(
     model: pm.Model,
     tree: xr.DataTree,
     potentials: Mapping[str, str],
-    settings: Settings,
+    settings: CheckSettings,
     *,
     model_was_sampled: bool,
 ) -> Result:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _EVIDENCE_SHARE = 0.2  # of the level. The identity takes none: it cannot fail by chance.
 
 
-class Settings(NamedTuple):
+class CheckSettings(NamedTuple):
     """What the user chose for one comparison."""
 
     level: float
@@ -93,7 +93,7 @@ def compare(
             f"log_evidence is a {type(log_evidence).__name__}, and cannot be tested without its "
             "standard error; give tb.Estimate(value, se)."
         )
-    settings = Settings(checked_level(level), validate.whole("seed", seed), labels or {})
+    settings = CheckSettings(checked_level(level), validate.whole("seed", seed), labels or {})
     tree, density = as_tree(draws), None
     with quiet():
         if model is not None:
@@ -111,7 +111,7 @@ def check_model(
     reference: Reference,
     tree: xr.DataTree,
     density: "Density | None",
-    settings: Settings,
+    settings: CheckSettings,
     estimate: Estimate | None = None,
     potentials: Mapping[str, str] | None = None,
 ) -> ModelChecks:
@@ -154,7 +154,7 @@ def judge(
     reference: Reference,
     tree: xr.DataTree,
     density: "Density | None",
-    settings: Settings,
+    settings: CheckSettings,
     model_checks: ModelChecks,
 ) -> Result:
     """Check the posterior, and give the verdict of all three checks."""
@@ -186,7 +186,7 @@ def judge(
         exact_log_evidence=reference.log_evidence,
         source=reference.source,
         worst=table.worst_first(named, rows),
-        _reference=reference,
+        reference=reference,
         _density=density,
         **settings._asdict(),
     )

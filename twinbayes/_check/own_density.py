@@ -7,7 +7,13 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from twinbayes._check.comparison import ModelChecks, Settings, estimate_evidence, judge, sampler_of
+from twinbayes._check.comparison import (
+    CheckSettings,
+    ModelChecks,
+    estimate_evidence,
+    judge,
+    sampler_of,
+)
 from twinbayes._check.result import Result
 from twinbayes._pymc import Density, compile_density
 from twinbayes._reference.reference import reference as integrate
@@ -33,7 +39,7 @@ def check(
     reference: Reference | None,
     improper: Sequence[str],
     potentials: Mapping[str, str],
-    settings: Settings,
+    settings: CheckSettings,
     *,
     sampled: bool,
 ) -> Result:
@@ -76,7 +82,7 @@ def _without_reference(
     model: pm.Model,
     tree: xr.DataTree,
     free: Sequence[Variable],
-    settings: Settings,
+    settings: CheckSettings,
     refusal: InputError,
 ) -> Result:
     diagnostics = diagnose(free, tree)

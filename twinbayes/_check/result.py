@@ -14,7 +14,7 @@ from twinbayes._records.blocks import Block
 from twinbayes._records.record import Record
 from twinbayes._verdict.chains import Diagnostics
 from twinbayes._verdict.outcome import Check, Source, Verdict
-from twinbayes._verdict.table import Row
+from twinbayes._verdict.table import TableRow
 from twinbayes._verdict.variables import Labels
 from twinbayes.values import Array, Estimate, Reference
 from twinbayes.values.draws import arrays
@@ -37,6 +37,9 @@ class Result(Record):
     source
         Where the truth came from: a ``"twin"``, or the model's own ``"density"``, against which a
         wrong model cannot be found. None if there was no reference.
+    reference
+        What the draws were held to; its ``to_datatree()`` gives right draws. None if there was no
+        reference, and in a result that was loaded.
     worst
         The elements that are furthest off, as ``table`` names them, worst first.
     checks
@@ -57,7 +60,7 @@ class Result(Record):
     reason: str
     checks: Mapping[str, Check]
     diagnostics: Diagnostics
-    rows: tuple[Row, ...]
+    rows: tuple[TableRow, ...]
     idata: xr.DataTree
     level: float
     seed: int
@@ -73,9 +76,8 @@ class Result(Record):
     source: Source | None = None
     worst: tuple[str, ...] = ()
     exposition: Exposition | None = None
-    # What a report takes its exact curves and predictive draws from. A loaded result has neither,
-    # and finds both in its idata.
-    _reference: Reference | None = None
+    reference: Reference | None = None
+    # What a report takes its predictive draws from. A loaded result finds them in its idata.
     _density: "Density | None" = None
 
     @property
@@ -86,7 +88,7 @@ class Result(Record):
     @property
     def table(self) -> pd.DataFrame:
         """Exact against sampled values; ``z`` is the difference in standard errors."""
-        return pd.DataFrame(self.rows, columns=Row._fields)
+        return pd.DataFrame(self.rows, columns=TableRow._fields)
 
     def summary(self) -> dict[str, Any]:
         """Everything but the draws, as it stands in ``summary.json``."""

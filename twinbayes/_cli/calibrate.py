@@ -9,8 +9,8 @@ from twinbayes._cli import status
 from twinbayes._cli.workers import Jobs, Scheduler
 
 if TYPE_CHECKING:
-    from twinbayes._calibrate.replication import Settings
-    from twinbayes._calibrate.tally import Tally
+    from twinbayes._calibrate.replication import FamilySettings
+    from twinbayes._calibrate.tally import SweepTally
 
 _MOST_REPLICATIONS = 10_000_000
 
@@ -36,7 +36,7 @@ def calibrate(
     """
     from rich.console import Console
 
-    from twinbayes._calibrate.replication import Settings
+    from twinbayes._calibrate.replication import FamilySettings
     from twinbayes._calibrate.report import examples_table, sweep_report
     from twinbayes._check.comparison import checked_level
     from twinbayes._records import terminal
@@ -46,7 +46,9 @@ def calibrate(
     from twinbayes.sampling.dispatch import resolve
 
     resolve(sampler)
-    plans = [Settings(f, seed, checked_level(level), sampler, draws) for f in _checked(families)]
+    plans = [
+        FamilySettings(f, seed, checked_level(level), sampler, draws) for f in _checked(families)
+    ]
     for settings in plans:
         store.require_place(out / settings.family)
     verdicts = []
@@ -72,8 +74,12 @@ def _checked(families: list[str] | None) -> list[str]:
 
 
 def _sweep(
-    settings: "Settings", replications: int, path: Path, jobs: int | None, scheduler: str | None
-) -> "Tally":
+    settings: "FamilySettings",
+    replications: int,
+    path: Path,
+    jobs: int | None,
+    scheduler: str | None,
+) -> "SweepTally":
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -83,7 +89,7 @@ def _sweep(
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
         task = bar.add_task(settings.family, total=replications)
 
-        def progress(tally: "Tally") -> None:
+        def progress(tally: "SweepTally") -> None:
             bar.update(task, completed=tally.counts.total())
 
         try:

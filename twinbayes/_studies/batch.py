@@ -94,7 +94,7 @@ def _attempt(experiment: str, seed: int, options: Mapping[str, Any]) -> _Finishe
         progress("starting")
         report = runner.conduct(experiment, Study(seed, progress=progress), **options)
         # Compiled code cannot travel back from a worker, and the figures are drawn by now.
-        bare = {k: replace(r, _reference=None, _density=None) for k, r in report.results.items()}
+        bare = {k: replace(r, reference=None, _density=None) for k, r in report.results.items()}
         outcome = replace(report, results=bare)
     except InputError as error:
         outcome = error

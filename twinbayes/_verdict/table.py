@@ -12,7 +12,7 @@ _MOMENT_PER_CDF_ERROR = 2.5  # in units of the sd: the reciprocal of a Gaussian'
 _MOST_RANKED = 24
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """``statistic`` is "mean", "sd" or "probability". Without a reference ``exact`` is NaN."""
 
     variable: str
@@ -25,7 +25,7 @@ class Row(NamedTuple):
     r_hat: float
 
 
-def rows(variables: Sequence[Variable], cdf_error: float) -> tuple[Row, ...]:
+def rows(variables: Sequence[Variable], cdf_error: float) -> tuple[TableRow, ...]:
     """Probabilities of the states of a discrete variable, and two moments of any other."""
     with np.errstate(all="ignore"):
         return tuple(
@@ -39,7 +39,7 @@ def rows(variables: Sequence[Variable], cdf_error: float) -> tuple[Row, ...]:
         )
 
 
-def _moments(variable: Variable, cdf_error: float) -> Iterator[Row]:
+def _moments(variable: Variable, cdf_error: float) -> Iterator[TableRow]:
     draws = np.asarray(variable.columns, dtype=float)
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1), ddof=1)
     squares = (draws - mean) ** 2
@@ -56,7 +56,7 @@ def _moments(variable: Variable, cdf_error: float) -> Iterator[Row]:
         yield _row(name, "sd", exact_sd[j], sd[j], se_of_sd[j], *health)
 
 
-def _probabilities(variable: Variable, cdf_error: float) -> Iterator[Row]:
+def _probabilities(variable: Variable, cdf_error: float) -> Iterator[TableRow]:
     for column, r_hat in enumerate(variable.r_hat):
         for name, exact, sampled, ess in zip(*states(variable, column), strict=True):
             se = np.hypot(np.sqrt(exact * (1 - exact) / ess), cdf_error)
@@ -64,12 +64,14 @@ def _probabilities(variable: Variable, cdf_error: float) -> Iterator[Row]:
                 yield _row(name, "probability", exact, sampled, se, ess, r_hat)
 
 
-def _row(name: str, statistic: str, exact: float, sampled: float, se: float, *health: float) -> Row:
+def _row(
+    name: str, statistic: str, exact: float, sampled: float, se: float, *health: float
+) -> TableRow:
     z = 0.0 if sampled == exact else (sampled - exact) / se
-    return Row(name, statistic, *map(float, (exact, sampled, se, z, *health)))
+    return TableRow(name, statistic, *map(float, (exact, sampled, se, z, *health)))
 
 
-def worst_first(named: Iterable[str], table: Sequence[Row]) -> tuple[str, ...]:
+def worst_first(named: Iterable[str], table: Sequence[TableRow]) -> tuple[str, ...]:
     """The elements that the verdict names, and then those with the largest errors."""
     moments = [row for row in table if row.statistic != "probability" and not np.isnan(row.z)]
     by_error = (row.variable for row in sorted(moments, key=lambda row: -abs(row.z)))

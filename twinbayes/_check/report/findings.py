@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from twinbayes._records.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes._verdict.evidence import joint_error
 from twinbayes._verdict.outcome import SCOPE, Check, Verdict
-from twinbayes._verdict.table import Row
+from twinbayes._verdict.table import TableRow
 from twinbayes.values import Estimate
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def _values(result: "Result", most: int | None) -> Tabular:
     return Tabular(caption, header, list(map(_cells, rows)))
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: TableRow) -> list[str]:
     return [
         row.variable,
         row.statistic,

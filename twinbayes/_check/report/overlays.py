@@ -28,8 +28,8 @@ def with_overlays(result: "Result") -> xr.DataTree:
     """The draws, with the groups ``exact``, ``posterior_predictive`` and ``observed_data``."""
     tree = result.idata.copy()
     with quiet():
-        if result._reference is not None:
-            tree["exact"] = _exact_densities(result._reference, _drawn_variables(result))
+        if result.reference is not None:
+            tree["exact"] = _exact_densities(result.reference, _drawn_variables(result))
         density = result._density
         if density is not None and density.current and "posterior_predictive" not in tree.children:
             for group, dataset in _predictions(density, tree, result.seed).items():

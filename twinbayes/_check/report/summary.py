@@ -13,7 +13,7 @@ from twinbayes._records.blocks import Block
 from twinbayes._records.strict_json import number, strict
 from twinbayes._verdict.chains import Diagnostics
 from twinbayes._verdict.outcome import Check
-from twinbayes._verdict.table import Row
+from twinbayes._verdict.table import TableRow
 from twinbayes.values import InputError
 from twinbayes.values.draws import arrays
 from twinbayes.values.estimate_json import decode_estimate, encode_estimate
@@ -124,7 +124,9 @@ def decode_result(entry: Mapping[str, Any]) -> dict[str, Any]:
         variables=tuple(entry["variables"]),
         labels=entry["labels"],
         rows=tuple(
-            Row(row["variable"], row["statistic"], *(number(row[f]) for f in Row._fields[2:]))
+            TableRow(
+                row["variable"], row["statistic"], *(number(row[f]) for f in TableRow._fields[2:])
+            )
             for row in entry["table"]
         ),
         source=entry.get("source"),
