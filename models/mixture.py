@@ -6,6 +6,7 @@ The component is a variable of its own only where there is a point mass, which h
 import numpy as np
 import pymc as pm
 
+from twinbayes.models import auxiliary
 from twinbayes.models import categorical as conjugate_categorical
 from twinbayes.models import coin as conjugate_coin
 from twinbayes.models import poisson as conjugate_poisson
@@ -34,9 +35,15 @@ def coin(prior: Mixture, heads: int, tails: int, *, sequence: bool = False) -> p
         a, b = pm.Data("prior_a", shapes[:, 0]), pm.Data("prior_b", shapes[:, 1])
         if any(fixed):
             k = pm.Categorical("component", weights)
-            at = pm.Data("prior_point", np.array(fixed))[k]
+            points = pm.Data("prior_point", np.array(fixed))
+            at = points[k]
             free = pm.Beta("free_theta", a[k], b[k])
             theta = pm.Deterministic("theta", pm.math.switch(at > 0, at, free))
+            on_point = pm.math.eq(points, theta) & (points > 0)
+            off_point = pm.math.switch(points > 0, -np.inf, pm.logp(pm.Beta.dist(a, b), theta))
+            log_chance = pm.math.switch(on_point.any(), pm.math.log(1.0 * on_point), off_point)
+            auxiliary.declare(k, auxiliary.categorical, pm.math.log(weights) + log_chance)
+            auxiliary.declare(free, auxiliary.beta_unless, pm.math.eq(at, 0), theta, a[k], b[k])
         else:
             theta = pm.Mixture("theta", weights, pm.Beta.dist(a, b))
         conjugate_coin.observe(theta, heads, tails, sequence=sequence)

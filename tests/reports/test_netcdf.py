@@ -46,7 +46,7 @@ def saved(dataset, tmp_path):
     path = tmp_path / "draws.nc"
     path.write_bytes(netcdf.encode(xr.DataTree.from_dict({"posterior": dataset})))
     assert len(az.from_netcdf(path).posterior.data_vars) == len(dataset.data_vars)
-    return netcdf.read(path)["posterior"].to_dataset()
+    return netcdf.decode(path.read_bytes())["posterior"].to_dataset()
 
 
 @pytest.mark.parametrize("kind", LABELS)

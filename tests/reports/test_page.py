@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 from scipy import signal, stats
 
 import twinbayes as tb
-from twinbayes._check.report.elements import elements_of
+from twinbayes._check.report.order import order_of
 from twinbayes._check.report.ranks import rank_curves
 from twinbayes._records import render
 from twinbayes._records.blocks import Banner, Figure, Heading, Model, Tabular, Text, to_error
@@ -143,7 +144,7 @@ def test_a_large_model_shows_its_worst_elements_and_stays_small(tmp_path):
     draws = {name: rng.normal(size=(2, 300, x.mean().size)) for name, x in marginals.items()}
     draws["b"][..., 77] += 1
     result = tb.compare(reference, draws)
-    assert next(elements_of(result, result.idata)).name == "b[77]"
+    assert order_of(result).rest[0] == "b[77]"
     page = (result.save(tmp_path) / "README.md").read_text("utf-8")
     assert "cannot find a wrong model" in page
     assert re.findall(r"^\| (\w)\\\[(\d+)", page, re.M)[0] == ("b", "77")
@@ -174,3 +175,39 @@ def test_the_rank_band_keeps_its_level_on_correlated_chains_and_shows_a_stray_on
     assert stats.binom.sf(alarms - 1, runs, level) > 1e-4
     assert leaves_the_band(chains[0] + [[1], [0], [0], [0]], 1e-3)
     assert np.all(rank_curves(chains[0], 1e-3).band >= rank_curves(chains[0], level).band)
+
+
+@pytest.fixture(scope="module")
+def hierarchy():
+    """Draws in which one of 200 effects is far off."""
+    rng, shapes = np.random.default_rng(1), {"effect": (200,), "mu": (), "b[0]": (2,)}
+    marginals = {name: stats.norm(np.zeros(shape), 1) for name, shape in shapes.items()}
+    draws = {name: rng.normal(size=(2, 300, *shape)) for name, shape in shapes.items()}
+    draws["effect"][..., 77] += 1
+    return tb.compare(tb.Reference(marginals, tb.Estimate(0.0), source="density"), draws)
+
+
+def tables(page):
+    return [[row[0] for row in x.rows if row[0]] for x in page if isinstance(x, Tabular)]
+
+
+def test_the_small_variables_lead_and_the_worst_of_the_rest_follow(hierarchy):
+    main, others, *_ = tables(hierarchy._blocks())
+    assert (main, others[0]) == (["mu", "b[0][0]", "b[0][1]"], "effect[77]")
+    assert "identity" not in str(hierarchy)
+
+
+def test_var_names_lead_and_a_long_table_is_folded(hierarchy, tmp_path):
+    folder = hierarchy.save(tmp_path, var_names=["effect[3]", "b[0]"])
+    main, others, *_ = tables(store.load_report(folder).blocks)
+    assert (main, others[0]) == (["effect[3]", "b[0][0]", "b[0][1]"], "effect[77]")
+    assert tables(tb.load(folder)._blocks())[0] == main
+    for file in ("README.md", "report.html"):
+        assert "<summary>176 more rows</summary>" in (folder / file).read_text("utf-8")
+    with pytest.raises(tb.InputError, match="var_names holds 'nu'"):
+        hierarchy.save(tmp_path, var_names="nu")
+
+
+def test_a_repeated_variable_is_shown_only_where_the_verdict_names_it(hierarchy):
+    _, others, *_ = tables(replace(hierarchy, repeated=("effect",))._blocks())
+    assert others == ["effect[77]"]

@@ -12,6 +12,7 @@ import xarray as xr
 
 from twinbayes import sampling
 from twinbayes._check import own_density
+from twinbayes._check.attribution import attributed
 from twinbayes._check.comparison import (
     CheckSettings,
     ModelChecks,
@@ -96,7 +97,8 @@ def check(
     settings = CheckSettings(checked_level(level), seed, case.labels)
     if idata is not None and sampler is not None:
         raise InputError("Both idata and sampler are given; give the fit, or a way to make one.")
-    model, tree = as_pymc(case.model if own_twin else model, idata)
+    given = case.model if own_twin else model
+    model, tree = as_pymc(given, idata)
     flat = (*case.improper * own_twin, *_free_names(model, improper))
     potentials = roles(model, potentials)
     truth = _as_reference(reference, case)
@@ -132,7 +134,7 @@ def check(
         estimate = replace(estimate, data=result.exact_log_evidence.data)
     if exposition and not own_twin:
         exposition = replace(exposition, source="", remark="")
-    return replace(
+    result = replace(
         result,
         name=case.name,
         description=case.description,
@@ -140,6 +142,7 @@ def check(
         log_evidence=estimate,
         smc_log_evidence=by_smc,
     )
+    return attributed(result, model, given)
 
 
 def _against_twin(

@@ -98,13 +98,15 @@ def compare(
     with quiet():
         if model is not None:
             # Imported here so that judging plain arrays does not wait for PyMC.
+            from twinbayes._check.attribution import attributed
             from twinbayes._pymc import compile_density
             from twinbayes._pymc.conversion import as_pymc
 
-            model, conformed = as_pymc(model, tree)
-            tree, density = conformed or tree, compile_density(model)
+            plain, conformed = as_pymc(model, tree)
+            tree, density = conformed or tree, compile_density(plain)
         checks = check_model(reference, tree, density, settings, log_evidence, potentials)
-        return judge(reference, tree, density, settings, checks)
+        result = judge(reference, tree, density, settings, checks)
+    return result if model is None else attributed(result, plain, model)
 
 
 def check_model(

@@ -1,14 +1,15 @@
 """What a comparison found."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 import xarray as xr
 
-from twinbayes._check.report import findings, page, summary
+from twinbayes._check.report import findings, order, page, summary
 from twinbayes._records import store
 from twinbayes._records.blocks import Block
 from twinbayes._records.record import Record
@@ -22,8 +23,6 @@ from twinbayes.values.exposition import Exposition
 
 if TYPE_CHECKING:
     from twinbayes._pymc import Density
-
-_PRINTED_ROWS = 24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +38,12 @@ class Result(Record):
         wrong model cannot be found. None if there was no reference.
     reference
         What the draws were held to; its ``to_datatree()`` gives right draws. None if there was no
-        reference, and in a result that was loaded.
+        reference. A saved result keeps one from the model's density, but not a twin's.
     worst
         The elements that are furthest off, as ``table`` names them, worst first.
+    leading, repeated
+        The variables that the report opens with, and those that it leaves out since others repeat
+        them: for Bambi, the population-level parameters and the offsets.
     checks
         ``"identity"``, ``"posterior"`` and ``"evidence"``, each with its outcome and p-value.
     diagnostics
@@ -77,6 +79,8 @@ class Result(Record):
     worst: tuple[str, ...] = ()
     exposition: Exposition | None = None
     reference: Reference | None = None
+    leading: tuple[str, ...] = ()
+    repeated: tuple[str, ...] = ()
     # What a report takes its predictive draws from. A loaded result finds them in its idata.
     _density: "Density | None" = None
 
@@ -94,18 +98,35 @@ class Result(Record):
         """Everything but the draws, as it stands in ``summary.json``."""
         return summary.encode_result(self)
 
+    def save(
+        self, folder: str | PathLike[str], var_names: str | Iterable[str] | None = None
+    ) -> Path:
+        """Write the report into ``folder``, with ``summary.json``, the draws and the reference.
+
+        Parameters
+        ----------
+        folder
+            It is made if need be. A report that is there is replaced, and no other file is touched.
+        var_names
+            The variables, or single elements, that the report leads with. By default they are the
+            population-level parameters. The worst of the rest follow.
+        """
+        leading = self.leading if var_names is None else order.checked_names(self, var_names)
+        return self._write(folder, replace(self, leading=leading)._contents())
+
     @classmethod
     def load(cls, path: str | PathLike[str], title: str | None = None) -> Self:
         """Open a saved result, with its draws. ``title`` picks one of an experiment's results."""
         return cls._read(path, title=title)
 
     def _blocks(self) -> list[Block]:
-        return findings.findings(self, _PRINTED_ROWS)
+        return findings.findings(self, order.AT_A_GLANCE)
 
     def _contents(self) -> store.Contents:
         result, title, blocks = page.of_result(self)
         heading = title, self.verdict, self.seed, self.versions
-        return summary.contents(*heading, blocks, {title: result}, {})
+        contents = summary.contents(*heading, blocks, {title: result}, {})
+        return summary.with_reference(contents, self.reference)
 
     @classmethod
     def _restored(cls, saved: store.Saved, title: str | None = None) -> Self:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _SHOWN_ROWS = 1000
 _SHOWN_STATES = 15
-_SHOWN_CHECKED_ROWS = 24
 _SHOWN_GROUPS = 10  # with their descriptions and notes
 _FINEST_ERROR = 1e-5  # that a table's digits follow: it leaves six decimals
 _HEADINGS = {"sd": "sd", "se": "se", "map": "MAP", "mle": "MLE"}
@@ -57,9 +56,7 @@ def in_terminal(answers: Answers) -> list[Block]:
 
 def verdict_last(result: "Result") -> list[Block]:
     """A result's findings. In a terminal, the last line is the one in sight."""
-    from twinbayes._check.report.findings import findings
-
-    banner, *details = findings(result, _SHOWN_CHECKED_ROWS)
+    banner, *details = result._blocks()
     return [*details, banner]
 
 

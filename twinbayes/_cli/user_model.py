@@ -3,15 +3,18 @@
 import runpy
 import sys
 import traceback
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import twinbayes as tb
 from twinbayes._cli import status
 from twinbayes._cli.options import Json, Names, Out, Sampler, Sampling, Seed, text
+
+if TYPE_CHECKING:
+    from twinbayes._check.result import Result
 
 ModelFile = Annotated[
     Path, typer.Argument(help="A Python file that defines `model`, in PyMC or Bambi. It is run.")
@@ -37,6 +40,13 @@ def check(
     chains: Annotated[int | None, typer.Option(min=1, max=64, help="Default: 4.")] = None,
     sampler: Sampler = None,
     out: Out = None,
+    var_names: Annotated[
+        Names, text("NAMES", "The variables that the report of --out leads with.")
+    ] = None,
+    right_draws: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.nc", help="Write the reference's draws here, as a fit."),
+    ] = None,
     seed: Seed = None,
     level: Level = 0.01,
     as_json: Json = False,
@@ -46,6 +56,10 @@ def check(
     from twinbayes._cli.problem import progress, split
 
     answer.require_valid(Sampling(out=out, level=level))
+    if var_names and out is None:
+        raise tb.InputError("--var-names orders a report; give --out too, or leave it out.")
+    if right_draws is not None:
+        _require_room(right_draws)
     options = _fit(draws, chains, sampler)
     pairs = (item.partition("=") for item in split(potentials))
     options["potentials"] = {name.strip(): role.strip() for name, _, role in pairs}
@@ -57,7 +71,9 @@ def check(
         result = tb.check(model, improper=tuple(split(improper)), level=level, seed=seed, **options)
         if out is not None:
             progress(f"Writing the report to {out}")
-            result.save(out)
+            result.save(out, split(var_names) or None)
+        if right_draws is not None:
+            progress(_hand_over(result, right_draws))
     if as_json:
         json_output.show(json_output.encode_result(result))
     else:
@@ -102,6 +118,31 @@ def load(file: Path) -> Any:
     others = [name for name, value in names.items() if is_model(value)]
     mend = f"add `model = {others[0]}`" if others else "give that name to a PyMC or Bambi model"
     raise tb.InputError(f"{file} {found}; {mend}, at the top level and outside any __main__ block.")
+
+
+def _require_room(path: Path) -> None:
+    """Before the long work. Only a file that twinbayes wrote as right draws is ever replaced."""
+    from twinbayes._records import publish
+    from twinbayes.values.draws import as_tree
+
+    publish.require_free(path.parent, [])
+    if not path.exists():
+        return
+    with suppress(tb.InputError):
+        if as_tree(path)["posterior"].attrs.get("inference_library") == "twinbayes":
+            return
+    raise tb.InputError(f"--right-draws is {path}, which holds something else; give a new name.")
+
+
+def _hand_over(result: "Result", path: Path) -> str:
+    """Write the right draws, if there are any, and say what was done."""
+    from twinbayes._records import netcdf, publish
+
+    if result.reference is None or not result.reference.reliable:
+        return f"There is no reliable reference, so {path} was not written"
+    tree = result.reference.to_datatree(seed=result.seed)
+    publish.publish_file(path, netcdf.encode(tree))
+    return f"Wrote the right draws to {path}"
 
 
 def _mistake(file: Path, error: BaseException) -> str:

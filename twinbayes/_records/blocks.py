@@ -15,6 +15,7 @@ from twinbayes._records.strict_json import strict
 if TYPE_CHECKING:
     import pandas as pd
 
+_FOLDED_AFTER, _FEWEST_FOLDED = 24, 12  # rows: about a screen, and enough to be worth a click
 _MOST_DIGITS = 15  # that a float64 always holds
 
 
@@ -91,6 +92,11 @@ class Tabular:
         rows = [list(row) for row in zip(*columns, strict=True)]
         whole = [list(map(_plain, row)) for row in frame.itertuples(index=False)]
         return cls(caption, [str(column) for column in frame.columns], rows, values=whole)
+
+    @property
+    def unfolded(self) -> int:
+        """How many rows a page shows until the reader asks for the rest."""
+        return _FOLDED_AFTER if len(self.rows) >= _FOLDED_AFTER + _FEWEST_FOLDED else len(self.rows)
 
     @property
     def numeric(self) -> list[bool]:

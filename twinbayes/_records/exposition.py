@@ -39,6 +39,8 @@ class Exposition:
     sampled
         The formulas of the PyMC model that was sampled, if that is not the one in ``source``. A
         report fills them in.
+    printed
+        The model as its own library prints it: for Bambi, the formula and the priors.
     """
 
     model: tuple[Step, ...]
@@ -46,6 +48,7 @@ class Exposition:
     source: str = ""
     remark: str = ""
     sampled: tuple[Step, ...] = ()
+    printed: str = ""
 
 
 def as_latex(text: str) -> str:

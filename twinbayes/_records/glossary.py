@@ -21,10 +21,8 @@ _TERMS = {
     r"\bnats?\b": (
         "Nats are units of natural log probability: 0.01 nats is 1%, and 1 nat a factor of 2.72."
     ),
-    r"The three checks": (
-        "Identity compares the model's density with the reference's, point by point. The other two "
-        "are tests; the level is the chance that right draws fail either."
-    ),
+    r"\| identity \|": "Identity compares the model's density with the reference's at points.",
+    r"\blevel \d": "The level is the chance that right draws fail.",
     r"\bse\b": "The se is the standard error: the typical size of an estimate's error by chance.",
 }
 

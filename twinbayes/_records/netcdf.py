@@ -1,31 +1,29 @@
-"""``draws.nc``: any tree of draws as a netCDF file that ArviZ opens, and back again.
+"""A tree of draws as a netCDF file that ArviZ opens, and back again.
 
-netCDF refuses some names, such as ``km/h``, and most of pandas' kinds of index. Each is written in
-a readable form that it takes, and an attribute of the group records the original for ``read``.
+xarray writes the file. It refuses some names, such as ``km/h``, most of pandas' kinds of index, and
+attributes that are neither text nor numbers. Each is given to it in a readable form, and an
+attribute of the group records the original names and labels.
 """
 
 import ast
 import base64
+import io
 import json
 import re
 from collections.abc import Hashable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import xarray as xr
-from numpy.typing import NDArray
 
-from twinbayes._errors import InputError
 from twinbayes._records.escaping import printable
 
 FORMAT_VERSION = 1
-_VERSION, _ORIGINALS = "twinbayes_format_version", "twinbayes_originals"
+VERSION, _ORIGINALS = "twinbayes_format_version", "twinbayes_originals"
 
-_NATIVE = tuple(map(np.dtype, ["float32", "float64", "datetime64[ns]", "timedelta64[ns]"]))
 _NOT_IN_TEXT = re.compile("[\x00\ud800-\udfff]")
 _NOT_IN_NAMES = re.compile("[/\x00-\x1f\ud800-\udfff]|^\\.{0,2}$")
 # HDF5 keeps these attributes for itself, or xarray would read them as orders to change the values.
@@ -37,81 +35,68 @@ _RESERVED = re.compile(
 
 def encode(draws: xr.DataTree) -> bytes:
     """The file's contents."""
-    groups = {node.path: _storable(node.to_dataset(inherit=False)) for node in draws.subtree}
-    tree = xr.DataTree.from_dict(groups)
-    tree.attrs[_VERSION] = FORMAT_VERSION
+    tree = draws.map_over_datasets(_storable)
+    tree.attrs[VERSION] = FORMAT_VERSION
     return bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def read(path: Path) -> xr.DataTree:
-    """The tree as it was given to ``encode``."""
-    try:
-        tree = xr.load_datatree(path, engine="h5netcdf")
-        if tree.attrs.get(_VERSION) == FORMAT_VERSION:
-            groups = {node.path: _restored(node.to_dataset(inherit=False)) for node in tree.subtree}
-            return xr.DataTree.from_dict(groups)
-    except (OSError, ValueError, KeyError):
-        raise InputError(
-            f"{path} is missing or damaged; run the check again. "
-            "`twinbayes report` shows what was found without the draws."
-        ) from None
-    if _VERSION not in tree.attrs:
-        raise InputError(f"{path} was not written by twinbayes; put the report's own file back.")
-    raise InputError(f"{path} is not in a format that this twinbayes reads; upgrade twinbayes.")
+def decode(content: bytes) -> xr.DataTree:
+    """The tree as it was given to ``encode``, with the file's version in its attributes."""
+    return xr.load_datatree(io.BytesIO(content), engine="h5netcdf").map_over_datasets(_restored)
 
 
-def _storable(dataset: xr.Dataset) -> xr.Dataset:
+def _storable(given: xr.Dataset) -> xr.Dataset:
     stacked = {
-        dim: index
-        for dim, index in dataset.indexes.items()
-        if isinstance(index, pd.MultiIndex) and dim in dataset.dims
+        dim: list(index.names)
+        for dim, index in given.indexes.items()
+        if isinstance(index, pd.MultiIndex) and dim in given.dims
     }
-    levels = {name: x.get_level_values(name) for x in stacked.values() for name in x.names}
-    indexes = {**dataset.indexes, **levels}
-    dataset = dataset.reset_index(list(stacked))
+    dataset = given.reset_index(list(stacked))
     names, dims = _legal_names(dataset)
     variables, labels = {}, {}
     for name, variable in dataset.variables.items():
-        cells = indexes[name] if name in indexes else variable.values.ravel()
-        if name in dataset.coords and not _is_native(cells):
-            labels[names[name]] = _packed(cells)
-        values, axes = _readable(cells).reshape(variable.shape), map(dims.get, variable.dims)
-        variables[names[name]] = xr.Variable(list(axes), values, _attributes(variable.attrs))
+        values, cells = variable.values, variable.values.ravel()
+        if name in given.indexes:
+            index = given.indexes[name]
+            cells = index.get_level_values(name) if isinstance(index, pd.MultiIndex) else index
+        if not _is_native(cells):
+            labels[names[name]] = name in dataset.coords and _packed(cells)
+            if not _is_native(values.ravel()):
+                values = np.reshape([printable(x) for x in cells], variable.shape)
+        variables[names[name]] = ([dims[x] for x in variable.dims], values, _plain(variable.attrs))
     originals = {
-        "variables": {new: repr(_literal(old)) for old, new in names.items() if new != old},
-        "dims": {new: repr(_literal(old)) for old, new in dims.items() if new != old},
+        "variables": {new: repr(old) for old, new in names.items() if new != old},
+        "dims": {new: repr(old) for old, new in dims.items() if new != old},
         "labels": {name: packed for name, packed in labels.items() if packed},
-        "stacked": {dims[dim]: [names[name] for name in x.names] for dim, x in stacked.items()},
+        "stacked": {dims[dim]: [names[x] for x in levels] for dim, levels in stacked.items()},
     }
     record = {_ORIGINALS: json.dumps(originals)} if any(originals.values()) else {}
     coords = {names[name]: variables.pop(names[name]) for name in dataset.coords}
-    return xr.Dataset(variables, coords, _attributes(dataset.attrs) | record)
+    return xr.Dataset(variables, coords, _plain(dataset.attrs) | record)
 
 
-def _restored(dataset: xr.Dataset) -> xr.Dataset:
-    if _ORIGINALS not in dataset.attrs:
-        return dataset
-    attributes = dict(dataset.attrs)
-    originals = json.loads(attributes.pop(_ORIGINALS))
-
-    def original(kind: str, name: Hashable) -> Any:
-        return ast.literal_eval(originals[kind][name]) if name in originals[kind] else name
-
+def _restored(stored: xr.Dataset) -> xr.Dataset:
+    if _ORIGINALS not in stored.attrs:
+        return stored
+    dataset = stored.copy()
+    originals = json.loads(dataset.attrs.pop(_ORIGINALS))
     labels = {name: _unpacked(packed) for name, packed in originals["labels"].items()}
-    variables = {}
-    for name, variable in dataset.variables.items():
-        values = labels.get(name, variable.values)
-        values = values if variable.ndim == 1 else np.asarray(values).reshape(variable.shape)
-        axes = [original("dims", dim) for dim in variable.dims]
-        variables[original("variables", name)] = (axes, values, variable.attrs)
-    coords = {x: variables.pop(x) for x in (original("variables", c) for c in dataset.coords)}
-    restored = xr.Dataset(variables, coords, attributes)
+    for name, cells in labels.items():
+        old = dataset[name]
+        values = cells if old.ndim == 1 else np.reshape(np.asarray(cells), old.shape)
+        dataset.coords[name] = (old.dims, values, old.attrs)
     for dim, levels in originals["stacked"].items():
-        names = [original("variables", level) for level in levels]
-        index = pd.MultiIndex.from_arrays([coords[name][1] for name in names], names=names)
-        stacked = xr.Coordinates.from_pandas_multiindex(index, original("dims", dim))
-        restored = restored.drop_vars(names).assign_coords(stacked)
-    return restored
+        index = pd.MultiIndex.from_arrays(
+            [labels.get(x, dataset[x].values) for x in levels], names=levels
+        )
+        dataset = dataset.drop_vars(levels).assign_coords(
+            xr.Coordinates.from_pandas_multiindex(index, dim)
+        )
+    dims, names = (
+        {new: ast.literal_eval(old) for new, old in originals[kind].items()}
+        for kind in ("dims", "variables")
+    )
+    return dataset.rename_dims(dims).rename_vars(names)
 
 
 def _legal_names(dataset: xr.Dataset) -> tuple[dict[Hashable, str], dict[Hashable, str]]:
@@ -138,32 +123,22 @@ def _legal_names(dataset: xr.Dataset) -> tuple[dict[Hashable, str], dict[Hashabl
 
 
 def _is_native(cells: Any) -> bool:
-    """Whether netCDF holds the values of an array or an index, and gives them back as they are."""
+    """Whether xarray writes the values of an array or an index, and reads them back as they are."""
     if cells.dtype.kind in "OU" and not isinstance(cells.dtype, pd.CategoricalDtype):
         return all(isinstance(x, str) and not _NOT_IN_TEXT.search(x) for x in cells)
-    plain = isinstance(cells.dtype, np.dtype)
-    return plain and (cells.dtype.kind in "biu" or cells.dtype in _NATIVE)
-
-
-def _readable(cells: Any) -> NDArray[Any]:
-    """Numbers and times without a zone as they are, and anything else as text."""
-    values = np.asarray(cells)
-    if _is_native(values):
-        return values.astype(str) if values.dtype.kind == "O" else values
-    if values.dtype.kind == "f":
-        return values.astype(float)
-    if values.dtype.kind in "Mm":
-        with suppress(ValueError):  # beyond the years that nanoseconds can count
-            return pd.Index(values).as_unit("ns").to_numpy()
-    return np.array([printable(x) for x in values], dtype=str)
+    return isinstance(cells.dtype, np.dtype) and (
+        cells.dtype.kind in "biuf" or cells.dtype in ("M8[ns]", "m8[ns]")
+    )
 
 
 def _packed(cells: Any) -> dict[str, str] | None:
     """As a Python literal, or else in Arrow's format. None for objects that only text can show."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "OSUc":
-        text = repr([_literal(x) for x in cells])
-        with suppress(ValueError, SyntaxError):
-            ast.literal_eval(text)
+        with (
+            suppress(ValueError, SyntaxError),
+            np.printoptions(legacy="1.25"),
+        ):  # 1, not np.int64(1)
+            ast.literal_eval(text := repr(list(cells)))
             return {"literal": text, "dtype": "complex" if cells.dtype.kind == "c" else "object"}
     with suppress(pa.ArrowException, ValueError):
         content = pa.ipc.serialize_pandas(pd.DataFrame({"labels": cells})).to_pybytes()
@@ -179,24 +154,14 @@ def _unpacked(packed: dict[str, str]) -> pd.Index:
     return pd.Index(frame["labels"]).rename(None)
 
 
-def _literal(value: Any) -> Any:
-    """NumPy's scalars as Python's, whose ``repr`` reads back."""
-    if isinstance(value, tuple):
-        return tuple(map(_literal, value))
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _attributes(attributes: dict[Any, Any]) -> dict[str, Any]:
+def _plain(attributes: dict[Any, Any]) -> dict[str, Any]:
     """Numbers as they are, and anything else as text."""
 
     def stored(value: Any) -> Any:
-        many = isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)
-        numbers = value if many else [value]
-        plain = all(isinstance(x, int | float | np.number) for x in numbers)
-        return value if plain and np.asarray(value).dtype.kind in "iuf" else printable(value)
+        with suppress(ValueError):  # a ragged list
+            if np.asarray(value).dtype.kind in "iuf" and np.ndim(value) < 2:
+                return value
+        return printable(value)
 
-    keys = map(printable, attributes)
-    return {
-        f"attribute {key}" if _RESERVED.fullmatch(key) else key: stored(value)
-        for key, value in zip(keys, attributes.values(), strict=True)
-    }
+    plain = {printable(key): stored(value) for key, value in attributes.items()}
+    return {f"attribute {key}" if _RESERVED.fullmatch(key) else key: x for key, x in plain.items()}

@@ -56,8 +56,11 @@ class Record(ABC):
         return as_notebook_html(explained(self._blocks()))
 
     def _write(self, path: str | PathLike[str], contents: store.Contents) -> Path:
+        return store.write(Path(path), self._stamped(contents))
+
+    def _stamped(self, contents: store.Contents) -> store.Contents:
         header = {"format_version": self._FORMAT_VERSION, "kind": self._KIND, **contents.header}
-        return store.write(Path(path), contents._replace(header=header))
+        return contents._replace(header=header)
 
     @classmethod
     def _read(cls, path: str | PathLike[str], **options: Any) -> Self:

@@ -58,7 +58,8 @@ def _markdown_model(block: Model) -> str:
     parts = [
         f"### {escaping.markdown(block.title)}" if block.title else "",
         escaping.markdown(block.lead),
-        _fenced_formula(r"\begin{aligned}", *lines, r"\end{aligned}"),
+        _fenced_formula(r"\begin{aligned}", *lines, r"\end{aligned}") if lines else "",
+        "\n".join(f"    {escaping.printable(line)}" for line in shown.printed.splitlines()),
         f"````python\n{shown.source}\n````" if shown.source else "",
         _prose(shown.remark),
         "**The exact answer**" if shown.derivation else "",
@@ -82,8 +83,15 @@ def _markdown_table(table: Tabular) -> str:
     for row, link in zip(rows, table.links, strict=False):
         row[0] = f"[{row[0]}]({quote(link)}/README.md)"
     rule = ["---:" if numeric else "---" for numeric in table.numeric]
-    lines = [f"| {' | '.join(row)} |" for row in [header, rule, *rows]]
-    return "\n".join([f"**{_prose(table.caption)}**", "", *lines])
+
+    def lines(part: list[list[str]]) -> str:
+        return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *part])
+
+    parts = [f"**{_prose(table.caption)}**", lines(rows[: table.unfolded])]
+    if folded := rows[table.unfolded :]:
+        opening = f"<details><summary>{len(folded):,} more rows</summary>"
+        parts += [opening, lines(folded), "</details>"]
+    return "\n\n".join(parts)
 
 
 def _prose(text: str) -> str:

@@ -43,7 +43,7 @@ def _renderable(block: Block) -> RenderableType:
         case Figure(file, caption):
             return _text(f"{file}: {caption}", "dim")
         case Model(title, exposition):
-            lines = exposition.source.splitlines()
+            lines = (exposition.printed or exposition.source).splitlines()
             return rich_text.Text("\n").join([_text(title, "bold"), *map(_text, lines)])
         case Tabular():
             return _table(block)

@@ -16,6 +16,7 @@ from twinbayes._numerics.weighted_points import WeightedPoints, tabulate
 from twinbayes._pymc import Density, compile_density
 from twinbayes._pymc.circles import Turn
 from twinbayes._pymc.conversion import as_pymc
+from twinbayes._pymc.model_record import record_of
 from twinbayes._pymc.prior_draws import starting_points
 from twinbayes._reference import joint
 from twinbayes._reference.integrand import Integrand
@@ -58,7 +59,7 @@ def quadrature(
     >>> round(reference.log_evidence.value, 6)
     -2.397895
     """
-    model, _ = as_pymc(model)
+    given, (model, _) = model, as_pymc(model)
     declared = normalisation.admit(model, improper, potentials)
     density = compile_density(model)
     _require_small(density)
@@ -92,6 +93,7 @@ def quadrature(
             doubts=estimate.warnings,
             effective_draws=np.inf if density.size == 1 else 1 / np.sum(points.weights**2),
             landmarks=joint.landmarks(density, rows),
+            model_record=record_of(model, given),
         )
 
 

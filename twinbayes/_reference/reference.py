@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from twinbayes import _normalisation as normalisation
 from twinbayes._pymc import Density, compile_density
 from twinbayes._pymc.conversion import as_pymc
+from twinbayes._pymc.model_record import record_of
 from twinbayes._reference import joint
 from twinbayes._reference.importance import Integral, integrate
 from twinbayes._runtime.progress import reporter
@@ -71,7 +73,7 @@ def reference(
     (True, -2.4, 0.25)
     """
     rng = validate.generator(seed)
-    model, _ = as_pymc(model)
+    given, (model, _) = model, as_pymc(model)
     declared = normalisation.admit(model, improper, potentials, withhold=True)
     density = compile_density(model)
     _require_size(density)
@@ -86,7 +88,7 @@ def reference(
         evidence = normalisation.correct(
             annotate(integral.estimate, notes), density, integral.drawn, declared, rng
         )
-        return _assembled(integral, evidence)
+        return replace(_assembled(integral, evidence), model_record=record_of(model, given))
 
 
 def weighted_evidence(

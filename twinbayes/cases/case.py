@@ -1,8 +1,8 @@
 """A pair of twins on one data set."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from twinbayes.cases import _mathematics
@@ -11,6 +11,8 @@ from twinbayes.values.exposition import Exposition
 
 if TYPE_CHECKING:
     import pymc as pm
+
+    from twinbayes.values.model_record import ModelRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,8 @@ class Case:
         """The sampler-free answer, computed on first use."""
         if self.reference is None:
             raise AttributeError(f"The case {self.name!r} has no reference.")
-        return self.reference()
+        exact = self.reference()
+        return replace(exact, model_record=exact.model_record or cache(self._model_record))
 
     @cached_property
     def model(self) -> "pm.Model":
@@ -69,3 +72,10 @@ class Case:
         # A user's own case may share a family's name, but not its mathematics.
         ours = getattr(self.build, "__module__", "").startswith(f"{__package__}.")
         return _mathematics.of_family(self.name, self.data) if ours else None
+
+    def _model_record(self) -> "ModelRecord":
+        from twinbayes._pymc.conversion import as_pymc  # a closed form does not wait for PyMC
+        from twinbayes._pymc.model_record import record_of
+
+        given = self.build()  # anew, since the data of ``model`` may have been set to others
+        return record_of(as_pymc(given)[0], given, self.labels)()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -10,10 +10,16 @@ from twinbayes._errors import InputError
 from twinbayes._records import store
 from twinbayes._records.blocks import Block
 from twinbayes._records.record import Record
-from twinbayes.values import display, reference_file
+from twinbayes.values import display, reference_file, validate
 from twinbayes.values.arrays import Array, Point, Seed
 from twinbayes.values.estimate import Estimate
 from twinbayes.values.marginals import Marginal
+from twinbayes.values.resampling import as_chain
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from twinbayes.values.model_record import ModelRecord
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +60,8 @@ class Reference(Record):
     landmarks
         A few points, and the model's log joint density at them. They tell whether another model
         is the one that a reference from a density was made from.
+    model_record
+        Returns what ``to_datatree`` needs of the model: its coords, Deterministics and data.
     """
 
     _KIND, _FORMAT_VERSION = "reference", reference_file.FORMAT_VERSION
@@ -73,6 +81,7 @@ class Reference(Record):
     log_weight: Callable[[Point], Array] | None = None
     derived: tuple[str, ...] = ()
     landmarks: tuple[Point, Array] | None = None
+    model_record: "Callable[[], ModelRecord] | None" = None
 
     @property
     def reliable(self) -> bool:
@@ -101,6 +110,44 @@ class Reference(Record):
         shape = tuple(np.atleast_1d(size))
         draws = self.sample(int(np.prod(shape)), np.random.default_rng(seed))
         return {name: np.reshape(x, shape + np.shape(x)[1:]) for name, x in draws.items()}
+
+    def to_datatree(self, draws: int = 1000, chains: int = 4, seed: Seed = None) -> "xr.DataTree":
+        """Right draws, in the form of a fit: ArviZ, PyMC and Bambi take them in place of one.
+
+        The tree has the model's coords, Deterministics and data. For a Bambi model it has the
+        variables that ``fit()`` reports, under their names. A twin's draws are independent. Others
+        are resampled from weighted points, and the copies of a point stand together, so that
+        ArviZ's ESS and Monte Carlo errors say what the draws are worth. Do not shuffle them.
+
+        Parameters
+        ----------
+        draws, chains
+            The draws in each chain, and the number of chains.
+        seed
+            Fixes the draws.
+
+        Raises
+        ------
+        InputError
+            If the reference is not reliable.
+
+        Examples
+        --------
+        >>> tree = tb.cases.coin(65, 35).exact.to_datatree(seed=1)
+        >>> tree.posterior["theta"].shape, int(tree.observed_data["heads"])
+        ((4, 1000), 65)
+        """
+        from twinbayes.values.model_record import ModelRecord  # xarray is slow to import
+
+        draws, chains = validate.whole("draws", draws, 1), validate.whole("chains", chains, 1)
+        rng = validate.generator(seed)
+        if not self.reliable:
+            doubts = " ".join(self.doubts or self.log_evidence.warnings)
+            raise InputError(f"The reference is not reliable, so its draws may be wrong. {doubts}")
+        record = self.model_record() if self.model_record else ModelRecord()
+        worth = min(self.effective_draws, record.worth)
+        chain = as_chain(record.sample or self.draw, draws * chains, worth, rng)
+        return record.tree(chain, chains, rng)
 
     def _blocks(self) -> list[Block]:
         return display.blocks(self)

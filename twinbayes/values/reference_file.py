@@ -3,7 +3,8 @@
 Version 1 holds, for the variable at place i of ``header["marginals"]``, its elements' ``edges{i}``
 and ``levels{i}`` end to end, and ``elements{i}`` with a row of (edges, mean, sd, CDF error) for
 each. For the free variable at place i of ``header["free"]`` it holds the resampled ``points{i}``
-and the ``landmarks{i}``. Their ``weights`` and ``log_joint`` stand beside them.
+and the ``landmarks{i}``. Their ``weights`` and ``log_joint`` stand beside them. ``header["model"]``
+and the arrays ``model_*``, where they are present, are a ``ModelRecord``.
 """
 
 from collections.abc import Mapping
@@ -54,6 +55,9 @@ def encode(reference: "Reference") -> Contents:
         arrays |= {f"{key}{i}": x for key, x in _encoded(marginal).items()}
     for i, (name, points) in enumerate(sample.values.items()):
         arrays |= {f"points{i}": points, f"landmarks{i}": reference.landmarks[0][name]}
+    if reference.model_record:
+        header["model"], of_model = reference.model_record().encode(sample)
+        arrays |= of_model
     return Contents(header, parts=arrays)
 
 
@@ -83,6 +87,11 @@ def decode(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, 
         for key in ("points", "landmarks")
     )
     fields: dict[str, Any] = {name: tuple(header[name]) for name in _TUPLES}
+    if "model" in header:
+        from twinbayes.values.model_record import ModelRecord  # xarray is slow to import
+
+        record = ModelRecord.decode(header["model"], arrays)
+        fields["model_record"] = lambda: record
     return dict(
         marginals=marginals,
         log_evidence=_estimate(**header["log_evidence"]),

@@ -1,19 +1,20 @@
 """The few scalars that a result's figures show, out of however many the model has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import xarray as xr
 
-from twinbayes._check.report.findings import worst_first
+from twinbayes._check.report.order import AT_A_GLANCE, Order
 from twinbayes._verdict.variables import variables_of
 from twinbayes.values import Array
 
 if TYPE_CHECKING:
     from twinbayes._check.result import Result
 
-MOST_DENSITIES = 12  # panels in the opening picture
+
+_FEWEST_OTHERS = 4  # panels for the worst of those that do not lead
 
 
 class Element(NamedTuple):
@@ -23,7 +24,6 @@ class Element(NamedTuple):
     variable: str
     column: int
     draws: Array
-    place: int  # in the model's own order
 
     @property
     def moving(self) -> bool:
@@ -36,18 +36,26 @@ class Element(NamedTuple):
         return bool(np.all(self.draws % 1 == 0))
 
 
-def elements_of(result: "Result", tree: xr.DataTree) -> Iterator[Element]:
-    """Those with finite draws, worst first. Only as many are read as are asked for."""
+def elements_of(result: "Result", names: Iterable[str]) -> Iterator[Element]:
+    """Those of the ``names`` that have finite draws. Only as many are read as are asked for."""
     # As derived ones they are only named, and spared the diagnostics of a check.
-    variables = variables_of(tree, dict.fromkeys(result.variables), result.labels, result.variables)
-    columns = [(name, v, j) for v in variables for j, name in enumerate(v.names)]
-    ranks: dict[str, int] = {}
-    for rank, name in enumerate(worst_first(result)):
-        ranks.setdefault(name, rank)
-        ranks.setdefault(name.partition(" = ")[0], rank)  # a discrete one is listed by its states
-    values = {variable.name: variable.columns for variable in variables}
-    for place in np.argsort([ranks.get(name, np.inf) for name, _, _ in columns], kind="stable"):
-        name, variable, column = columns[place]
-        draws = values[variable.name][..., column].astype(float)
+    every = result.variables
+    variables = variables_of(result.idata, dict.fromkeys(every), result.labels, every)
+    columns = {name: (v, j) for v in variables for j, name in enumerate(v.names)}
+    for name in filter(columns.__contains__, names):
+        variable, column = columns[name]
+        draws = variable.columns[..., column].astype(float)
         if np.isfinite(draws).all():
-            yield Element(name, variable.name, column, draws, place)
+            yield Element(name, variable.name, column, draws)
+
+
+def pictured(result: "Result", order: Order) -> tuple[list[Element], list[Element]]:
+    """The continuous elements of the opening picture: the leading ones, and the worst others."""
+    discrete = {name for name, rows in order.rows.items() if rows[0].statistic == "probability"}
+
+    def first(names: list[str], most: int) -> list[Element]:
+        elements = elements_of(result, (name for name in names if name not in discrete))
+        return list(islice((x for x in elements if np.ptp(x.draws) and not x.whole), most))
+
+    leading = first(order.leading, AT_A_GLANCE)
+    return leading, first(order.rest, max(AT_A_GLANCE - len(leading), _FEWEST_OTHERS))

@@ -4,6 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from twinbayes._check.report.order import order_of
 from twinbayes._records.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes._verdict.evidence import joint_error
 from twinbayes._verdict.outcome import SCOPE, Check, Verdict
@@ -17,8 +20,17 @@ _NEGLIGIBLE = 100  # times smaller than another error, which then sets the digit
 _SMALLEST_P = 1e-12  # far beyond any level, and beyond where the tests' approximations hold
 
 
-def findings(result: "Result", most_rows: int | None = None) -> list[Block]:
-    """All that can be said of a result without a figure. The verdict comes first."""
+def findings(result: "Result", most: int) -> list[Block]:
+    """All that can be said without a figure: the verdict, and ``most`` elements in each table."""
+    return [
+        *verdict(result),
+        *[Text(result.description)] * bool(result.description),
+        *details(result, most),
+    ]
+
+
+def details(result: "Result", most: int) -> list[Block]:
+    """The same without the verdict."""
     health = result.diagnostics
     sampler = "" if result.sampler == "unknown" else f" ({result.sampler})"
     run = (
@@ -26,13 +38,7 @@ def findings(result: "Result", most_rows: int | None = None) -> list[Block]:
         f"seed {result.seed}, level {result.level:g}. Smallest ESS {health.ess:.0f}, "
         f"largest R-hat {health.r_hat:.3f}, {health.divergences} divergences."
     )
-    return [
-        banner(result),
-        Text(f"{result.description} {run}".strip()),
-        _checks(result),
-        _values(result, most_rows),
-        *_evidence(result),
-    ]
+    return [*_values(result, most), Text(run), *_checks(result), *_evidence(result)]
 
 
 def question(result: "Result") -> str:
@@ -45,19 +51,10 @@ def question(result: "Result") -> str:
     return f"Are these draws from the exact posterior{evidence}?"
 
 
-def banner(result: "Result") -> Banner:
-    """The verdict, why, and against which source of truth."""
-    if result.verdict != "pass":
-        return Banner(result.verdict, result.reason)
-    scope = SCOPE[result.source] if result.source else ""
-    text = f"The draws agree with the reference in every check that applies. {scope}"
-    return Banner("pass", text.strip())
-
-
-def worst_first(result: "Result") -> list[str]:
-    """The elements that the verdict singled out, and then the rest by their errors."""
-    rows = sorted(result.rows, key=lambda row: 0 if math.isnan(row.z) else -1 - abs(row.z))
-    return list(dict.fromkeys([*result.worst, *(row.variable for row in rows)]))
+def verdict(result: "Result") -> list[Block]:
+    """The verdict and why, and a note on where the truth came from."""
+    scope = [Text(SCOPE[result.source], note=True)] if result.source else []
+    return [Banner(result.verdict, result.reason), *scope]
 
 
 def truth(result: "Result") -> str:
@@ -89,19 +86,19 @@ def overview(
     return Tabular("PyMC against the reference", header, cells)
 
 
-def _checks(result: "Result") -> Tabular:
+def _checks(result: "Result") -> list[Block]:
+    """Those that apply. If that is one, and the verdict has stated it, it needs no table."""
+    checks = [x for x in result.checks.values() if x.outcome != "skipped"]
+    stated = [x for x in checks if x.outcome != "skipped" and x.detail in result.reason]
+    if len(checks) == 1 and stated:
+        p_value = _p_value(checks[0])
+        return [Text(f"The p-value of the draws against the reference is {p_value}.")] * bool(
+            p_value
+        )
     rows = [
-        [
-            check.name,
-            check.outcome,
-            _p_value(check),
-            "As above."
-            if check.outcome == result.verdict != "pass" and check.detail in result.reason
-            else check.detail,
-        ]
-        for check in result.checks.values()
+        [x.name, x.outcome, _p_value(x), "As above." if x in stated else x.detail] for x in checks
     ]
-    return Tabular("The three checks", ["Check", "Outcome", "p", "Finding"], rows)
+    return [Tabular("The checks", ["Check", "Outcome", "p", "Finding"], rows)]
 
 
 def _p_value(check: Check) -> str:
@@ -110,28 +107,63 @@ def _p_value(check: Check) -> str:
     return f"< {_SMALLEST_P:g}" if check.p_value < _SMALLEST_P else f"{check.p_value:.2g}"
 
 
-def _values(result: "Result", most: int | None) -> Tabular:
-    rows, name = list(result.rows), truth(result).capitalize()
-    caption, cut = f"{name} against sampled values", most is not None and len(rows) > most
-    if cut or result.source == "density":
-        places = {element: place for place, element in enumerate(worst_first(result))}
-        rows = sorted(rows, key=lambda row: places[row.variable])[:most]
-        caption += f": the worst {most} of {len(result.rows):,}" if cut else ", worst first"
-    header = ["Variable", "Statistic", name, "Sampled", "se", "Error / se", "ESS", "R-hat"]
-    return Tabular(caption, header, list(map(_cells, rows)))
+def _values(result: "Result", most: int) -> list[Block]:
+    order, name = order_of(result), truth(result)
+    parts = {"The main parameters": order.leading, "The others, worst first": order.rest}
+    if not order.rest:
+        parts = {"The parameters": order.leading}
+    elif not order.leading:
+        parts = {"The parameters, worst first": order.rest}
+    tables: list[Block] = []
+    for caption, names in parts.items():
+        cut = f" ({most} of {len(names):,}; result.table has all)" * (len(names) > most)
+        elements = [order.rows[element] for element in names[:most]]
+        states = [row for rows in elements for row in rows if row.statistic == "probability"]
+        if continuous := [rows for rows in elements if rows[0].statistic != "probability"]:
+            tables.append(_summaries(caption + cut, continuous, name))
+        if states:
+            tables.append(_states(f"{caption}{cut}: their states", states, name, 2 * most))
+    return tables
 
 
-def _cells(row: TableRow) -> list[str]:
-    return [
-        row.variable,
-        row.statistic,
-        to_error(row.exact, row.se),
-        to_error(row.sampled, row.se),
-        to_error(row.se, row.se),
-        optional(row.z, "+z.1f"),
-        optional(row.ess, ".0f"),
-        optional(row.r_hat, ".3f"),
+def _summaries(caption: str, elements: list[list[TableRow]], name: str) -> Tabular:
+    """For each element, a line of the reference's statistics over a line of the draws'."""
+    statistics = list(dict.fromkeys(row.statistic for rows in elements for row in rows))
+    lines = []
+    for rows in elements:
+        first, by_statistic = rows[0], {row.statistic: row for row in rows}
+        ordered = [by_statistic.get(statistic) for statistic in statistics]
+        exact = [to_error(row.exact, row.se) if row else "" for row in ordered]
+        sampled = [to_error(row.sampled, row.se) if row else "" for row in ordered]
+        tested = [row for row in rows if not math.isnan(row.z)]
+        worst = max(tested, key=lambda row: abs(row.z), default=None)
+        error = [worst.statistic, format(worst.z, "+z.1f")] if worst else ["", ""]
+        pair = [[name, *exact, "", "", "", ""]] * any(exact)
+        pair.append(["draws", *sampled, *error, *_health(first)])
+        lines += [[first.variable * (i == 0), *line] for i, line in enumerate(pair)]
+    header = ["Variable", "From", *statistics, "Furthest", "Error / se", "ESS", "R-hat"]
+    return Tabular(caption, header, lines)
+
+
+def _states(caption: str, rows: list[TableRow], name: str, most: int) -> Tabular:
+    if len(rows) > most:
+        caption += f", the worst {most} of {len(rows):,}"
+        rows = sorted(rows, key=lambda row: -abs(np.nan_to_num(row.z)))[:most]
+    lines = [
+        [
+            row.variable,
+            *(to_error(x, row.se) for x in (row.exact, row.sampled)),
+            optional(row.z, "+z.1f"),
+            *_health(row),
+        ]
+        for row in rows
     ]
+    header = ["State", f"{name.capitalize()} probability", "Share of the draws", "Error / se"]
+    return Tabular(caption, [*header, "ESS", "R-hat"], lines)
+
+
+def _health(row: TableRow) -> list[str]:
+    return [optional(row.ess, ".0f"), optional(row.r_hat, ".3f")]
 
 
 def _evidence(result: "Result") -> list[Block]:

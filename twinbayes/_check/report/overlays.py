@@ -3,13 +3,13 @@
 A saved result can then be drawn again without either of them.
 """
 
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from twinbayes._check.report.elements import MOST_DENSITIES, elements_of
+from twinbayes._check.report.elements import pictured
+from twinbayes._check.report.order import order_of
 from twinbayes._runtime.quiet import quiet
 from twinbayes.values import Array, Marginal, Reference
 from twinbayes.values.draws import as_dataset
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # The noise in a CDF that was estimated from points would make a density on narrow cells ragged.
 _FINE_CELLS, _COARSE_CELLS, _NOISY_CDF_ERROR = 160, 40, 1e-4
-_MOST_CURVES = 200  # elements; a larger model keeps curves only for the variables of its worst
+_MOST_CURVES = 200  # elements; a larger model keeps curves only for the variables that it shows
 _PREDICTED_NUMBERS = 50_000
 
 
@@ -38,11 +38,10 @@ def with_overlays(result: "Result") -> xr.DataTree:
 
 
 def _drawn_variables(result: "Result") -> set[str]:
-    worst = list(islice(elements_of(result, result.idata), _MOST_CURVES + 1))
-    if len(worst) <= _MOST_CURVES:
+    order = order_of(result)
+    if len(order.rows) <= _MOST_CURVES:
         return set(result.variables)
-    drawn = [element for element in worst if np.ptp(element.draws) and not element.whole]
-    return {element.variable for element in drawn[:MOST_DENSITIES]}
+    return {element.variable for part in pictured(result, order) for element in part}
 
 
 def _exact_densities(reference: Reference, names: set[str]) -> xr.Dataset:

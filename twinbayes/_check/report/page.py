@@ -6,28 +6,28 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from twinbayes._check.report import findings
-from twinbayes._records.blocks import Banner, Block, Figure, Heading, Model, Text
+from twinbayes._records.blocks import Block, Figure, Heading, Model, Text
 from twinbayes._records.glossary import explained
 from twinbayes.values.exposition import Exposition
 
 if TYPE_CHECKING:
     from twinbayes._check.result import Result
 
-_MOST_ROWS = 60  # of a table of values; summary.json has them all
+_MOST_ELEMENTS = 100  # in a table, most of them folded away; summary.json has them all
 
 
 class Parts(NamedTuple):
     """What a page shows of one result."""
 
     question: Text
-    banner: Banner
+    verdict: list[Block]
     pictures: list[Figure]  # the reference over the draws
     tables: list[Block]
     plots: list[Figure]  # of the chains, and of the predictions
 
     def in_order(self) -> list[Block]:
         """As one section of a longer report."""
-        return [self.question, self.banner, *self.pictures, *self.tables, *self.plots]
+        return [self.question, *self.verdict, *self.pictures, *self.tables, *self.plots]
 
 
 def of_result(result: "Result", extra: Sequence[Block] = ()) -> tuple["Result", str, list[Block]]:
@@ -35,11 +35,11 @@ def of_result(result: "Result", extra: Sequence[Block] = ()) -> tuple["Result", 
     result, parts = illustrated(with_own_formulas(result), stem="")
     blocks = [
         parts.question,
-        parts.banner,
+        *parts.verdict,
         *parts.pictures,
         *section("The model", models_of(result)),
         *extra,
-        *section("The checks", parts.tables),
+        *section("The numbers", parts.tables),
         *section("The chains and the data", parts.plots),
     ]
     return result, f"Check of {result.name}", explained(blocks)
@@ -54,9 +54,9 @@ def illustrated(result: "Result", stem: str) -> tuple["Result", Parts]:
     tree = with_overlays(result)
     pictures, plots = result_figures(result, tree, stem)
     question = Text(f"{findings.question(result)} {result.description}".strip())
-    _, *tables = findings.findings(replace(result, description=""), _MOST_ROWS)
+    tables = findings.details(result, _MOST_ELEMENTS)
     return replace(result, idata=tree), Parts(
-        question, findings.banner(result), pictures, tables, plots
+        question, findings.verdict(result), pictures, tables, plots
     )
 
 
@@ -65,9 +65,10 @@ def with_own_formulas(result: "Result") -> "Result":
     known = result.exposition or Exposition(())
     if result._density is None or known.source or known.sampled:
         return result
-    from twinbayes._check.report.formulas import (
-        formulas_of,  # a loaded result does not wait for PyMC
-    )
+    if known.printed and not result._density.model.potentials:  # Bambi prints all but those
+        return result
+    # A loaded result does not wait for PyMC.
+    from twinbayes._check.report.formulas import formulas_of
 
     return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
 
@@ -79,6 +80,12 @@ def models_of(result: "Result") -> list[Model]:
     if any(re.search(r"\bf\(", step.formula) for step in known.sampled):
         lead += " Each f(…) stands for a function that is not written out."
     own = Model("", Exposition(known.sampled), lead)
+    if known.printed:
+        printed = Model("", Exposition((), printed=known.printed))
+        return [
+            printed,
+            *[replace(own, title="In full, with its Potentials")] * bool(known.sampled),
+        ]
     if known.model and known.sampled:
         return [replace(own, title="As sampled"), Model("As the reference has it", known)]
     return [Model("", known)] if known.model else [own] * bool(known.sampled)

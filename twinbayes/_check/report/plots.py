@@ -1,6 +1,6 @@
 """The figures of a result: the reference over the draws, and the chains themselves."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ import xarray as xr
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from twinbayes._check.report.elements import MOST_DENSITIES, Element, elements_of
-from twinbayes._check.report.findings import truth, worst_first
+from twinbayes._check.report.elements import Element, elements_of, pictured
+from twinbayes._check.report.findings import truth
+from twinbayes._check.report.order import Order, order_of
 from twinbayes._check.report.predictive_plots import predictive_figure
 from twinbayes._check.report.ranks import rank_curves
 from twinbayes._records.blocks import Figure
@@ -33,22 +34,27 @@ def result_figures(
     result: "Result", tree: xr.DataTree, stem: str
 ) -> tuple[list[Figure], list[Figure]]:
     """The pictures of the posterior, and the other plots. ``tree`` holds the overlays too."""
-    exact = arrays(tree, "exact")
+    order = order_of(result)
+    leading, others = pictured(result, order)
 
-    def worst(most: int, wanted: Callable[[Element], bool]) -> tuple[list[Element], str]:
-        return _chosen(filter(wanted, elements_of(result, tree)), most, result)
-
-    def continuous(element: Element) -> bool:
-        return np.ptp(element.draws) > 0 and (element.variable in exact or not element.whole)
+    def worst(wanted: Callable[[Element], bool]) -> tuple[list[Element], str]:
+        found = list(islice(filter(wanted, elements_of(result, order.worst)), _MOST_TRACES + 1))
+        note = f" These are the {_MOST_TRACES} furthest off." * (len(found) > _MOST_TRACES)
+        return found[:_MOST_TRACES], note
 
     with quiet(), styled():
         pictures = {
-            "posterior": _densities(*worst(MOST_DENSITIES, continuous), exact, truth(result)),
-            "states": _bars(result),
+            "posterior": _densities(
+                leading + others,
+                _on_choice(len(leading), len(others), order),
+                arrays(tree, "exact"),
+                truth(result),
+            ),
+            "states": _bars(result, order),
         }
         plots = {
-            "trace": _traces(*worst(_MOST_TRACES, lambda _: True), tree),
-            "rank": _ranks(*worst(_MOST_TRACES, lambda element: element.moving), result.level),
+            "trace": _traces(*worst(lambda _: True), tree),
+            "rank": _ranks(*worst(lambda element: element.moving), result.level),
             "predictive": predictive_figure(tree, result.labels),
         }
         return _saved(pictures, stem), _saved(plots, stem)
@@ -64,14 +70,17 @@ def _saved(drawn: dict[str, _Drawn], stem: str) -> list[Figure]:
     return figures
 
 
-def _chosen(ranked: Iterable[Element], most: int, result: "Result") -> tuple[list[Element], str]:
-    """Up to ``most`` of the elements, and a sentence on the choice."""
-    found = list(islice(ranked, most + 1))
-    if len(found) > most:
-        return found[:most], f" These are the {most} furthest off, worst first."
-    if result.source == "density" and len(found) > 1:
-        return found, " The worst come first."
-    return sorted(found, key=lambda element: element.place), ""
+def _on_choice(leading: int, others: int, order: Order) -> str:
+    """A sentence on which elements the opening picture shows."""
+    if not others:
+        return ""
+    worst = f"the furthest off of {len(order.rest):,}{' others' * bool(leading)}, worst first."
+    main = (
+        "The first is the main parameter"
+        if leading == 1
+        else f"The first {leading} are main parameters"
+    )
+    return f" {main}; then come {worst}" if leading else f" These are {worst}"
 
 
 def _panels(
@@ -141,14 +150,15 @@ def _histogram(element: Element, curve: Array | None) -> tuple[xr.DataArray, str
     return histogram, note
 
 
-def _bars(result: "Result") -> _Drawn:
-    rows = [row for row in result.rows if row.statistic == "probability"]
+def _bars(result: "Result", order: Order) -> _Drawn:
+    every = (row for name in order.leading + order.rest for row in order.rows[name])
+    rows = [row for row in every if row.statistic == "probability"]
     if not rows:
         return None
     name, note = truth(result), ""
-    if result.source == "density" or (len(rows) > _MOST_BARS and result.verdict == "fail"):
-        ranks = {element: rank for rank, element in enumerate(worst_first(result))}
-        rows, note = sorted(rows, key=lambda row: ranks[row.variable]), " The worst come first."
+    if len(rows) > _MOST_BARS and (result.source == "density" or result.verdict == "fail"):
+        rows = sorted(rows, key=lambda row: -abs(np.nan_to_num(row.z)))
+        note = " The worst come first."
     rows = rows[:_MOST_BARS]
     canvas, axis = figure(height=1.2 + 0.24 * len(rows))
     places = np.arange(len(rows))

@@ -4,9 +4,11 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 
 from twinbayes._records import netcdf, store
 from twinbayes._records.blocks import Block
@@ -14,7 +16,7 @@ from twinbayes._records.strict_json import number, strict
 from twinbayes._verdict.chains import Diagnostics
 from twinbayes._verdict.outcome import Check
 from twinbayes._verdict.table import TableRow
-from twinbayes.values import InputError
+from twinbayes.values import InputError, Reference
 from twinbayes.values.draws import arrays
 from twinbayes.values.estimate_json import decode_estimate, encode_estimate
 from twinbayes.values.exposition import Exposition, Step
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
+_REFERENCE = "reference.npz"
 _PLAIN_FIELDS = ("name", "description", "verdict", "reason", "level", "seed", "sampler", "versions")
 _ESTIMATES = ("exact_log_evidence", "log_evidence", "smc_log_evidence")
 
@@ -64,6 +67,8 @@ def contents(
             "expected": list(expected.get(name, ["pass"])),
             **encode_result(result),
             "exposition": result.exposition and strict(vars(result.exposition)),
+            "leading": list(result.leading),
+            "repeated": list(result.repeated),
         }
         for index, (name, result) in enumerate(results.items())
     ]
@@ -73,6 +78,15 @@ def contents(
     return store.Contents(header, page, files)
 
 
+def with_reference(contents: store.Contents, reference: Reference | None) -> store.Contents:
+    """With the file of a reference from a density. A twin's is worked out again from its case."""
+    if not (reference and reference.source == "density" and reference.landmarks):
+        return contents
+    file = store.archive(reference._stamped(reference._contents()))
+    header = {**contents.header, "reference_digest": hashlib.sha256(file).hexdigest()[:32]}
+    return store.Contents(header, contents.page, {**contents.parts, _REFERENCE: file})
+
+
 def restored[R: "Result"](build: type[R], saved: store.Saved, title: str | None) -> R:
     """The result of that title, or else the first, with the draws that it judged."""
     titles = [entry["title"] for entry in saved.header["results"]]
@@ -80,7 +94,9 @@ def restored[R: "Result"](build: type[R], saved: store.Saved, title: str | None)
         raise InputError(f"{saved.path} has no result {title or 'at all'!r}; it has {titles}.")
     index = 0 if title is None else titles.index(title)
     entry, path = saved.header["results"][index], saved.path / draws_file(index)
-    result = build(**decode_result(entry), idata=netcdf.read(path))
+    result = build(
+        **decode_result(entry), idata=_read_draws(path), reference=_read_reference(saved)
+    )
     digest = entry.get("draws_digest")
     if not (draws_digest(result) == digest if digest else _agree(result)):
         raise InputError(
@@ -131,6 +147,8 @@ def decode_result(entry: Mapping[str, Any]) -> dict[str, Any]:
         ),
         source=entry.get("source"),
         worst=tuple(entry.get("worst", ())),
+        leading=tuple(entry.get("leading", ())),
+        repeated=tuple(entry.get("repeated", ())),
         exposition=_decode_exposition(entry.get("exposition")),
     )
 
@@ -141,7 +159,36 @@ def _decode_exposition(entry: Mapping[str, Any] | None) -> Exposition | None:
     model, derivation, sampled = (
         tuple(Step(*step) for step in entry[name]) for name in ("model", "derivation", "sampled")
     )
-    return Exposition(model, derivation, entry["source"], entry["remark"], sampled)
+    source, remark, printed = entry["source"], entry["remark"], entry.get("printed", "")
+    return Exposition(model, derivation, source, remark, sampled, printed)
+
+
+def _read_reference(saved: store.Saved) -> Reference | None:
+    """The file can be large, so a folder may be passed on without it."""
+    path = saved.path / _REFERENCE
+    if "reference_digest" not in saved.header or not path.exists():
+        return None
+    if hashlib.sha256(path.read_bytes()).hexdigest()[:32] != saved.header["reference_digest"]:
+        raise InputError(
+            f"{path} is not the reference that {store.SUMMARY} was judged by: it is another run's, "
+            "or was changed. Put the right file back, or move it away."
+        )
+    return Reference.load(path)
+
+
+def _read_draws(path: Path) -> xr.DataTree:
+    try:
+        tree = netcdf.decode(path.read_bytes())
+    except (OSError, ValueError, KeyError):
+        raise InputError(
+            f"{path} is missing or damaged; run the check again. "
+            "`twinbayes report` shows what was found without the draws."
+        ) from None
+    if netcdf.VERSION not in tree.attrs:
+        raise InputError(f"{path} was not written by twinbayes; put the report's own file back.")
+    if tree.attrs[netcdf.VERSION] != netcdf.FORMAT_VERSION:
+        raise InputError(f"{path} is not in a format that this twinbayes reads; upgrade twinbayes.")
+    return tree
 
 
 def _agree(result: "Result") -> bool:
