@@ -23,9 +23,9 @@ def test_it_has_every_name_that_importing_the_package_finds(pages):
     headed = [re.split(r"^#+ `([\w.]+)`$", text, flags=re.M) for text in pages.values()]
     entries = {name: text for x in headed for name, text in zip(x[1::2], x[2::2], strict=True)}
     missing = []
-    for module in surface.modules().values():
+    for module in surface.PUBLIC:
         for name, described in surface.of_module(module).items():
-            full = f"{module.__name__}.{name}"
+            full = f"{module}.{name}"
             if full not in entries:
                 missing.append(full)
             elif not entries[full].lstrip().startswith("The same as"):
@@ -34,8 +34,7 @@ def test_it_has_every_name_that_importing_the_package_finds(pages):
                     for member in described.get("members", ())
                     if f"{full}.{member}" not in entries and f"    {member}" not in entries[full]
                 ]
-    # PyMC's metaclass adds rv_type to a distribution, so the source need not have it.
-    assert [name for name in missing if not name.endswith(".rv_type")] == []
+    assert missing == []
 
 
 def test_a_docstring_becomes_markdown():

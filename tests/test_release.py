@@ -1,15 +1,32 @@
 """Programs written against a release keep working: the public surface may only grow."""
 
-import importlib
+import inspect
 import json
+import pkgutil
+import re
 from pathlib import Path
 
 import pytest
 import surface
 
+from twinbayes._studies.catalogue import EXPERIMENTS
+
+ROOT = Path(__file__).parents[1]
+WHOLLY_PUBLIC = [
+    f"twinbayes{name}" for name in ("", ".cases", ".priors", ".reports", ".sampling", ".testing")
+]
 RELEASES = {
     path.stem: json.loads(path.read_text(encoding="utf-8"))
     for path in sorted((Path(__file__).parent / "data" / "releases").glob("*.json"))
+}
+
+# Each of these has its upgrade step in CHANGELOG.md.
+BROKEN_ON_PURPOSE = {
+    "Result: save: directory is gone",
+    "Result: save: folder is new and required",
+    "Calibration: save: directory is gone",
+    "Calibration: save: path is new and required",
+    "Audit: blocks is gone",
 }
 
 
@@ -49,9 +66,37 @@ def breaks(released, now):
     [(key, name) for key, found in RELEASES.items() for name in found["modules"]],
 )
 def test_a_released_module_keeps_its_names_and_arguments(release, name):
-    module, released = importlib.import_module(name), RELEASES[release]["modules"][name]
-    now = {x: surface.describe(getattr(module, x)) for x in released if hasattr(module, x)}
-    assert list(breaks(released, now)) == []
+    found = breaks(RELEASES[release]["modules"][name], surface.of_module(name))
+    assert set(found) - BROKEN_ON_PURPOSE == set()
+
+
+@pytest.mark.parametrize("name", surface.PUBLIC)
+def test_every_listed_name_exists_and_a_package_exports_no_other(name):
+    module, listed = pkgutil.resolve_name(name), surface.of_module(name)
+    if name in WHOLLY_PUBLIC:
+        exported = {x for x in module.__all__ if not inspect.ismodule(getattr(module, x))}
+        assert exported == listed.keys()
+
+
+def test_of_an_experiment_only_run_is_public():
+    listed = {name: x for name, x in surface.PUBLIC.items() if ".experiments." in name}
+    assert listed == {f"twinbayes.experiments.{name}": ["run"] for name in EXPERIMENTS}
+
+
+def test_the_manual_uses_nothing_that_is_not_listed():
+    public = {f"{module}.{x}" for module, names in surface.PUBLIC.items() for x in names}
+    pages = [x for x in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")] if "api" not in x.parts]
+    used = set()
+    for text in (page.read_text(encoding="utf-8") for page in pages):
+        used |= {f"twinbayes{path}" for path in re.findall(r"\btb((?:\.\w+)+)", text)}
+        for module, names in re.findall(r"^from (twinbayes\S*) import (.+)", text, re.M):
+            used |= {f"{module}.{name}" for name in names.split(", ")}
+
+    def listed(path):  # as a name, as a member of one, or as a module that holds one
+        return any(f"{path}.".startswith(f"{x}.") or x.startswith(f"{path}.") for x in public)
+
+    assert "twinbayes.check" in used
+    assert sorted(path for path in used if not listed(path)) == []
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -11,6 +11,7 @@ import twinbayes as tb
 from twinbayes._pymc import compile_density, graphs
 from twinbayes.testing import targets
 from twinbayes.testing._catalogue import TAGS
+from twinbayes.testing._contract import densities_agree
 
 LEVEL = 1e-4
 
@@ -67,7 +68,7 @@ def test_the_reference_is_of_the_model(name):
     draws = target.reference.draw((4, 1000), seed=1)
     tb.testing.assert_matches(target.reference, draws)
     if target.reference.log_density is not None:  # a family
-        tb.testing.densities_agree(tb.Case(name, lambda: target.model, lambda: target.reference))
+        densities_agree(tb.Case(name, lambda: target.model, lambda: target.reference))
         return
     flat = {key: x.reshape(-1, *x.shape[2:]) for key, x in draws.items()}
     score, count = largest_stein_score(target.model, flat)

@@ -9,6 +9,7 @@ from scipy import stats
 
 import twinbayes as tb
 from twinbayes import testing
+from twinbayes.testing import _contract
 
 COIN = tb.cases.coin(65, 35)
 RIGHT, WRONG = stats.beta(66, 36), stats.beta(60, 42)
@@ -40,15 +41,15 @@ def shifted(model):
 @pytest.mark.parametrize(
     ("case", "clause"),
     [
-        (broken(log_evidence=tb.Estimate(np.nan)), testing.evidence_is_stated),
-        (replace(COIN, improper=("theta",)), testing.evidence_is_stated),
-        (with_wrong("ppf"), testing.quantiles_invert_the_cdf),
-        (broken(sample=unseeded), testing.draws_are_repeatable),
-        (with_wrong("cdf"), testing.draws_follow_the_marginals),
-        (with_wrong("mean"), testing.draws_follow_the_marginals),
-        (with_wrong("std"), testing.draws_follow_the_marginals),
-        (broken(log_evidence=tb.Estimate(-4.6)), testing.densities_agree),
-        (replace(COIN, sampler=shifted), testing.mcmc_matches),
+        (broken(log_evidence=tb.Estimate(np.nan)), _contract.evidence_is_stated),
+        (replace(COIN, improper=("theta",)), _contract.evidence_is_stated),
+        (with_wrong("ppf"), _contract.quantiles_invert_the_cdf),
+        (broken(sample=unseeded), _contract.draws_are_repeatable),
+        (with_wrong("cdf"), _contract.draws_follow_the_marginals),
+        (with_wrong("mean"), _contract.draws_follow_the_marginals),
+        (with_wrong("std"), _contract.draws_follow_the_marginals),
+        (broken(log_evidence=tb.Estimate(-4.6)), _contract.densities_agree),
+        (replace(COIN, sampler=shifted), _contract.mcmc_matches),
     ],
 )
 def test_each_clause_finds_its_fault(case, clause):
@@ -89,12 +90,12 @@ def case_of(distribution, *, mean_off_by=0.0, sd_times=1.0):
     ids=lambda x: getattr(getattr(x, "dist", None), "name", x),
 )
 def test_right_moments_pass_and_wrong_ones_fail_whatever_the_tails(distribution, error):
-    testing.draws_follow_the_marginals(case_of(distribution))
+    _contract.draws_follow_the_marginals(case_of(distribution))
     for factor in (1 - error, 1 + error):
         with pytest.raises(AssertionError, match="The sd of x is given as"):
-            testing.draws_follow_the_marginals(case_of(distribution, sd_times=factor))
+            _contract.draws_follow_the_marginals(case_of(distribution, sd_times=factor))
     with pytest.raises(AssertionError, match="The mean of x is given as"):
-        testing.draws_follow_the_marginals(case_of(distribution, mean_off_by=error))
+        _contract.draws_follow_the_marginals(case_of(distribution, mean_off_by=error))
 
 
 def test_a_fit_is_asserted_with_its_model():

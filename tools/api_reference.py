@@ -1,12 +1,12 @@
 """Write docs/api from the docstrings: ``make api``. It reads the source and imports none of it.
 
-A package's public names are those of its ``__init__.pyi``, or else of its ``__all__``. A module
-that has neither makes public all that it defines with no leading underscore.
+The public names are those of ``public.toml``.
 """
 
 import ast
 import re
 import textwrap
+import tomllib
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
@@ -16,7 +16,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "api"
 BESIDE_THE_PACKAGE = ("analytic", "models", "experiments")
-NOT_LISTED_BY_THE_PACKAGE = ("evidence", "reports", "tables", "values", "experiments")
+PUBLIC = tomllib.loads((ROOT / "tools" / "public.toml").read_text(encoding="utf-8"))
 LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns", "See Also")
 NOTICE = "<!-- Made from the docstrings by `make api`. Edit those, and not this file. -->"
 
@@ -30,9 +30,7 @@ class Definition(NamedTuple):
 
 def pages() -> dict[str, str]:
     """The text of each file of the reference."""
-    listed = [x.module for x in public("twinbayes").values() if x.node is None]
-    others = [f"twinbayes.{name}" for name in NOT_LISTED_BY_THE_PACKAGE]
-    packages = ["twinbayes", *sorted(x for x in listed + others if x.count(".") == 1)]
+    packages = list(dict.fromkeys(".".join(x.split(".")[:2]) for x in PUBLIC))
     shown: dict[Definition, str] = {}
     found = {_page(x): [f"# `{x}`", NOTICE, *_module(x, shown)] for x in packages}
     rows = [f"| [`{x}`]({_page(x)}) | {_summary(_tree(x))} |" for x in packages]
@@ -43,17 +41,9 @@ def pages() -> dict[str, str]:
 
 def public(module: str) -> dict[str, Definition]:
     """Each public name of a module, and where it is defined."""
-    if module == "twinbayes.experiments":
-        scripts = sorted(_path(module).parent.glob("[!_]*.py"))
-        return {x.stem: Definition(f"{module}.{x.stem}") for x in scripts}
-    bound = _bound(module)
-    if "__all__" in bound:
-        names = ast.literal_eval(bound["__all__"].value)
-    elif _path(module).with_suffix(".pyi").exists():
-        names = sorted(bound, key=str.lower)
-    else:
-        names = [name for name, node in bound.items() if not isinstance(node, ast.ImportFrom)]
-    return {name: _find(module, name) for name in names if not name.startswith("_")}
+    below = [x.removeprefix(f"{module}.") for x in PUBLIC if x.startswith(f"{module}.")]
+    children = {x: Definition(f"{module}.{x}") for x in (x.partition(".")[0] for x in below)}
+    return {name: _find(module, name) for name in PUBLIC.get(module, ())} | children
 
 
 def markdown(docstring: str | None) -> str:
@@ -184,6 +174,8 @@ def _names(body: list[ast.stmt]) -> dict[str, ast.stmt]:
 
 def _path(module: str) -> Path:
     parts = module.split(".")
+    if len(parts) == 2 and parts[1] in _bound("twinbayes"):  # tb.penalties lives elsewhere
+        parts = _find(*parts).module.split(".")
     path = ROOT.joinpath(*(parts[1:] if parts[1:] and parts[1] in BESIDE_THE_PACKAGE else parts))
     return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 

@@ -1,7 +1,6 @@
 """Is this Bayesian computation right?
 
-The names in ``__all__`` (listed in ``__init__.pyi``) are the public interface. They load on first
-use, so a closed form never waits for PyMC.
+Names load on first use, so a closed form never waits for PyMC.
 """
 
 import lazy_loader

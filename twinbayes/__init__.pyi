@@ -5,6 +5,8 @@ from . import priors as priors
 from . import sampling as sampling
 from . import testing as testing
 from ._audit.audit import audit as audit
+from ._audit.result import Audit as Audit
+from ._calibrate.result import Calibration as Calibration
 from ._calibrate.simulation_based import calibrate as calibrate
 from ._check.checking import check as check
 from ._check.comparison import compare as compare
@@ -12,6 +14,7 @@ from ._check.result import Result as Result
 from ._load import load as load
 from ._reference.quadrature import quadrature as quadrature
 from ._reference.reference import reference as reference
+from ._sensitivity.curve import Curve as Curve
 from ._sensitivity.curve import sensitivity as sensitivity
 from .analytic import penalties as penalties
 from .cases import selection as selection

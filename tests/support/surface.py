@@ -1,32 +1,34 @@
-"""The public surface as plain data: names, their arguments, and the commands' flags.
+"""The public surface as plain data: the listed names' arguments, and the commands' flags.
 
 Run this file to print today's surface, which is how a release's file in ``tests/data`` is made.
 """
 
 import dataclasses
-import importlib
 import inspect
 import json
-from types import ModuleType
+import pkgutil
+import tomllib
+from pathlib import Path
 
 import typer
 
 from twinbayes._cli import app
 
-PACKAGES = ("", ".analytic", ".models", ".cases", ".priors", ".reports", ".tables", ".evidence")
-WITH_ALL = (".sampling", ".testing", ".values")
+LIST = Path(__file__).parents[2] / "tools" / "public.toml"
+PUBLIC = tomllib.loads(LIST.read_text(encoding="utf-8"))
+# Only twinbayes makes these, so their constructors are not promised.
+RETURNED = ("Result", "Audit", "Calibration", "Curve", "Target")
 
 
-def of_module(module):
-    """Every public name that the module lists, or else defines."""
-    listed = getattr(module, "__all__", None)
-    names = listed or [name for name in vars(module) if _defines(module, name)]
-    return {name: describe(getattr(module, name)) for name in sorted(names)}
+def of_module(name):
+    """Each of its listed names, described."""
+    module = pkgutil.resolve_name(name)
+    return {x: describe(getattr(module, x)) for x in PUBLIC.get(name, ())}
 
 
 def describe(thing):
     """A callable's parameters, and a class's members too."""
-    if inspect.isfunction(thing):
+    if inspect.isfunction(thing) or inspect.ismethod(thing):
         return {"parameters": parameters(thing)}
     if not inspect.isclass(thing):
         return {}
@@ -37,8 +39,10 @@ def describe(thing):
         for name in sorted(own.union(fields))
         if not name.startswith("_")
     }
-    built = not issubclass(thing, Exception) and not getattr(thing, "_is_protocol", False)
-    return {"members": members} | ({"parameters": parameters(thing)} if built else {})
+    unbuilt = issubclass(thing, Exception) or getattr(thing, "_is_protocol", False)
+    if unbuilt or thing.__name__ in RETURNED:
+        return {"members": members}
+    return {"members": members, "parameters": parameters(thing)}
 
 
 def parameters(function):
@@ -65,16 +69,6 @@ def commands(command=None, path="twinbayes"):
     return found
 
 
-def modules():
-    """The public packages, the modules that they list, and the experiments."""
-    from twinbayes._studies.catalogue import EXPERIMENTS
-
-    names = [*PACKAGES, *WITH_ALL, *(f".experiments.{name}" for name in EXPERIMENTS)]
-    packages = [importlib.import_module(f"twinbayes{name}") for name in names]
-    listed = [getattr(x, name) for x in packages for name in getattr(x, "__all__", ())]
-    return {x.__name__: x for x in packages + listed if isinstance(x, ModuleType)}
-
-
 def _default(parameter):
     if parameter.default is parameter.empty:
         return "required"
@@ -82,19 +76,10 @@ def _default(parameter):
     return repr(parameter.default) if plain else "optional"
 
 
-def _defines(module, name):
-    value = getattr(module, name)
-    if name.startswith("_") or isinstance(value, ModuleType):
-        return False
-    if name.isupper():
-        return f"\n{name} " in inspect.getsource(module)
-    return getattr(value, "__module__", None) == module.__name__
-
-
 def _is_ours(cls):
     return cls.__module__.startswith("twinbayes")
 
 
 if __name__ == "__main__":
-    surface = {name: of_module(module) for name, module in sorted(modules().items())}
+    surface = {name: of_module(name) for name in PUBLIC}
     print(json.dumps({"modules": surface, "commands": commands()}, indent=1))

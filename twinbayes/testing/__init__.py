@@ -14,12 +14,6 @@ from twinbayes.testing._assertions import (
 )
 from twinbayes.testing._catalogue import targets
 from twinbayes.testing._contract import CONTRACT, check_case, contract_tests
-from twinbayes.testing._contract import densities_agree as densities_agree
-from twinbayes.testing._contract import draws_are_repeatable as draws_are_repeatable
-from twinbayes.testing._contract import draws_follow_the_marginals as draws_follow_the_marginals
-from twinbayes.testing._contract import evidence_is_stated as evidence_is_stated
-from twinbayes.testing._contract import mcmc_matches as mcmc_matches
-from twinbayes.testing._contract import quantiles_invert_the_cdf as quantiles_invert_the_cdf
 from twinbayes.testing._target import Target
 
 __all__ = [
