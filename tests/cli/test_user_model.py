@@ -49,9 +49,21 @@ def test_a_right_fit_passes_and_a_wrong_one_fails(run):
         stats.norm.logpdf(2, 0, 2**0.5), abs=1e-3
     )
     tb.reference(load(Path("mine.py")), improper=["mu"], seed=1).save("reference.npz")
-    done = run(f"{line} --draws wrong.nc --reference reference.npz")
+    done = run(f"{line} --draws wrong.nc --reference reference.npz --right-draws mended.nc")
     assert done.status == 1, done.err
     assert "FAIL" in done.out
+    mended = xr.load_datatree("mended.nc")
+    assert list(mended.observed_data["y"]) == [1, 3]
+    again = run(f"{line} --draws mended.nc --reference reference.npz --right-draws mended.nc")
+    assert again.status == 0, again.out
+
+
+def test_the_right_draws_never_replace_a_fit(run):
+    write_fit("fit.nc", 0)
+    before = Path("fit.nc").read_bytes()
+    done = run("check model mine.py --draws fit.nc --right-draws fit.nc")
+    assert (done.status, Path("fit.nc").read_bytes()) == (2, before)
+    assert "holds something else" in done.err
 
 
 @pytest.mark.slow

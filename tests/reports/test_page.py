@@ -14,7 +14,15 @@ import twinbayes as tb
 from twinbayes._check.report.order import order_of
 from twinbayes._check.report.ranks import rank_curves
 from twinbayes._records import render
-from twinbayes._records.blocks import Banner, Figure, Heading, Model, Tabular, Text, to_error
+from twinbayes._records.blocks import (
+    Banner,
+    Figure,
+    Heading,
+    ModelStatement,
+    Tabular,
+    Text,
+    to_error,
+)
 from twinbayes._records.glossary import explained
 from twinbayes.reports import Study, figure, store
 from twinbayes.reports.document import Report
@@ -45,7 +53,7 @@ def kinds(report):
 
 
 def test_a_check_opens_with_the_question_the_verdict_the_picture_and_the_model(report):
-    assert kinds(report)[:5] == [Text, Banner, Figure, Heading, Model]
+    assert kinds(report)[:5] == [Text, Banner, Figure, Heading, ModelStatement]
     assert "?" in report.blocks[0].text
     assert Heading("Predictions") in report.blocks
 
@@ -117,8 +125,8 @@ def test_an_experiment_opens_with_its_chosen_figure_and_shows_each_kind_of_model
     report = study.report("Title", "Why?")
     assert kinds(report)[:3] == [Text, Banner, Figure]
     assert report.blocks[2].file == "second.png"
-    assert kinds(report).count(Model) == 1
-    assert kinds(report).index(Model) < kinds(report).index(Tabular)
+    assert kinds(report).count(ModelStatement) == 1
+    assert kinds(report).index(ModelStatement) < kinds(report).index(Tabular)
     assert Heading("second") not in report.blocks
 
 
@@ -157,7 +165,7 @@ def test_a_model_of_ones_own_is_shown_beside_the_one_that_the_reference_solves()
     with pm.Model() as model:
         pm.Binomial("heads", 100, pm.Uniform("theta"), observed=65)
     result = tb.check(COIN, model=model, sampler=exact_draws, seed=1)
-    own, theirs = (x.exposition for x in Report.of(result).blocks if isinstance(x, Model))
+    own, theirs = (x.exposition for x in Report.of(result).blocks if isinstance(x, ModelStatement))
     assert "Uniform" in own.model[0].formula
     assert (theirs.derivation, theirs.source) == (COIN.exposition.derivation, "")
 

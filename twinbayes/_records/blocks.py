@@ -113,7 +113,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelStatement:
     """A model set out in full. A ``folded`` one shows only its title until it is opened."""
 
     title: str
@@ -122,7 +122,7 @@ class Model:
     folded: bool = False
 
 
-type Block = Heading | Text | Claim | Banner | Tabular | Figure | Model
+type Block = Heading | Text | Claim | Banner | Tabular | Figure | ModelStatement
 
 
 def cell(value: Any) -> str:

@@ -8,7 +8,16 @@ from urllib.parse import quote
 import jinja2
 
 from twinbayes._records import escaping, typeset
-from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
+from twinbayes._records.blocks import (
+    Banner,
+    Block,
+    Claim,
+    Figure,
+    Heading,
+    ModelStatement,
+    Tabular,
+    Text,
+)
 from twinbayes._records.exposition import Step, as_latex
 
 MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
@@ -45,11 +54,11 @@ def _markdown(block: Block) -> str:
             return f"![{escaping.markdown(caption)}]({file})\n\n*{_prose(caption)}*"
         case Tabular():
             return _markdown_table(block)
-        case Model():
+        case ModelStatement():
             return _markdown_model(block)
 
 
-def _markdown_model(block: Model) -> str:
+def _markdown_model(block: ModelStatement) -> str:
     shown = block.exposition
     lines = [
         f"& {formula}" + (f" && {as_latex(words)}" if words else "") + r" \\"

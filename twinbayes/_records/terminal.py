@@ -8,7 +8,16 @@ from rich import table as rich_table
 from rich import text as rich_text
 from rich.console import Console, RenderableType
 
-from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Tabular, Text
+from twinbayes._records.blocks import (
+    Banner,
+    Block,
+    Claim,
+    Figure,
+    Heading,
+    ModelStatement,
+    Tabular,
+    Text,
+)
 from twinbayes._records.escaping import printable
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
@@ -42,7 +51,7 @@ def _renderable(block: Block) -> RenderableType:
             return _text(f"{verdict.upper()}: ", f"bold {COLOURS[verdict]}") + _text(text)
         case Figure(file, caption):
             return _text(f"{file}: {caption}", "dim")
-        case Model(title, exposition):
+        case ModelStatement(title, exposition):
             lines = (exposition.printed or exposition.source).splitlines()
             return rich_text.Text("\n").join([_text(title, "bold"), *map(_text, lines)])
         case Tabular():

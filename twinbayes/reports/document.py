@@ -9,7 +9,7 @@ from typing import Self
 
 from twinbayes._check.report import findings, page
 from twinbayes._check.result import Result
-from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, Model, Text
+from twinbayes._records.blocks import Banner, Block, Claim, Figure, Heading, ModelStatement, Text
 from twinbayes._records.glossary import explained
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict.outcome import Verdict
@@ -92,9 +92,9 @@ class Report:
         return cls(title, verdict, seed, explained(blocks), results, expected=expected)
 
 
-def _kinds_of_model(results: dict[str, Result]) -> list[Model]:
+def _kinds_of_model(results: dict[str, Result]) -> list[ModelStatement]:
     """Each kind of model once. Those that differ only in their numbers are of one kind."""
-    kinds: dict[object, tuple[Model, list[str]]] = {}
+    kinds: dict[object, tuple[ModelStatement, list[str]]] = {}
     for title, result in results.items():
         for model in page.models_of(result):
             shown = model.exposition
@@ -104,7 +104,7 @@ def _kinds_of_model(results: dict[str, Result]) -> list[Model]:
     return [_titled(model, *titles) for model, titles in kinds.values()]
 
 
-def _titled(model: Model, check: str, *alike: str) -> Model:
+def _titled(model: ModelStatement, check: str, *alike: str) -> ModelStatement:
     others = "; ".join(alike) if len(alike) <= _MOST_NAMED else f"{len(alike)} more checks"
     also = f"With other numbers, it is also the model of: {others}." * bool(alike)
     title = f"{check}, {model.title.lower()}" if model.title else check

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _FEWEST_OTHERS = 4  # panels for the worst of those that do not lead
 
 
-class Element(NamedTuple):
+class ElementDraws(NamedTuple):
     """One column of a variable. ``draws`` has shape (chain, draw)."""
 
     name: str
@@ -36,7 +36,7 @@ class Element(NamedTuple):
         return bool(np.all(self.draws % 1 == 0))
 
 
-def elements_of(result: "Result", names: Iterable[str]) -> Iterator[Element]:
+def elements_of(result: "Result", names: Iterable[str]) -> Iterator[ElementDraws]:
     """Those of the ``names`` that have finite draws. Only as many are read as are asked for."""
     # As derived ones they are only named, and spared the diagnostics of a check.
     every = result.variables
@@ -46,14 +46,14 @@ def elements_of(result: "Result", names: Iterable[str]) -> Iterator[Element]:
         variable, column = columns[name]
         draws = variable.columns[..., column].astype(float)
         if np.isfinite(draws).all():
-            yield Element(name, variable.name, column, draws)
+            yield ElementDraws(name, variable.name, column, draws)
 
 
-def pictured(result: "Result", order: Order) -> tuple[list[Element], list[Element]]:
+def pictured(result: "Result", order: Order) -> tuple[list[ElementDraws], list[ElementDraws]]:
     """The continuous elements of the opening picture: the leading ones, and the worst others."""
     discrete = {name for name, rows in order.rows.items() if rows[0].statistic == "probability"}
 
-    def first(names: list[str], most: int) -> list[Element]:
+    def first(names: list[str], most: int) -> list[ElementDraws]:
         elements = elements_of(result, (name for name in names if name not in discrete))
         return list(islice((x for x in elements if np.ptp(x.draws) and not x.whole), most))
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtri
 
-from twinbayes._check.report.order import order_of
+from twinbayes._check.report.order import AT_A_GLANCE, order_of
 from twinbayes._records.blocks import Banner, Block, Tabular, Text, optional, to_error
 from twinbayes._verdict.evidence import joint_error
 from twinbayes._verdict.outcome import SCOPE, Check, Verdict
@@ -38,7 +39,13 @@ def details(result: "Result", most: int) -> list[Block]:
         f"seed {result.seed}, level {result.level:g}. Smallest ESS {health.ess:.0f}, "
         f"largest R-hat {health.r_hat:.3f}, {health.divergences} divergences."
     )
-    return [*_values(result, most), Text(run), *_checks(result), *_evidence(result)]
+    checks = [check for check in result.checks.values() if check.outcome != "skipped"]
+    if len(checks) == 1 and checks[0].detail in result.reason:  # the verdict has said it all
+        p_value = _p_value(checks[0])
+        said: list[Block] = [Text(run + f" The verdict's p-value is {p_value}." * bool(p_value))]
+    else:
+        said = [Text(run), _checks(checks, result.reason)]
+    return [*_values(result, most), *said, *_evidence(result)]
 
 
 def question(result: "Result") -> str:
@@ -86,19 +93,12 @@ def overview(
     return Tabular("PyMC against the reference", header, cells)
 
 
-def _checks(result: "Result") -> list[Block]:
-    """Those that apply. If that is one, and the verdict has stated it, it needs no table."""
-    checks = [x for x in result.checks.values() if x.outcome != "skipped"]
-    stated = [x for x in checks if x.outcome != "skipped" and x.detail in result.reason]
-    if len(checks) == 1 and stated:
-        p_value = _p_value(checks[0])
-        return [Text(f"The p-value of the draws against the reference is {p_value}.")] * bool(
-            p_value
-        )
+def _checks(checks: list[Check], reason: str) -> Tabular:
     rows = [
-        [x.name, x.outcome, _p_value(x), "As above." if x in stated else x.detail] for x in checks
+        [x.name, x.outcome, _p_value(x), "As above." if x.detail in reason else x.detail]
+        for x in checks
     ]
-    return [Tabular("The checks", ["Check", "Outcome", "p", "Finding"], rows)]
+    return Tabular("The checks", ["Check", "Outcome", "p", "Finding"], rows)
 
 
 def _p_value(check: Check) -> str:
@@ -123,6 +123,13 @@ def _values(result: "Result", most: int) -> list[Block]:
             tables.append(_summaries(caption + cut, continuous, name))
         if states:
             tables.append(_states(f"{caption}{cut}: their states", states, name, 2 * most))
+    if len(order.rest) > AT_A_GLANCE:
+        count = sum(len(order.rows[element]) for element in order.rest)
+        chance = (
+            f"These are the worst of {count:,} comparisons. By chance alone, the largest error of "
+            f"so many is about {-ndtri(1 / (2 * count + 2)):.1f} se."
+        )
+        tables.append(Text(chance, note=True))
     return tables
 
 
@@ -185,10 +192,18 @@ def _evidence(result: "Result") -> list[Block]:
     notes = [warning for estimate, _ in found.values() for warning in estimate.warnings]
     if improper := next((e.improper for e, _ in found.values() if e.improper), ()):
         notes.append(f"The flat prior on {', '.join(improper)} counts as density 1.")
-    header = ["Route", "Value", "Error", "Error / se"][: 4 if len(rows) > 1 else 2]
-    caption = "The log evidence by each route, in nats"
-    table = Tabular(caption, header, [row[: len(header)] for row in rows])
-    return [table, Text(" ".join(dict.fromkeys(notes)))] if notes else [table] * bool(rows)
+    remarks = [Text(" ".join(dict.fromkeys(notes)))] * bool(notes)
+    if len(rows) > 1:
+        header = ["Route", "Value", "Error", "Error / se"]
+        return [Tabular("The log evidence by each route, in nats", header, rows), *remarks]
+    sentences = [
+        Text(
+            f"The log evidence is {value} nats ({estimate.method}{', not reliable' * (not estimate.reliable)})."
+        )
+        for estimate, other in found.values()
+        if (value := _beside(estimate, other))
+    ]
+    return [*sentences, *remarks]
 
 
 def _second_estimate(result: "Result") -> Estimate | None:

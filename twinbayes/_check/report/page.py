@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from twinbayes._check.report import findings
-from twinbayes._records.blocks import Block, Figure, Heading, Model, Text
+from twinbayes._records.blocks import Block, Figure, Heading, ModelStatement, Text
 from twinbayes._records.glossary import explained
 from twinbayes.values.exposition import Exposition
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_ELEMENTS = 100  # in a table, most of them folded away; summary.json has them all
 
 
-class Parts(NamedTuple):
+class Sections(NamedTuple):
     """What a page shows of one result."""
 
     question: Text
@@ -45,7 +45,7 @@ def of_result(result: "Result", extra: Sequence[Block] = ()) -> tuple["Result", 
     return result, f"Check of {result.name}", explained(blocks)
 
 
-def illustrated(result: "Result", stem: str) -> tuple["Result", Parts]:
+def illustrated(result: "Result", stem: str) -> tuple["Result", Sections]:
     """The result with its overlays, and its findings with their figures."""
     # Imported here so that reading a saved report does not wait for Matplotlib.
     from twinbayes._check.report.overlays import with_overlays
@@ -55,7 +55,7 @@ def illustrated(result: "Result", stem: str) -> tuple["Result", Parts]:
     pictures, plots = result_figures(result, tree, stem)
     question = Text(f"{findings.question(result)} {result.description}".strip())
     tables = findings.details(result, _MOST_ELEMENTS)
-    return replace(result, idata=tree), Parts(
+    return replace(result, idata=tree), Sections(
         question, findings.verdict(result), pictures, tables, plots
     )
 
@@ -73,22 +73,22 @@ def with_own_formulas(result: "Result") -> "Result":
     return replace(result, exposition=replace(known, sampled=formulas_of(result._density.model)))
 
 
-def models_of(result: "Result") -> list[Model]:
+def models_of(result: "Result") -> list[ModelStatement]:
     """The model that was sampled, and the reference's if that is another."""
     known = result.exposition or Exposition(())
     lead = "These formulas are read off the PyMC model."
     if any(re.search(r"\bf\(", step.formula) for step in known.sampled):
         lead += " Each f(…) stands for a function that is not written out."
-    own = Model("", Exposition(known.sampled), lead)
+    own = ModelStatement("", Exposition(known.sampled), lead)
     if known.printed:
-        printed = Model("", Exposition((), printed=known.printed))
+        printed = ModelStatement("", Exposition((), printed=known.printed))
         return [
             printed,
             *[replace(own, title="In full, with its Potentials")] * bool(known.sampled),
         ]
     if known.model and known.sampled:
-        return [replace(own, title="As sampled"), Model("As the reference has it", known)]
-    return [Model("", known)] if known.model else [own] * bool(known.sampled)
+        return [replace(own, title="As sampled"), ModelStatement("As the reference has it", known)]
+    return [ModelStatement("", known)] if known.model else [own] * bool(known.sampled)
 
 
 def section(title: str, blocks: Sequence[Block]) -> list[Block]:

@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from twinbayes._check.report.elements import Element, elements_of, pictured
+from twinbayes._check.report.elements import ElementDraws, elements_of, pictured
 from twinbayes._check.report.findings import truth
 from twinbayes._check.report.order import Order, order_of
 from twinbayes._check.report.predictive_plots import predictive_figure
@@ -37,7 +37,7 @@ def result_figures(
     order = order_of(result)
     leading, others = pictured(result, order)
 
-    def worst(wanted: Callable[[Element], bool]) -> tuple[list[Element], str]:
+    def worst(wanted: Callable[[ElementDraws], bool]) -> tuple[list[ElementDraws], str]:
         found = list(islice(filter(wanted, elements_of(result, order.worst)), _MOST_TRACES + 1))
         note = f" These are the {_MOST_TRACES} furthest off." * (len(found) > _MOST_TRACES)
         return found[:_MOST_TRACES], note
@@ -74,17 +74,15 @@ def _on_choice(leading: int, others: int, order: Order) -> str:
     """A sentence on which elements the opening picture shows."""
     if not others:
         return ""
-    worst = f"the furthest off of {len(order.rest):,}{' others' * bool(leading)}, worst first."
-    main = (
-        "The first is the main parameter"
-        if leading == 1
-        else f"The first {leading} are main parameters"
-    )
-    return f" {main}; then come {worst}" if leading else f" These are {worst}"
+    which = "the" if others == len(order.rest) else f"{others} of the {len(order.rest):,}"
+    if not leading:
+        return f" These are {which} parameters, worst first."
+    main = "main parameter" if leading == 1 else f"{leading} main parameters"
+    return f" After the {main} come {which} others, worst first."
 
 
 def _panels(
-    plot: Any, elements: Sequence[Element], columns: int, height: float, **options: Any
+    plot: Any, elements: Sequence[ElementDraws], columns: int, height: float, **options: Any
 ) -> tuple[Any, list[Any]]:
     """Run an ArviZ plot under neutral names, and then title the panels with the real ones."""
     draws = as_dataset({f"v{i}": element.draws for i, element in enumerate(elements)})
@@ -101,7 +99,9 @@ def _panels(
     return axes[0].figure, axes
 
 
-def _densities(shown: Sequence[Element], note: str, exact: dict[str, Array], name: str) -> _Drawn:
+def _densities(
+    shown: Sequence[ElementDraws], note: str, exact: dict[str, Array], name: str
+) -> _Drawn:
     if not shown:
         return None
     curves = [exact[e.variable][..., e.column] if e.variable in exact else None for e in shown]
@@ -128,7 +128,7 @@ def _densities(shown: Sequence[Element], note: str, exact: dict[str, Array], nam
     return canvas, f"The {name} posterior density over a histogram of the draws.{note}"
 
 
-def _histogram(element: Element, curve: Array | None) -> tuple[xr.DataArray, str]:
+def _histogram(element: ElementDraws, curve: Array | None) -> tuple[xr.DataArray, str]:
     """On the exact density's scale, without any point mass; and a note on such a mass."""
     draws, note = element.draws.ravel(), ""
     values, counts = np.unique(draws, return_counts=True)
@@ -170,7 +170,7 @@ def _bars(result: "Result", order: Order) -> _Drawn:
     return canvas, f"The {name} probabilities of the states over their shares of the draws.{note}"
 
 
-def _traces(shown: Sequence[Element], note: str, tree: xr.DataTree) -> _Drawn:
+def _traces(shown: Sequence[ElementDraws], note: str, tree: xr.DataTree) -> _Drawn:
     if not shown:
         return None
     diverging, groups = arrays(tree, "sample_stats").get("diverging"), {}
@@ -182,7 +182,7 @@ def _traces(shown: Sequence[Element], note: str, tree: xr.DataTree) -> _Drawn:
     return canvas, f"The draws in their order, one colour a chain.{note}"
 
 
-def _ranks(shown: Sequence[Element], note: str, level: float) -> _Drawn:
+def _ranks(shown: Sequence[ElementDraws], note: str, level: float) -> _Drawn:
     if not shown or len(shown[0].draws) < 2:
         return None
     canvas, axes = figure(columns=len(shown), height=2.2, squeeze=False)
