@@ -123,7 +123,7 @@ def _values(result: "Result", most: int) -> list[Block]:
             tables.append(_summaries(caption + cut, continuous, name))
         if states:
             tables.append(_states(f"{caption}{cut}: their states", states, name, 2 * most))
-    if len(order.rest) > AT_A_GLANCE:
+    if len(order.rest) > AT_A_GLANCE and result.source:
         count = sum(len(order.rows[element]) for element in order.rest)
         chance = (
             f"These are the worst of {count:,} comparisons. By chance alone, the largest error of "
@@ -196,14 +196,11 @@ def _evidence(result: "Result") -> list[Block]:
     if len(rows) > 1:
         header = ["Route", "Value", "Error", "Error / se"]
         return [Tabular("The log evidence by each route, in nats", header, rows), *remarks]
-    sentences = [
-        Text(
-            f"The log evidence is {value} nats ({estimate.method}{', not reliable' * (not estimate.reliable)})."
-        )
-        for estimate, other in found.values()
-        if (value := _beside(estimate, other))
-    ]
-    return [*sentences, *remarks]
+    for estimate, other in found.values():
+        if value := _beside(estimate, other):
+            method = estimate.method + ", not reliable" * (not estimate.reliable)
+            return [Text(f"The log evidence is {value} nats ({method})."), *remarks]
+    return remarks
 
 
 def _second_estimate(result: "Result") -> Estimate | None:
