@@ -127,6 +127,7 @@ def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -
         log_density=log_density,
         sample=Resampler({"theta": theta}, weights),
         cdf_error=marginal.cdf_error,
+        effective_draws=1 / np.sum(weights**2),
         mle=categorical.mle(counts),
         predictive=predictive,
     )
