@@ -23,7 +23,7 @@ from twinbayes._check.comparison import (
 from twinbayes._check.result import Result
 from twinbayes._normalisation.potentials import roles
 from twinbayes._pymc import compile_density
-from twinbayes._pymc.conversion import as_pymc, is_model
+from twinbayes._pymc.conversion import as_pymc, is_model, not_a_model
 from twinbayes._runtime.quiet import quiet
 from twinbayes.cases.case import Case
 from twinbayes.sampling._pymc import smc_log_evidence
@@ -31,6 +31,7 @@ from twinbayes.values import InputError, Reference, validate
 from twinbayes.values.draws import label_elements
 
 
+@quiet()
 def check(
     case: Any,
     *,
@@ -168,9 +169,7 @@ def _as_case(case: Any) -> Case:
         return case
     if is_model(case):
         return Case(getattr(case, "name", "") or "model", build=lambda: case)
-    raise InputError(
-        f"case is a {type(case).__name__}; give a pm.Model, a Bambi model, or one from tb.cases."
-    )
+    raise not_a_model("case", case, ", or one from tb.cases")
 
 
 def _as_reference(given: Any, case: Case) -> Reference | None:

@@ -21,7 +21,7 @@ from twinbayes._runtime.versions import versions
 from twinbayes._verdict import advice, table
 from twinbayes._verdict.funnels import find_funnels
 from twinbayes._verdict.health import diagnose
-from twinbayes._verdict.identity import TAUTOLOGY, check_identity
+from twinbayes._verdict.identity import FIRST_FORMAT, TAUTOLOGY, check_identity
 from twinbayes._verdict.outcome import Check, decide, sentences
 from twinbayes._verdict.variables import Variable, require_shape, variables_of
 from twinbayes.values import InputError, Reference
@@ -66,7 +66,7 @@ def check(
                 else None
             )
             return replace(result, log_evidence=estimate, _density=density)
-    estimate = reference.log_evidence if identity is TAUTOLOGY else None
+    estimate = reference.log_evidence if identity in (TAUTOLOGY, FIRST_FORMAT) else None
     checks = ModelChecks(identity, _NO_SECOND_ESTIMATE, estimate)
     return judge(reference, tree, density, settings, checks)
 

@@ -29,6 +29,7 @@ from twinbayes._normalisation.corrections import Correction
 from twinbayes._normalisation.cut_priors import find_cuts
 from twinbayes._normalisation.potentials import Roles
 from twinbayes._pymc import Density
+from twinbayes._pymc.bambi_priors import priors_of
 from twinbayes.values import Array, Estimate, Point
 from twinbayes.values.findings import Finding, annotate
 
@@ -118,6 +119,7 @@ def correct(
     failed, tried = (int(integral.diagnostics.get(key, 0)) for key in ("undefined", "evaluations"))
     findings = [
         *potential_terms.undeclared(model, declared.potentials),
+        *priors_of(model).dropped,
         *(x.finding for x in corrections),
         *(finding for term in terms for finding in term.findings),
         *(finding for x in priors + seen for finding in count_bounds.findings(x)),
@@ -131,6 +133,7 @@ def correct(
         value=integral.value - log_prior_mass,
         se=math.hypot(integral.se, rounding, *(x.se for x in corrections)),
         improper=flat,
+        priors=priors_of(model).terms,
         data=data and replace(data, measure=likelihoods.measure_of(terms)),
         diagnostics={**integral.diagnostics, "log_prior_mass": log_prior_mass},
     )

@@ -5,18 +5,18 @@ Row i of a lower triangle is stored from its first nonzero column up to the diag
 an arrowhead and a dense matrix each cost what they should.
 """
 
-import numba
+from functools import partial
+
 import numpy as np
 
+from twinbayes._runtime.native import compiled
 from twinbayes.values import Array
 
-_compiled = numba.njit(
-    cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
-)
+_compiled = partial(compiled, fastmath={"reassoc", "contract"})
 _CANCELLED = 1e-13  # a pivot this small beside its diagonal element is all rounding
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def factorise(matrices: Array, ends: Array, spare_pivots: Array) -> Array:
     """Overwrite each row of ``matrices`` with its factor L; say which were positive definite.
 
@@ -45,7 +45,7 @@ def factorise(matrices: Array, ends: Array, spare_pivots: Array) -> Array:
     return definite
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def solve(factors: Array, ends: Array, vectors: Array) -> Array:
     """L⁻¹ v, for each of ``vectors[factor, which]``."""
     result = vectors.copy()
@@ -60,7 +60,7 @@ def solve(factors: Array, ends: Array, vectors: Array) -> Array:
     return result
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def solve_transposed(factors: Array, ends: Array, vectors: Array) -> Array:
     """L⁻ᵀ v, for each of ``vectors[factor, which]``."""
     result = vectors.copy()

@@ -15,6 +15,7 @@ from twinbayes._pymc import graphs, kernel, precision, products, start, supports
 from twinbayes._pymc.digests import digest
 from twinbayes._pymc.graphs import Slot
 from twinbayes._pymc.structure import cache_for, structure_of
+from twinbayes._runtime.threads import PYTENSOR_LOCK
 from twinbayes.values import Array, InputError, Point, Seed
 
 
@@ -55,9 +56,10 @@ class Density:
 
     def cached[T](self, name: Hashable, build: Callable[[], T]) -> T:
         """Build once for all models of this structure. The result must not depend on the data."""
-        if name not in self._memo:
-            self._cache.sources[id(self._structure)] = self._structure
-            self._memo[name] = build()
+        with PYTENSOR_LOCK:
+            if name not in self._memo:
+                self._cache.sources[id(self._structure)] = self._structure
+                self._memo[name] = build()
         return self._memo[name]
 
     def over_data(

@@ -25,9 +25,9 @@ _LIBRARIES = {"pymc", "pytensor", "numpy", "scipy", "pandas", "xarray", "numba",
 _PLAIN = (bool, int, float, complex, str, bytes, range, type(None), type(...))
 
 
-def digest(value: Any, names: Mapping[Variable, str] | None = None) -> str:
-    """Of any object. In a graph, a variable that is among ``names`` counts only by its name."""
-    return _Digester(names or {}).of(value)
+def digest(value: Any) -> str:
+    """Of any object."""
+    return Digester({}).of(value)
 
 
 def is_library(thing: Any) -> bool:
@@ -36,14 +36,18 @@ def is_library(thing: Any) -> bool:
     return package in _LIBRARIES or package in sys.stdlib_module_names
 
 
-class _Digester:
-    """Remembers each object that it has met, which also ends a cycle."""
+class Digester:
+    """Digests in which a variable that is among ``names`` counts only by its name.
+
+    It remembers each object that it has met, which also ends a cycle.
+    """
 
     def __init__(self, names: Mapping[Variable, str]) -> None:
         self._named = list(names)
         self._known = {id(x): (x, f"variable {name}") for x, name in names.items()}
 
     def of(self, value: Any) -> str:
+        """The digest of any object."""
         if isinstance(value, _PLAIN):
             return repr(value)
         if isinstance(value, Variable) and value.owner and id(value) not in self._known:

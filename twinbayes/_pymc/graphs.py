@@ -28,6 +28,7 @@ from twinbayes._runtime.pymc_internals import (
     replace_rvs_by_values,
     transformed_conditional_logp,
 )
+from twinbayes._runtime.threads import PYTENSOR_LOCK
 from twinbayes.values import Array, InputError
 
 
@@ -58,9 +59,11 @@ _SHAPE_BLIND = (CheckAndRaise, DimShuffle, Elemwise, pt.elemwise.CAReduce)
 _NUMPY = get_mode("FAST_COMPILE").register((out2in(_halve_wide_node), 99))
 
 
-def _without_c() -> Any:
+@contextmanager
+def _without_c() -> Iterator[None]:
     """PyTensor would hand the inner graphs of distributions to a C compiler, a second a node."""
-    return pytensor.config.change_flags(cxx="")
+    with PYTENSOR_LOCK, pytensor.config.change_flags(cxx=""):
+        yield
 
 
 def interpret(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:

@@ -19,7 +19,10 @@ from twinbayes._runtime.pymc_internals import (
     MeasurableOp,
     MinibatchOp,
     RandomType,
+    _logcdf,
+    _logprob,
 )
+from twinbayes._runtime.threads import PYTENSOR_LOCK
 from twinbayes.values import InputError
 
 _KEPT_STRUCTURES = 128  # the most recently used; a bound on the memory that compiled code takes
@@ -48,12 +51,13 @@ _caches: OrderedDict[Hashable, Cache] = OrderedDict()
 
 def cache_for(structure: Structure) -> Cache:
     """A graph points into the arrays that it was built from, so it is dropped if one changes."""
-    cache = _caches.pop(structure.key, Cache())
-    if any(digest(source.contents) != source.digest for source in cache.sources.values()):
-        cache = Cache()
-    _caches[structure.key] = cache
-    if len(_caches) > _KEPT_STRUCTURES:
-        _caches.popitem(last=False)
+    with PYTENSOR_LOCK:
+        cache = _caches.pop(structure.key, Cache())
+        if any(digest(source.contents) != source.digest for source in cache.sources.values()):
+            cache = Cache()
+        _caches[structure.key] = cache
+        if len(_caches) > _KEPT_STRUCTURES:
+            _caches.popitem(last=False)
     return cache
 
 
@@ -97,14 +101,16 @@ def structure_of(model: pm.Model) -> Structure:
     return Structure((*key, held), data, frozen, contents, held)
 
 
-def has_own_logp(variables: Sequence[Variable], blockers: Sequence[Variable] = ()) -> bool:
-    """Whether a user's function gives part of the density. It can close over anything."""
-    return any(
-        isinstance(op, CustomDistRV | CustomSymbolicDistRV)
-        or (isinstance(op, MeasurableOp) and not is_library(type(op)))
-        or (hasattr(op, "fgraph") and has_own_logp(op.fgraph.outputs))
-        for op in (node.op for node in toposort(variables, blockers=blockers))
-    )
+def own_logps(variables: Sequence[Variable], blockers: Sequence[Variable] = ()) -> list[Any]:
+    """The functions by which a user gives part of the density. They can close over anything."""
+    found = []
+    for op in (node.op for node in toposort(variables, blockers=blockers)):
+        custom = isinstance(op, CustomDistRV | CustomSymbolicDistRV)
+        if custom or (isinstance(op, MeasurableOp) and not is_library(type(op))):
+            found += [registry.dispatch(type(op)) for registry in (_logprob, _logcdf)]
+        if hasattr(op, "fgraph"):
+            found += own_logps(op.fgraph.outputs)
+    return found
 
 
 def _roles(model: pm.Model) -> Iterator[tuple[Any, Any]]:
@@ -118,7 +124,7 @@ def _roles(model: pm.Model) -> Iterator[tuple[Any, Any]]:
             yield ("backward", type(transform)), transform.backward(value, *rv.owner.inputs)
             yield "Jacobian", transform.log_jac_det(value, *rv.owner.inputs)
             yield "forward", transform.forward(rv, *rv.owner.inputs)
-    if has_own_logp(model.basic_RVs):
+    if own_logps(model.basic_RVs):
         with deriving():
             log_density = model.logp()
         yield "log density", log_density

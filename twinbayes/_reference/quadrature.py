@@ -15,7 +15,9 @@ from twinbayes._numerics.log_density import LogDensity
 from twinbayes._numerics.weighted_points import WeightedPoints, tabulate
 from twinbayes._pymc import Density, compile_density
 from twinbayes._pymc.circles import Turn
+from twinbayes._pymc.content import content_of
 from twinbayes._pymc.conversion import as_pymc
+from twinbayes._pymc.copies import private_copy
 from twinbayes._pymc.model_record import record_of
 from twinbayes._pymc.prior_draws import starting_points
 from twinbayes._reference import joint
@@ -59,7 +61,7 @@ def quadrature(
     >>> round(reference.log_evidence.value, 6)
     -2.397895
     """
-    given, (model, _) = model, as_pymc(model)
+    given, model = model, private_copy(as_pymc(model)[0])
     declared = normalisation.admit(model, improper, potentials)
     density = compile_density(model)
     _require_small(density)
@@ -93,6 +95,7 @@ def quadrature(
             doubts=estimate.warnings,
             effective_draws=np.inf if density.size == 1 else 1 / np.sum(points.weights**2),
             landmarks=joint.landmarks(density, rows),
+            content=content_of(model),
             model_record=record_of(model, given),
         )
 

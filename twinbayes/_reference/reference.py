@@ -10,7 +10,9 @@ import numpy as np
 
 from twinbayes import _normalisation as normalisation
 from twinbayes._pymc import Density, compile_density
+from twinbayes._pymc.content import content_of
 from twinbayes._pymc.conversion import as_pymc
+from twinbayes._pymc.copies import private_copy
 from twinbayes._pymc.model_record import record_of
 from twinbayes._reference import joint
 from twinbayes._reference.importance import Integral, integrate
@@ -73,7 +75,7 @@ def reference(
     (True, -2.4, 0.25)
     """
     rng = validate.generator(seed)
-    given, (model, _) = model, as_pymc(model)
+    given, model = model, private_copy(as_pymc(model)[0])
     declared = normalisation.admit(model, improper, potentials, withhold=True)
     density = compile_density(model)
     _require_size(density)
@@ -169,4 +171,5 @@ def _assembled(integral: Integral, evidence: Estimate) -> Reference:
         log_weight=partial(joint.log_weight, integral),
         derived=tuple(name for name in integral.marginals if name not in free),
         landmarks=joint.landmarks(density, integral.drawn),
+        content=content_of(density.model),
     )

@@ -1,11 +1,15 @@
 """Machine code for the few loops that array operations serve badly."""
 
 from collections.abc import Callable
-from typing import cast
+from contextlib import suppress
+from typing import Any, cast
 
 import numba
 
 
-def compiled[F: Callable[..., object]](function: F) -> F:
-    """To machine code that is cached on disk, and that divides by zero as NumPy does."""
-    return cast("F", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+def compiled[F: Callable[..., object]](function: F, **options: Any) -> F:
+    """To machine code that divides by zero as NumPy does. ``options`` go to ``numba.njit``."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # with no folder to write to, each process compiles it anew
+        dispatcher.enable_caching()
+    return cast("F", dispatcher)

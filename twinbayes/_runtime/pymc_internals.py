@@ -16,6 +16,9 @@ _NAMES = {
     "nutpie": ["_lib"],
     "nutpie.sample": ["CompiledModel"],
     "pymc.data": ["MinibatchOp"],
+    "pymc.dims.distributions": ["transforms"],
+    "pymc.dims.distributions.censored": ["DimCensoredRV"],
+    "pymc.dims.distributions.core": ["DimSymbolicRandomVariable"],
     "pymc.distributions.censored": ["CensoredRV"],
     "pymc.distributions.continuous": ["FlatRV", "HalfFlatRV", "PositiveContinuous"],
     "pymc.distributions.custom": ["CustomDistRV", "CustomSymbolicDistRV"],
@@ -33,7 +36,7 @@ _NAMES = {
         "ZeroSumNormalRV",
         "_LKJCholeskyCovRV",
     ],
-    "pymc.distributions.shape_utils": ["change_dist_size"],
+    "pymc.distributions.shape_utils": ["change_dist_size", "rv_size_is_none"],
     "pymc.distributions.simulator": ["SimulatorRV"],
     "pymc.distributions.timeseries": [
         "AutoRegressiveRV",
@@ -54,6 +57,8 @@ _NAMES = {
         "LogTransform",
     ],
     "pymc.logprob.utils": ["CheckParameterValue", "ParameterValueError", "replace_rvs_by_values"],
+    "pymc.model.core": ["BaseModel"],
+    "pymc.model.fgraph": ["deepcopy_shared_variable"],
     "pymc.pytensorf": ["collect_default_updates", "normalize_rng_param"],
     "pymc.sampling.jax": ["get_jaxified_logp"],
     "pymc.smc.kernels": ["IMH"],
@@ -74,6 +79,10 @@ _NAMES = {
     "pytensor.tensor.random.utils": ["normalize_size_param"],
     "pytensor.tensor.shape": ["Reshape", "Shape", "Shape_i", "SpecifyShape"],
     "pytensor.tensor.type": ["DenseTensorType"],
+    "pytensor.xtensor": ["as_xtensor"],
+    "pytensor.xtensor.basic": ["XTensorFromTensor"],
+    "pytensor.xtensor.random.type": ["XRandomGeneratorType", "as_rng"],
+    "pytensor.xtensor.rewriting.utils": ["lower_aligned"],
 }
 SOURCES = {name: module for module, names in _NAMES.items() for name in names}
 

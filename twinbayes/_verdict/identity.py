@@ -4,10 +4,13 @@ Against a reference from a model's own density the identity holds by constructio
 only ask whether the reference was made from this model.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from twinbayes._normalisation.observed import fingerprint
 from twinbayes._pymc import Density
+from twinbayes._pymc.content import differences
 from twinbayes._verdict.outcome import Check
 from twinbayes.values import Array, Estimate, Point, Reference
 
@@ -16,7 +19,15 @@ TAUTOLOGY = Check(
     "skipped",
     "The reference integrates this model's own density, so the identity holds by construction.",
 )
+FIRST_FORMAT = Check(
+    "identity",
+    "skipped",
+    "The reference was saved by an earlier release, which kept only its model's data and density "
+    "at a few points. The bounds, the Deterministics, and the priors and Potentials away from "
+    "those points could not be compared; make a new one to have them checked.",
+)
 _POINTS = 32
+_MOST_NAMED = 5  # parts of a model in one sentence
 _ROUNDING_MARGIN = 20  # the reference rounds too, by an amount that we cannot see
 
 
@@ -31,6 +42,41 @@ def check_identity(
     Also returns the gap that was put down to rounding: the model's evidence can be off by as much.
     A twin's prior is normalised, so the log of the model's ``prior_mass`` is taken off.
     """
+    check, rounding = _compare_densities(reference, density, rng, prior_mass)
+    if reference.source == "density":
+        check = _compare_contents(reference, density, check)
+    return check, rounding
+
+
+def _compare_contents(reference: Reference, density: Density, by_density: Check) -> Check:
+    """Two models can agree at every landmark, and differ in a bound or a Deterministic."""
+    if reference.content is None:
+        return FIRST_FORMAT if by_density is TAUTOLOGY else by_density
+    changed, rewritten = differences(reference.content, density.model)
+    if changed:
+        detail = (
+            f"The reference was made for a model that differs from this one in {_listed(changed)}; "
+            "make a new one."
+        )
+        outcome = "fail" if by_density.outcome == "fail" else "inconclusive"
+        return replace(by_density, outcome=outcome, detail=detail)
+    if rewritten and by_density.outcome == "skipped":
+        detail = (
+            f"The reference is of another parametrisation, so {_listed(rewritten)} could not be "
+            "compared; it is taken to be of the same posterior."
+        )
+        return replace(by_density, detail=detail)
+    return by_density
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _compare_densities(
+    reference: Reference, density: Density, rng: np.random.Generator, prior_mass: Estimate | None
+) -> tuple[Check, float]:
     own = reference.source == "density"
     known = reference.landmarks or _log_joint_at_draws(reference, rng)
     if known is None:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from twinbayes.values import Array, Estimate, InputError, validate
+from twinbayes.values.fingerprint import TermPrior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,14 +38,15 @@ def log_bayes_factor(first: Estimate, second: Estimate, *, prior_odds: float = 1
     notes = _require_comparable(estimates)
     if first.value == second.value == -math.inf:
         raise InputError("Both models give the data probability 0, so they have no ratio.")
+    unequal = unequal_priors(estimates)
     odds = float(validate.positive("prior_odds", prior_odds, 0))
     carried = [f"{name}: {text}" for name, z in estimates.items() for text in z.warnings]
     return Estimate(
         value=first.value - second.value + math.log(odds),
         se=math.hypot(first.se, second.se),
         method=" against ".join(dict.fromkeys([first.method, second.method])),
-        reliable=first.reliable and second.reliable,
-        warnings=(*carried, *notes),
+        reliable=first.reliable and second.reliable and not unequal,
+        warnings=(*carried, *notes, *unequal),
         improper=first.improper,
         data=first.data or second.data,
     )
@@ -81,6 +83,7 @@ def rank_models(
     if not isinstance(estimates, Mapping) or not estimates:
         raise InputError("estimates must be a dict of at least one log evidence, by model name.")
     notes = _require_comparable(estimates)
+    notes += (unequal := unequal_priors(estimates))
     weights = _prior_probabilities(list(estimates), prior)
     values, errors = np.array([(z.value, z.se) for z in estimates.values()]).T
     with np.errstate(divide="ignore"):
@@ -98,11 +101,39 @@ def rank_models(
         "prior": weights,
         "probability": probability,
         "probability_se": np.linalg.norm(sensitivity * np.minimum(errors, 1e100), axis=1),
-        "reliable": [z.reliable for z in estimates.values()],
+        "reliable": [z.reliable and not unequal for z in estimates.values()],
         "warnings": [" ".join([*z.warnings, *notes]) for z in estimates.values()],
     }
     table = pd.DataFrame(columns, index=pd.Index(list(estimates), name="model"))
     return table.iloc[np.argsort(-log_odds, kind="stable")]
+
+
+def unequal_priors(estimates: Mapping[str, Estimate]) -> list[str]:
+    """A warning if Bambi's scaling has given a parameter that models share different priors.
+
+    The intercept's, for one, widens with each predictor's distance from 0. The Bayes factor is then
+    partly of those priors, which no one chose, and not only of the terms that differ.
+    """
+    by_term: dict[str, dict[str, TermPrior]] = {}
+    for name, z in estimates.items():
+        for prior in z.priors:
+            by_term.setdefault(prior.term, {})[name] = prior
+    unequal = {
+        term: {prior.text: name for name, prior in priors.items()}
+        for term, priors in by_term.items()
+        if len({x.text for x in priors.values()}) > 1 and any(x.automatic for x in priors.values())
+    }
+    if not unequal:
+        return []
+    found = "; ".join(
+        f"{term} has " + " and ".join(f"{text} in {name}" for text, name in [*texts.items()][:2])
+        for term, texts in unequal.items()
+    )
+    lines = ", ".join(f"{term!r}: bmb.Prior(...)" for term in unequal)
+    return [
+        f"Bambi's automatic priors differ for parameters that the models share, and that alone "
+        f"moves the Bayes factor: {found}. Give every model the same priors={{{lines}}}."
+    ]
 
 
 def _require_comparable(estimates: Mapping[str, Estimate]) -> list[str]:

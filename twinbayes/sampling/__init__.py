@@ -1,5 +1,8 @@
 """The samplers. Each is a function of a model that returns draws as an ArviZ DataTree.
 
+The tree holds the model's data too, as ``pm.sample``'s does. The draws of a Bambi model are as its
+``fit()`` gives them.
+
 A sampler of your own is any such function. It is passed those of ``seed`` (or ``random_seed``),
 ``draws`` and ``chains`` that it accepts, and may return ``{name: array[chain, draw, ...]}``. One
 that takes only ``**kwargs`` can hand them on to ``pm.sample``.

@@ -11,6 +11,7 @@ import xarray as xr
 
 from twinbayes._pymc import Density, compile_density
 from twinbayes._runtime.native import compiled
+from twinbayes.sampling.interface import of_any_model
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
 
@@ -19,6 +20,7 @@ _MOST_STEPS_OUT = 50  # m in Neal (2003), figure 3; any value leaves the posteri
 _ADAPTATION_ROUNDS = 4  # times that the widths are set anew during warm-up
 
 
+@of_any_model
 def gibbs(
     model: pm.Model,
     *,

@@ -10,16 +10,19 @@ import xarray as xr
 from twinbayes._pymc import compile_density
 from twinbayes._runtime.quiet import quiet
 from twinbayes.sampling._pymc import require_continuous, run_pymc
+from twinbayes.sampling.interface import of_any_model
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import InputError
 
 
+@of_any_model
 def numpyro(model: pm.Model, *, seed: int | None = None, **settings: Any) -> xr.DataTree:
     """NumPyro's NUTS. Settings go to ``pm.sample``."""
     _require("numpyro", model)
     return run_pymc(model, seed, None, nuts_sampler="numpyro", **settings)
 
 
+@of_any_model
 def blackjax(
     model: pm.Model,
     *,

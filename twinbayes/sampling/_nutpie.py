@@ -19,6 +19,7 @@ from numba import types
 from twinbayes._pymc import Density, compile_density
 from twinbayes._runtime.pymc_internals import CompiledModel, _lib
 from twinbayes._runtime.threads import one_thread
+from twinbayes.sampling.interface import of_any_model
 from twinbayes.sampling.trees import finite_start, labelled
 from twinbayes.values import Array, InputError
 
@@ -32,6 +33,7 @@ _STATS = {  # ArviZ's name: nutpie's
 }
 
 
+@of_any_model
 def nutpie(
     model: pm.Model,
     *,
@@ -137,4 +139,4 @@ def _copy_point() -> Any:
             out[i] = point[i]
         return 0
 
-    return numba.cfunc(signature, cache=True)(copy)
+    return numba.cfunc(signature)(copy)

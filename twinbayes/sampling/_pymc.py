@@ -12,6 +12,7 @@ from twinbayes import _normalisation as normalisation
 from twinbayes._pymc import compile_density
 from twinbayes._runtime.quiet import quiet
 from twinbayes.sampling._gibbs import possible_start
+from twinbayes.sampling.interface import of_any_model
 from twinbayes.values import Array, Estimate, InputError
 from twinbayes.values.draws import arrays, as_dataset
 
@@ -19,6 +20,7 @@ from twinbayes.values.draws import arrays, as_dataset
 _ADVI_RATES = np.geomspace(0.1, 1e-4, 15_000)
 
 
+@of_any_model
 def pymc_nuts(model: pm.Model, *, seed: int | None = None, **settings: Any) -> xr.DataTree:
     """PyMC's NUTS, with its Gibbs step for categorical variables. Settings go to ``pm.sample``."""
     categorical = [rv for rv in model.free_RVs if isinstance(rv.owner.op, pm.Categorical)]
@@ -29,17 +31,20 @@ def pymc_nuts(model: pm.Model, *, seed: int | None = None, **settings: Any) -> x
     return run_pymc(model, seed, step if categorical else None, nuts_sampler="pymc", **settings)
 
 
+@of_any_model
 def metropolis(model: pm.Model, *, seed: int | None = None, **settings: Any) -> xr.DataTree:
     """PyMC's random-walk Metropolis."""
     return run_pymc(model, seed, pm.Metropolis, **settings)
 
 
+@of_any_model
 def slice_sampler(model: pm.Model, *, seed: int | None = None, **settings: Any) -> xr.DataTree:
     """PyMC's slice sampler."""
     require_continuous(model, "Slice sampling")
     return run_pymc(model, seed, pm.Slice, **settings)
 
 
+@of_any_model
 def advi(
     model: pm.Model, *, seed: int | None = None, draws: int = 1000, chains: int = 4
 ) -> xr.DataTree:
@@ -47,6 +52,7 @@ def advi(
     return _variational("advi", model, seed, draws, chains)
 
 
+@of_any_model
 def fullrank_advi(
     model: pm.Model, *, seed: int | None = None, draws: int = 1000, chains: int = 4
 ) -> xr.DataTree:
@@ -54,6 +60,7 @@ def fullrank_advi(
     return _variational("fullrank_advi", model, seed, draws, chains)
 
 
+@of_any_model
 def smc(
     model: pm.Model, *, seed: int | None = None, draws: int = 1000, chains: int = 4
 ) -> xr.DataTree:
@@ -162,7 +169,8 @@ def _variational(
         )
         posterior = fit.sample(chains * draws, random_seed=seed)["posterior"]
     dealt = {name: x.values.reshape(chains, draws, *x.shape[2:]) for name, x in posterior.items()}
-    return xr.DataTree.from_dict({"posterior": as_dataset(dealt)})
+    labelled = as_dataset(dealt, model.named_vars_to_dims, model.coords)
+    return xr.DataTree.from_dict({"posterior": labelled.assign_attrs(inference_library="pymc")})
 
 
 def require_continuous(model: pm.Model, sampler: str) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import xarray as xr
 
@@ -15,6 +14,7 @@ from twinbayes._pymc.start import require_small
 from twinbayes.sampling import _jax, _pymc
 from twinbayes.sampling._gibbs import gibbs
 from twinbayes.sampling._nutpie import nutpie
+from twinbayes.sampling.interface import of_any_model
 from twinbayes.values import InputError
 from twinbayes.values.draws import as_tree
 
@@ -37,6 +37,7 @@ SAMPLERS: Mapping[str, Sampler] = MappingProxyType(
 )
 
 
+@of_any_model
 def sample(
     model: pm.Model,
     sampler: str | Sampler | None = None,
@@ -53,7 +54,7 @@ def sample(
     if sampler is None or sampler == "nutpie":
         sampler = "nutpie" if _suits_nuts(model) else "gibbs"
     function = resolve(sampler)
-    offered = {"seed": _portable(seed), "draws": draws, "chains": chains}
+    offered = {"seed": seed, "draws": draws, "chains": chains}
     tree = as_tree(_run(function, model, _accepted(function, offered)))
     if isinstance(sampler, str):
         tree.attrs["sampler"] = sampler
@@ -74,13 +75,6 @@ def resolve(sampler: str | Sampler) -> Sampler:
 
 def _suits_nuts(model: pm.Model) -> bool:
     return not model.discrete_value_vars and compile_density(model).differentiable
-
-
-def _portable(seed: int | None) -> int | None:
-    """Many samplers take only seeds of 32 bits, so a larger one is hashed to that."""
-    if seed is None or seed < 2**32:
-        return seed
-    return int(np.random.SeedSequence(seed).generate_state(1)[0])
 
 
 def _run(function: Sampler, model: pm.Model, settings: dict[str, Any]) -> Any:

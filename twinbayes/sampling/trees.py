@@ -7,7 +7,7 @@ import xarray as xr
 
 from twinbayes._pymc import Density
 from twinbayes.values import Array, InputError, Point
-from twinbayes.values.draws import as_dataset, distinct
+from twinbayes.values.draws import as_dataset
 
 _START_ATTEMPTS = 100
 
@@ -40,20 +40,8 @@ def labelled(density: Density, points: Array, stats: Point, sampler: str) -> xr.
     model = density.model
     natural = density.constrain(points.reshape(-1, density.size))
     shaped = {name: x.reshape(points.shape[:2] + x.shape[1:]) for name, x in natural.items()}
-    dims = {name: distinct(own) for name, own in model.named_vars_to_dims.items()}
-    posterior = as_dataset(shaped, dims)
-    labels_of = {
-        new: model.coords.get(old)
-        for name, own in model.named_vars_to_dims.items()
-        for old, new in zip(own, dims[name], strict=True)
-    }
-    coords = {
-        dim: [str(label) if isinstance(label, tuple) else label for label in labels]
-        for dim, labels in labels_of.items()
-        if labels is not None and dim in posterior.dims
-    }
-    tree = xr.DataTree.from_dict(
-        {"posterior": posterior.assign_coords(coords), "sample_stats": as_dataset(stats)}
-    )
+    posterior = as_dataset(shaped, model.named_vars_to_dims, model.coords)
+    posterior.attrs["inference_library"] = "twinbayes"
+    tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": as_dataset(stats)})
     tree.attrs["sampler"] = sampler
     return tree

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from twinbayes.values.fingerprint import Fingerprint
+from twinbayes.values.fingerprint import Fingerprint, TermPrior
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Estimate:
         Identifies the observed data, where that is known.
     diagnostics
         The method's own figures, such as its count of density evaluations.
+    priors
+        Of a Bambi model's terms. They show whether two models share the priors of shared terms.
     """
 
     value: float
@@ -37,6 +39,7 @@ class Estimate:
     improper: tuple[str, ...] = ()
     data: Fingerprint | None = field(default=None, repr=False)
     diagnostics: Mapping[str, float] = field(default_factory=dict, repr=False, hash=False)
+    priors: tuple[TermPrior, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         doubt = "" if self.reliable else ", not reliable"

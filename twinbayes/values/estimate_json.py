@@ -5,7 +5,7 @@ from typing import Any
 
 from twinbayes._records.strict_json import number, strict
 from twinbayes.values.estimate import Estimate
-from twinbayes.values.fingerprint import Fingerprint, Measure
+from twinbayes.values.fingerprint import Fingerprint, Measure, TermPrior
 
 
 def encode_estimate(estimate: Estimate) -> dict[str, Any]:
@@ -36,4 +36,5 @@ def decode_estimate(entry: Mapping[str, Any]) -> Estimate:
         tuple(entry["improper"]),
         data,
         {name: number(value) for name, value in entry["diagnostics"].items()},
+        priors=tuple(TermPrior(*prior) for prior in entry.get("priors", ())),
     )

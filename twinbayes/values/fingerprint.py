@@ -1,4 +1,4 @@
-"""A digest of observed data, so that evidences of different data are never compared."""
+"""What a result was computed from, so that results of different things are never compared."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -30,6 +30,22 @@ class Measure(NamedTuple):
     def of(cls, dimension: int, *atoms: ArrayLike) -> Self:
         """The measure with point masses at these values."""
         return cls(dimension, sum(int(_hash(values).sum()) for values in atoms) % _MODULUS)
+
+
+class ModelPart(NamedTuple):
+    """A variable, Potential, Deterministic or observed array: its role, and what defines it."""
+
+    role: str
+    parents: tuple[str, ...]
+    digest: str
+
+
+class TermPrior(NamedTuple):
+    """The prior of one term of a Bambi model, and whether Bambi chose it."""
+
+    term: str
+    text: str
+    automatic: bool
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from twinbayes._records.record import Record
 from twinbayes.values import display, reference_file, validate
 from twinbayes.values.arrays import Array, Point, Seed
 from twinbayes.values.estimate import Estimate
+from twinbayes.values.fingerprint import ModelPart
 from twinbayes.values.marginals import Marginal
 from twinbayes.values.resampling import as_chain
 
@@ -60,6 +61,8 @@ class Reference(Record):
     landmarks
         A few points, and the model's log joint density at them. They tell whether another model
         is the one that a reference from a density was made from.
+    content
+        The parts of that model, by name. None for a twin, and in a file of format version 1.
     model_record
         Returns what ``to_datatree`` needs of the model: its coords, Deterministics and data.
     """
@@ -81,6 +84,7 @@ class Reference(Record):
     log_weight: Callable[[Point], Array] | None = None
     derived: tuple[str, ...] = ()
     landmarks: tuple[Point, Array] | None = None
+    content: Mapping[str, ModelPart] | None = None
     model_record: "Callable[[], ModelRecord] | None" = None
 
     @property

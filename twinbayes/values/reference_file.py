@@ -1,14 +1,16 @@
 """A reference on disk: one NumPy archive, whose entry ``header`` is JSON. Nothing is pickled.
 
-Version 1 holds, for the variable at place i of ``header["marginals"]``, its elements' ``edges{i}``
+It holds, for the variable at place i of ``header["marginals"]``, its elements' ``edges{i}``
 and ``levels{i}`` end to end, and ``elements{i}`` with a row of (edges, mean, sd, CDF error) for
 each. For the free variable at place i of ``header["free"]`` it holds the resampled ``points{i}``
 and the ``landmarks{i}``. Their ``weights`` and ``log_joint`` stand beside them. ``header["model"]``
 and the arrays ``model_*``, where they are present, are a ``ModelRecord``.
+
+Version 2 added ``header["content"]``, the digests of the model's parts, and writes the evidence as
+the other records do.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,14 +19,15 @@ from twinbayes._errors import InputError
 from twinbayes._records.store import Contents
 from twinbayes.values.arrays import Array
 from twinbayes.values.estimate import Estimate
-from twinbayes.values.fingerprint import Fingerprint, Measure
+from twinbayes.values.estimate_json import decode_estimate, encode_estimate
+from twinbayes.values.fingerprint import Fingerprint, Measure, ModelPart
 from twinbayes.values.marginals import Histogram, Stack, Steps
 from twinbayes.values.resampling import Resampler
 
 if TYPE_CHECKING:
     from twinbayes.values.reference import Reference
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PLAIN = ("cdf_error", "effective_draws")
 _TUPLES = ("doubts", "derived")
 
@@ -44,7 +47,8 @@ def encode(reference: "Reference") -> Contents:
             [name, np.shape(x.mean()), isinstance(x, Steps)] for name, x in marginals.items()
         ],
         "free": list(sample.values),
-        "log_evidence": asdict(reference.log_evidence),
+        "log_evidence": encode_estimate(reference.log_evidence),
+        "content": reference.content,
         **{name: getattr(reference, name) for name in _PLAIN + _TUPLES},
     }
     arrays: dict[str, Any] = {
@@ -92,9 +96,15 @@ def decode(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, 
 
         record = ModelRecord.decode(header["model"], arrays)
         fields["model_record"] = lambda: record
+    if content := header.get("content"):
+        fields["content"] = {
+            name: ModelPart(role, tuple(parents), digest)
+            for name, (role, parents, digest) in content.items()
+        }
+    evidence, first = header["log_evidence"], header["format_version"] == 1
     return dict(
         marginals=marginals,
-        log_evidence=_estimate(**header["log_evidence"]),
+        log_evidence=_estimate_of_version_1(**evidence) if first else decode_estimate(evidence),
         sample=Resampler(points, arrays["weights"]),
         source="density",
         landmarks=(landmarks, arrays["log_joint"]),
@@ -102,7 +112,9 @@ def decode(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, 
     )
 
 
-def _estimate(warnings: list[str], improper: list[str], data: Any, **plain: Any) -> Estimate:
+def _estimate_of_version_1(
+    warnings: list[str], improper: list[str], data: Any, **plain: Any
+) -> Estimate:
     if data:
         measure = data["measure"] and Measure(*data["measure"])
         data = Fingerprint(**data | {"parts": tuple(map(tuple, data["parts"])), "measure": measure})

@@ -55,9 +55,19 @@ def whole(name: str, value: Any, least: int = 0) -> int:
 def generator(seed: Seed) -> np.random.Generator:
     """The random generator for a user's seed."""
     try:
-        return np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise InputError(f"seed is {seed!r}; give a whole number from 0, or None.") from None
+    # That of a RandomState cannot spawn the independent streams that replicates need.
+    spawns = isinstance(rng.bit_generator.seed_seq, np.random.SeedSequence)
+    return rng if spawns else np.random.default_rng(rng.integers(2**63))
+
+
+def short_seed(seed: Any) -> int:
+    """A number of 32 bits, the most that some samplers take. One that fits is kept as it is."""
+    if isinstance(seed, int | np.integer) and 0 <= seed < 2**32:
+        return int(seed)
+    return int(generator(seed).integers(2**32))
 
 
 def positive_pair(name: str, value: Any, meaning: str) -> tuple[float, float]:
