@@ -6,7 +6,10 @@ from typing import Any
 import pymc as pm
 
 from twinbayes._check.result import Result
-from twinbayes._pymc.model_record import record_of, repeated_in_bambi
+from twinbayes._pymc.bambi_draws import unreported
+from twinbayes._pymc.conversion import is_bambi
+from twinbayes._pymc.model_record import record_of
+from twinbayes.values import Reference
 from twinbayes.values.exposition import Exposition
 
 # The ends of Bambi's names for the dimensions of groups, of basis functions and of rows.
@@ -16,13 +19,19 @@ _NOT_OF_THE_POPULATION = ("__factor_dim", "_weights_dim", "__obs__")
 def attributed(result: Result, model: pm.Model, given: Any) -> Result:
     """``model`` is what ``as_pymc`` made of the ``given`` one."""
     reference = result.reference
-    if reference and reference.sample and result.checks["identity"].outcome in ("pass", "skipped"):
-        # The reference may be a twin's, or an old file that kept nothing of the model.
-        drawn = reference.draw(1, seed=0)
-        if all(x.name in drawn for x in model.free_RVs):
-            record = record_of(model, given, result.labels)
-            result = replace(result, reference=replace(reference, model_record=record))
-    return result if isinstance(given, pm.Model) else _in_bambis_terms(result, model, given)
+    if reference and _suits(reference, model, result.checks["identity"].outcome):
+        result = replace(
+            result,
+            reference=replace(reference, model_record=record_of(model, given, result.labels)),
+        )
+    return _in_bambis_terms(result, model, given) if is_bambi(given) else result
+
+
+def _suits(reference: Reference, model: pm.Model, identity: str) -> bool:
+    """Whether its draws are of this model. It may be a twin, or a file that kept no model."""
+    if reference.sample is None or identity not in ("pass", "skipped"):
+        return False
+    return {x.name for x in model.free_RVs} <= reference.draw(1, seed=0).keys()
 
 
 def _in_bambis_terms(result: Result, model: pm.Model, bambi: Any) -> Result:
@@ -32,7 +41,7 @@ def _in_bambis_terms(result: Result, model: pm.Model, bambi: Any) -> Result:
         for term in [part.intercept_term, *part.common_terms.values()]
         if term is not None
     ]
-    repeated = repeated_in_bambi(model)
+    repeated = unreported(model.named_vars)
     others = [
         name
         for name in result.variables

@@ -36,12 +36,17 @@ def as_reported(posterior: xr.Dataset) -> xr.Dataset:
     return posterior.drop_vars(unreported(posterior.data_vars)).assign_attrs({_MARK: "bambi"})
 
 
+def in_order_of_fit(dims: Collection[Any], built: pm.Model) -> list[Any]:
+    """``fit()`` puts the groups last."""
+    in_fit = sorted(built.coords, key=lambda dim: dim.endswith("__factor_dim"))
+    return [dim for dim in in_fit if dim in dims]
+
+
 def with_named_axes(posterior: xr.Dataset, built: pm.Model) -> xr.Dataset:
     """Name the axes of bare arrays that are in the order of ``fit()``, with the groups last."""
-    in_fit = sorted(built.coords, key=lambda dim: dim.endswith("__factor_dim"))
     as_declared = bool(unreported(posterior.data_vars))
     for name, dims in built.named_vars_to_dims.items():
-        order = [dim for dim in in_fit if dim in dims]
+        order = in_order_of_fit(dims, built)
         if as_declared or name not in posterior or set(dims) & set(posterior[name].dims):
             continue
         shapes = [tuple(len(built.coords[dim]) for dim in x) for x in (order, dims)]

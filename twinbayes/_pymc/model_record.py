@@ -1,50 +1,51 @@
 """What a reference keeps of a PyMC model, so that its draws look like a fit of that model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
+import pytensor
 import xarray as xr
-from pymc.backends.arviz import find_constants, find_observations
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
-from twinbayes._pymc import graphs
+from twinbayes._pymc import bambi_draws, copies, graphs
+from twinbayes._pymc.conversion import is_bambi
+from twinbayes._pymc.data_groups import data_groups
 from twinbayes.values import Array, InputError, Point
-from twinbayes.values.model_record import ModelRecord, labelled
+from twinbayes.values.draws import axis_name, plain_labels
+from twinbayes.values.model_record import ModelRecord
+
+type Labels = Mapping[str, Sequence[str]]
 
 
 def record_of(
-    model: pm.Model, given: Any, labels: Mapping[str, Sequence[str]] | None = None
+    model: pm.Model, given: Any, labels: Labels | None = None
 ) -> Callable[[], ModelRecord]:
-    """A ``Reference.model_record``. Nothing is computed until draws are asked for.
+    """A ``Reference.model_record``, for what ``as_pymc`` made of the ``given`` model.
 
-    ``model`` is a private copy, which no one will change. ``given`` is what the user passed for it,
-    and ``labels`` are a case's.
+    The data are copied now, so that no later change reaches the draws. The rest waits until draws
+    are asked for.
     """
-    bambi = not isinstance(given, pm.Model)
-    return cache(lambda: _record(model, bambi, labels or {}))
+    shared = [x for x in ancestors(copies.graphs_of(model)) if isinstance(x, TensorSharedVariable)]
+    data = {x: pytensor.shared(x.get_value(), x.name, shape=x.type.shape) for x in shared}
+    frozen = copies.rebuilt(model, copies.own_leaves(model) | data)
+    return cache(partial(recorded, frozen, given, labels))
 
 
-def repeated_in_bambi(model: pm.Model) -> list[str]:
-    """The variables that Bambi's fit leaves out: its offsets, and its centred intercepts."""
-    names = [x.name for x in model.free_RVs + model.deterministics]
-    return [
-        name + suffix
-        for name in names
-        for suffix in ("_offset", "_centered")
-        if name + suffix in names
-    ]
-
-
-def _record(model: pm.Model, bambi: bool, labels: Mapping[str, Sequence[str]]) -> ModelRecord:
-    variables = model.free_RVs + model.deterministics
+def recorded(model: pm.Model, given: Any, labels: Labels | None = None) -> ModelRecord:
+    """The same at once, of a model that no one will change. ``labels`` are a case's."""
+    variables, bambi = model.free_RVs + model.deterministics, is_bambi(given)
     names = [x.name for x in variables]
-    left_out = repeated_in_bambi(model) if bambi else []
+    left_out = bambi_draws.unreported(names) if bambi else set(names) - set(given.named_vars)
+    declared = model.named_vars_to_dims
     reported = [name for name in names if name not in left_out]
+    dims = {name: list(declared[name]) for name in reported if name in declared}
+    if bambi:
+        dims = {name: bambi_draws.in_order_of_fit(own, model) for name, own in dims.items()}
     deterministics = _function(model, model.deterministics, model.free_RVs)
 
     auxiliary = {  # see models/auxiliary.py
@@ -67,28 +68,23 @@ def _record(model: pm.Model, bambi: bool, labels: Mapping[str, Sequence[str]]) -
         if set(reported) - known.keys():
             derived = (x.name for x in model.deterministics)
             known = dict(zip(derived, deterministics(known), strict=True)) | known
+        for name, own in dims.items() if bambi else ():
+            known[name] = known[name].transpose(0, *(1 + declared[name].index(x) for x in own))
         return {name: known[name] for name in reported + [x for x in draws if x not in names]}
 
-    dims = {name: list(axes) for name, axes in model.named_vars_to_dims.items()}
-    coords = {dim: _index(x) for dim, x in model.coords.items() if x is not None}
-    used = {dim for name in reported for dim in dims.get(name, ())}
-    of_draws = {dim: x for dim, x in coords.items() if dim in used and "/" not in dim}
-    for name, x in labels.items():
-        of_draws |= {f"{name}_dim_{axis}": _index(x) for axis in (0, 1) if name in names}
-    attrs = {"modeling_interface": "bambi"} if bambi else {}
-    groups = {"posterior": xr.Dataset(coords=of_draws, attrs=attrs)}
-    for group, find in {
-        "observed_data": find_observations,
-        "constant_data": find_constants,
-    }.items():
-        if data := {name: np.asarray(x) for name, x in find(model).items()}:
-            groups[group] = labelled(data, dims, coords)
-    return ModelRecord(complete, {name: dims[name] for name in reported if name in dims}, groups)
-
-
-def _index(labels: Sequence[Any]) -> pd.Index:
-    """The levels of a MultiIndex come as tuples, which ArviZ cannot show."""
-    return pd.Index([str(label) if isinstance(label, tuple) else label for label in labels])
+    used = {dim for own in dims.values() for dim in own}
+    coords = {
+        axis_name(dim): plain_labels(x) for dim, x in model.coords.items() if dim in used and x
+    }
+    for name, x in (labels or {}).items():
+        coords |= {f"{name}_dim_{axis}": list(x) for axis in (0, 1) if name in names}
+    posterior = xr.Dataset(coords=coords)
+    groups = {"posterior": bambi_draws.as_reported(posterior) if bambi else posterior}
+    return ModelRecord(
+        complete,
+        {name: list(map(axis_name, own)) for name, own in dims.items()},
+        groups | data_groups(model),
+    )
 
 
 def _function(

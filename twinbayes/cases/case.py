@@ -75,7 +75,7 @@ class Case:
 
     def _model_record(self) -> "ModelRecord":
         from twinbayes._pymc.conversion import as_pymc  # a closed form does not wait for PyMC
-        from twinbayes._pymc.model_record import record_of
+        from twinbayes._pymc.model_record import recorded
 
         given = self.build()  # anew, since the data of ``model`` may have been set to others
-        return record_of(as_pymc(given)[0], given, self.labels)()
+        return recorded(as_pymc(given)[0], given, self.labels)

@@ -103,7 +103,7 @@ def labelled_arrays(
             fits = dim is not None and sizes.setdefault(axis_name(dim), size) == size
             axes.append(own if fits else f"{name}_dim_{axis}")
             if fits and coords.get(str(dim)) is not None:
-                labels[own] = _plain(coords[str(dim)])
+                labels[own] = plain_labels(coords[str(dim)])
         variables[name] = ([*leading, *axes], values)
     return xr.Dataset(variables, labels)
 
@@ -127,7 +127,9 @@ def conform(tree: xr.DataTree, dims: Dims, coords: Mapping[str, Any]) -> xr.Data
     Axes with no names of their own, as in a dict of arrays, are given the model's.
     """
     posterior = tree["posterior"].to_dataset()
-    labels = {axis_name(dim): _plain(names) for dim, names in coords.items() if names is not None}
+    labels = {
+        axis_name(dim): plain_labels(names) for dim, names in coords.items() if names is not None
+    }
     for name in set(dims).intersection(posterior.data_vars):
         posterior[name] = _with_axes(posterior[name], [*map(axis_name, dims[name])], labels)
     used = {dim for variable in posterior.data_vars.values() for dim in variable.dims}
@@ -159,7 +161,7 @@ def _with_axes(
     return values.variable
 
 
-def _plain(labels: Sequence[Any]) -> list[Any]:
+def plain_labels(labels: Sequence[Any]) -> list[Any]:
     """The levels of a MultiIndex come as tuples, which xarray would take for a second axis."""
     return [str(label) if isinstance(label, tuple) else label for label in labels]
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from twinbayes._records import netcdf
 from twinbayes.values.arrays import Array, Point
-from twinbayes.values.draws import Dims, distinct
+from twinbayes.values.draws import Dims, as_dataset
 from twinbayes.values.resampling import Resampler
 
 _BATCH = 250  # draws at a time, since a step of a Deterministic may be as large as the data
@@ -60,7 +59,11 @@ class ModelRecord:
         }
         groups = {name: group.copy(deep=True) for name, group in self.groups.items()}
         known = groups.get("posterior", xr.Dataset())
-        posterior = labelled(values, self.dims, known.indexes, ("chain", "draw"))
+        posterior = as_dataset(values, self.dims, known.indexes)
+        for dim, size in posterior.sizes.items():
+            if dim not in posterior.indexes:  # numbered as PyMC does, unless a case has labels
+                labelled = known.sizes.get(dim) == size
+                posterior.coords[dim] = known.indexes[dim] if labelled else np.arange(size)
         groups["posterior"] = posterior.assign_attrs(known.attrs, inference_library="twinbayes")
         return xr.DataTree.from_dict(groups)
 
@@ -108,25 +111,7 @@ class ModelRecord:
             for name, x in self.complete({k: v[batch] for k, v in draws.items()}, rng).items():
                 if name not in without:
                     if not start:
-                        found[name] = np.empty((count, *x.shape[1:]), x.dtype)
+                        dtype = np.int8 if x.dtype == bool else x.dtype  # ArviZ needs numbers
+                        found[name] = np.empty((count, *x.shape[1:]), dtype)
                     found[name][batch] = x
         return found
-
-
-def labelled(
-    values: Point, dims: Dims, coords: Mapping[Any, Any], leading: tuple[str, ...] = ()
-) -> xr.Dataset:
-    """With axes named as PyMC names them. Those without ``coords`` are numbered."""
-    variables = {}
-    for name, x in values.items():
-        given = distinct(dims.get(name) or [None] * (x.ndim - len(leading)))
-        axes = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(given)]
-        variables[name] = ([*leading, *axes], x)
-    dataset = xr.Dataset(variables)
-    return dataset.assign_coords(
-        {
-            dim: coords[dim] if len(coords.get(dim, ())) == size else pd.Index(np.arange(size))
-            for dim, size in dataset.sizes.items()
-            if "/" not in str(dim)  # a DataTree would take its coordinate's name for a path
-        }
-    )

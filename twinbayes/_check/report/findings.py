@@ -40,6 +40,8 @@ def details(result: "Result", most: int) -> list[Block]:
         f"largest R-hat {health.r_hat:.3f}, {health.divergences} divergences."
     )
     checks = [check for check in result.checks.values() if check.outcome != "skipped"]
+    if result.source == "twin" and len(checks) > 1:  # with a twin and a model, all could apply
+        checks = list(result.checks.values())
     if len(checks) == 1 and checks[0].detail in result.reason:  # the verdict has said it all
         p_value = _p_value(checks[0])
         said: list[Block] = [Text(run + f" The verdict's p-value is {p_value}." * bool(p_value))]
