@@ -154,7 +154,9 @@ class Audit(Record):
 
 def _inspection(findings: list[dict[str, Any]], skipped: list[str], **plain: Any) -> Inspection:
     def finding(entry: dict[str, Any]) -> Finding:
-        measured = {key: number(entry[key]) for key in ("value", "error") if entry[key] is not None}
+        measured: dict[str, Any] = {
+            key: number(entry[key]) for key in ("value", "error") if entry[key] is not None
+        }
         return Finding(**entry | measured)
 
     found = {entry["check"]: finding(entry) for entry in findings}

@@ -98,7 +98,7 @@ def opened(path: Path) -> Iterator[Saved]:
             yield Saved(path, dict(json.loads(file.read_bytes())))
         else:
             with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
-                if damaged := arrays.zip.testzip():
+                if damaged := zipfile.ZipFile(stream).testzip():
                     raise zipfile.BadZipFile(damaged)
                 yield Saved(path, dict(json.loads(arrays["header"].item())), arrays)
     except (InputError, MemoryError):

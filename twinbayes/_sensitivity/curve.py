@@ -207,7 +207,7 @@ class Curve(Record):
 
         with style.styled():
             png = style.as_png(self.plot())
-        page = [
+        page: list[Block] = [
             Text(self.conclusion),
             blocks.Figure("sensitivity.png", "How the answers depend on the prior.", png),
             self._printed("At each setting", np.arange(len(self._rows))),

@@ -22,8 +22,8 @@ def write_index(directory: Path, order: Sequence[str]) -> None:
     lead = Text(
         "`twinbayes run` writes these reports. Each number in them comes from its run.", True
     )
-    page = "Results", [lead, table]
-    files = {"README.md": render.as_markdown(*page), "index.html": render.as_html(*page)}
+    renderers = {"README.md": render.as_markdown, "index.html": render.as_html}
+    files = {name: renderer("Results", [lead, table]) for name, renderer in renderers.items()}
     publish.publish(directory, {name: text.encode() for name, text in files.items()})
 
 

@@ -194,7 +194,7 @@ def _evidence(result: "Result") -> list[Block]:
     notes = [warning for estimate, _ in found.values() for warning in estimate.warnings]
     if improper := next((e.improper for e, _ in found.values() if e.improper), ()):
         notes.append(f"The flat prior on {', '.join(improper)} counts as density 1.")
-    remarks = [Text(" ".join(dict.fromkeys(notes)))] * bool(notes)
+    remarks: list[Block] = [Text(" ".join(dict.fromkeys(notes)))] * bool(notes)
     if len(rows) > 1:
         header = ["Route", "Value", "Error", "Error / se"]
         return [Tabular("The log evidence by each route, in nats", header, rows), *remarks]
