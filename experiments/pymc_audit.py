@@ -15,8 +15,8 @@ import pymc as pm
 
 import twinbayes as tb
 from twinbayes._audit.audit import model_of
-from twinbayes._audit.findings import CHECKS
 from twinbayes._cli import run_script
+from twinbayes._normalisation.measure.observations import CHECKS
 from twinbayes.experiments._data.pymc_distributions import ALIASES, BASES, CALLS, distribution
 from twinbayes.experiments._data.pymc_reproductions import REPRODUCTIONS, reproduce
 from twinbayes.reports import Study, figure

@@ -11,7 +11,7 @@ import pytest
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes._audit import line
+from twinbayes._normalisation.measure import line
 from twinbayes.testing import assert_distribution
 
 LEVEL = 1e-4
@@ -64,7 +64,15 @@ def test_its_right_form_passes(slip):
 
 @pytest.mark.parametrize(
     "exact",
-    [stats.cauchy(3, 1e-3), stats.gamma(0.001), stats.beta(0.5, 0.5), stats.norm(1e4, 1e-4)],
+    [
+        stats.cauchy(3, 1e-3),
+        stats.gamma(0.001),
+        stats.beta(0.5, 0.5),
+        stats.norm(1e4, 1e-4),
+        stats.laplace(0.3),
+        stats.pareto(0.8),
+        stats.lognorm(1, scale=1e-50),
+    ],
     ids=lambda exact: exact.dist.name,
 )
 def test_the_quadrature_finds_the_mass_and_the_cdf_unaided(exact):
@@ -198,13 +206,3 @@ def test_other_things_are_refused(wrong):
         tb.audit(wrong)
     with pytest.raises(tb.InputError, match="no PyMC distribution"):
         assert_distribution(wrong)
-
-
-def test_a_measured_integral_is_known_to_the_evidence():
-    from twinbayes._normalisation.measurements import recorded
-    from twinbayes._pymc import compile_density
-
-    model = planted_slips.constant_of_a_hundredth(True)
-    assert recorded(compile_density(model), "waits") is None
-    tb.audit(model, 1)
-    assert recorded(compile_density(model), "waits")[0] == pytest.approx(0.01, abs=1e-6)

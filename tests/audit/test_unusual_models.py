@@ -8,8 +8,8 @@ from pymc.distributions import transforms
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes._audit import line
-from twinbayes._audit.spread import spread_rows
+from twinbayes._normalisation.measure import line
+from twinbayes._normalisation.measure.spread import spread_rows
 
 LEVEL = 1e-4
 X = np.random.default_rng(0).normal(size=500)
@@ -203,23 +203,17 @@ def test_a_bambi_model_is_audited():
 
 
 @slow
-@pytest.mark.parametrize("constant", [0.0, 0.5])
-def test_the_audit_settles_the_evidence_of_a_joint_density(constant):
-    """y = (0.3, −0.2) is N(mu, I), and mu is N(0, I)."""
-    y = np.array([0.3, -0.2])
+def test_an_audit_leaves_a_later_evidence_as_it_was():
     with pm.Model() as model:
         pm.CustomDist(
             "y",
-            pm.Normal("mu", shape=2),
-            logp=lambda y, mu: pm.logp(pm.MvNormal.dist(mu, np.eye(2)), y) + constant,
-            signature="(n)->(n)",
-            observed=y,
+            pm.Normal("mu"),
+            logp=lambda y, mu: normal(y, mu) + (mu < -1),
+            observed=np.full(20, 2.0),
         )
-    draws = {"mu": np.random.default_rng(1).normal(y / 2, 0.5**0.5, (4, 500, 2))}
-    assert "on trust" in tb.log_evidence(model, draws, seed=1).warnings[0]
-    tb.audit(model, 1, level=LEVEL)
-    after = tb.log_evidence(model, draws, seed=1)
-    assert after.reliable == (not constant) == (not after.warnings)
+    before = tb.quadrature(model).log_evidence
+    assert tb.audit(model, 1, level=LEVEL).verdict == "fail"
+    assert tb.quadrature(model).log_evidence == before
 
 
 def test_the_audit_does_not_clear_a_fault_that_lies_beyond_the_prior():

@@ -140,13 +140,28 @@ def test_shares_that_sum_to_one_have_a_dimension_fewer(audit):
         tb.log_bayes_factor(audit(on_simplex), audit(free))
 
 
+def trials():
+    return pm.Binomial.dist(pm.Uniform("n", 2, 6), 0.7)
+
+
+def test_a_number_of_trials_that_is_rounded_is_whole(audit):
+    assert audit(
+        lambda: pm.Binomial("y", pt.floor(pm.Uniform("n", 3, 9)), 0.8, observed=2)
+    ).reliable
+
+
+FRACTIONAL = "y is a count with a bound, a number of trials or a population that is not a whole"
+
+
 @pytest.mark.parametrize(
     ("fill", "message"),
     [
-        (
-            lambda: pm.Binomial("y", pm.Uniform("n", 3, 4), 0.8, observed=2),
-            "density of y integrates to",
-        ),
+        (lambda: pm.Binomial("y", pm.Uniform("n", 3, 4), 0.8, observed=2), FRACTIONAL),
+        (lambda: pm.Binomial("y", pm.Data("n", 2.5), 0.8, observed=2), FRACTIONAL),
+        (lambda: pm.Truncated("y", trials(), lower=1, observed=[1, 2, 2]), FRACTIONAL),
+        (lambda: pm.Censored("y", trials(), 1, None, observed=[1, 2, 2]), FRACTIONAL),
+        (lambda: pm.Mixture("y", [0.5, 0.5], [trials(), pm.Poisson.dist(1)]), FRACTIONAL),
+        (lambda: pm.HyperGeometric("y", pm.Uniform("N", 12, 30), 10, 8, observed=[6]), FRACTIONAL),
         (spike_and(pm.Normal.dist()), "At 3 of the values of y"),
         (made_by(lambda z: 2 * pt.maximum(z, 0), ZEROS), "y has point masses that are moved"),
         (

@@ -1,4 +1,4 @@
-"""A user's own ``logp`` stays usable. It is measured where that is cheap, or gets a warning."""
+"""A user's own ``logp`` stays usable. It is measured, or else flagged."""
 
 import numpy as np
 import pymc as pm
@@ -7,8 +7,6 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes import _normalisation as normalisation
-from twinbayes._normalisation.line_integrals import integrate
 
 TIMES = np.array([0.5, 1.5, 0.1, 4.0])
 COUNTS = np.array([0, 1, 4, 2])
@@ -67,7 +65,7 @@ RIGHT = {
     ),
 }
 WRONG = {
-    "a dropped constant": (prior(lambda x: kernel(x, 1)), "2.507"),
+    "a dropped constant": (prior(lambda x: kernel(x, 1)), "2.5066"),
     "a dropped scale": (likelihood(lambda x, sd: kernel(x, sd) - LOG_ROOT_TWO_PI), ""),
     "summed": (likelihood(lambda x, sd: (normal(x, sd) + 0.01).sum()), "1.01"),
     "many rows": (likelihood(lambda x, sd: normal(x, sd) - np.log(4), MANY), "0.25"),
@@ -122,36 +120,111 @@ def test_counts_in_a_float_variable_are_found_to_be_masses(audit):
         tb.log_bayes_factor(own, audit(lambda: pm.Normal("y", observed=COUNTS)))
 
 
-def test_a_joint_density_is_taken_on_trust_until_it_is_measured(audit):
+def summed(constant):
+    def logp(y, mu):
+        return constant - 0.5 * ((y - mu) ** 2).sum()
+
+    return lambda: pm.CustomDist(
+        "y", pm.Normal("mu") * np.ones(3), logp=logp, signature="(n)->(n)", observed=[0.2, 0.9, 0.4]
+    )
+
+
+@pytest.mark.slow
+def test_a_joint_density_is_measured(audit):
+    assert audit(summed(-3 * LOG_ROOT_TWO_PI)).reliable
+    z = audit(summed(0))
+    assert not z.reliable
+    assert "density of y integrates to 15.7" in z.warnings[0]
+
+
+def test_what_is_too_large_to_measure_is_flagged(audit):
+    z = audit(likelihood(lambda x, sd: normal(x - pt.roll(x, 1), sd), MANY[:2000]))
+    assert not z.reliable
+    assert "could not be shown to integrate to 1: it is too large" in z.warnings[0]
+
+
+def test_a_slip_in_one_row_of_many_is_found_in_a_closure(audit):
+    rare = np.arange(len(MANY)) == 31_337
+    assert not audit(likelihood(lambda x, sd: normal(x, sd) + rare, MANY)).reliable
+
+
+@pytest.mark.parametrize(("rows", "reliable"), [(10, True), (10_000, False)])
+def test_a_constant_typed_to_four_decimals_counts_for_every_row(audit, rows, reliable):
+    z = audit(likelihood(lambda x, sd: kernel(x, sd) - pt.log(sd) - 0.9189, MANY[:rows]))
+    assert z.reliable == reliable
+    assert not reliable or z.se == pytest.approx(rows * (LOG_ROOT_TWO_PI - 0.9189), rel=0.01)
+
+
+EXITS = np.array([2, 3.5, 1.2, 4, 4, 2.7])
+EVENTS, ENTRIES = np.array([1, 1, 1, 0, 0, 1]), np.array([0.5, 1, 0, 2, 0.3, 1.5])
+DELAYED = {
+    "exponential": lambda t, r: EVENTS * pt.log(r) - r * (t - ENTRIES),
+    "Weibull": lambda t, r: EVENTS * pt.log(2 * r * t) - r * t**2 + r * pt.square(ENTRIES),
+}
+
+
+def followed(logp):
     with pm.Model() as model:
-        pm.CustomDist(
-            "y", pm.Data("sd", 1.0), logp=lambda x, sd: normal(x - pt.roll(x, 1), sd), shape=4
-        )
-    trusted = audit(model)
-    assert trusted.reliable
-    assert "of y is not one of PyMC's own, and is taken on trust" in trusted.warnings[0]
-    normalisation.record(model, "y", 0.001, 0.001)
-    assert audit(model).warnings == ()
-    normalisation.record(model, "y", np.log(2), 0.001)
-    assert not audit(model).reliable
-    pm.set_data({"sd": 2.0}, model=model)
-    assert audit(model).warnings == trusted.warnings
+        pm.CustomDist("t", pm.Gamma("r", 2, 4), logp=logp, observed=EXITS)
+    return model
 
 
-@pytest.mark.parametrize(
-    "distribution",
-    [
-        stats.norm(1e6, 1e-3),
-        stats.cauchy(),
-        stats.gamma(0.6),
-        stats.laplace(),
-        stats.uniform(2, 1e-5),
-        stats.pareto(0.8),
-        stats.lognorm(3),
-    ],
-)
-def test_the_rule_is_within_its_stated_error(distribution):
-    inside = distribution.ppf(np.linspace(0.01, 0.99, 25))
-    masses = integrate(distribution.logpdf, inside, -np.inf, np.inf)
-    assert np.all(np.abs(masses.log_mass) < 10 * (masses.error + masses.missed) + 1e-7)
-    assert np.median(masses.error + masses.missed) < 1e-2
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", DELAYED)
+def test_survival_with_delayed_entry_is_measured_from_the_entry(audit, kind):
+    model = followed(DELAYED[kind])
+    assert audit(model).reliable
+    assert tb.audit(model, 1, level=1e-4).verdict == "inconclusive"
+    assert not audit(followed(lambda t, r: DELAYED[kind](t, r) + 0.01 * EVENTS)).reliable
+
+
+@pytest.mark.slow
+def test_the_evidence_of_survival_with_delayed_entry():
+    z = tb.quadrature(followed(DELAYED["exponential"])).log_evidence
+    truth = np.log(4**2 * 120) - 6 * np.log(4 + (EXITS - ENTRIES).sum())  # −9.1128
+    assert (z.value, z.reliable) == (pytest.approx(truth), True)
+
+
+def test_censoring_by_hand_has_the_measure_of_pm_censored(audit):
+    limits = np.where([1, 0, 1, 1], np.inf, TIMES)
+    built_in = audit(lambda: pm.Censored("y", pm.Exponential.dist(2), None, limits, observed=TIMES))
+    assert audit(RIGHT["survival"]).data == built_in.data
+
+
+def with_weights(weights):
+    return likelihood(lambda k, rate: np.array(weights) * poisson(k, rate), COUNTS, dtype="int64")
+
+
+def test_whole_weights_are_repeated_rows(audit):
+    z = audit(with_weights([3, 0, 1, 2]))
+    repeated = audit(lambda: pm.Poisson("y", 1, observed=COUNTS.repeat([3, 0, 1, 2])))
+    assert tb.log_bayes_factor(z, repeated).reliable
+    with pytest.raises(tb.InputError, match="different observed data"):
+        tb.log_bayes_factor(z, audit(lambda: pm.Poisson("y", 1, observed=COUNTS)))
+
+
+def test_other_weights_are_flagged_by_name(audit):
+    z = audit(with_weights([0.5, 1, 1.5, 1]))
+    assert not z.reliable
+    assert "y has weights that are not whole numbers" in z.warnings[0]
+
+
+@pytest.mark.slow
+def test_bambis_frequency_weights():
+    import bambi
+    import pandas as pd
+
+    data = pd.DataFrame({"x": range(6), "y": [1, 0, 3, 2, 6, 9], "w": [3, 1, 2, 4, 1, 2]})
+    priors = {
+        "Intercept": bambi.Prior("Normal", mu=0, sigma=2),
+        "x": bambi.Prior("Normal", mu=0, sigma=1),
+    }
+    model = bambi.Model("weighted(y, w) ~ x", data, family="poisson", priors=priors)
+    a, b = np.linspace(-2, 3, 401)[:, None], np.linspace(-1, 2, 401)
+    rates = np.exp(a[..., None] + b[:, None] * (data.x - data.x.mean()).to_numpy())
+    joint = stats.poisson.logpmf(data.y, rates) @ data.w.to_numpy()
+    joint += stats.norm.logpdf(a, 0, 2) + stats.norm.logpdf(b)
+    z = tb.log_evidence(model, seed=1)
+    assert z.reliable, z.warnings
+    assert abs(z.value - np.log(np.exp(joint).sum() * 15 / 400**2)) < 4.5 * z.se + 1e-9
+    assert tb.audit(model, 1, level=1e-4).verdict == "pass"

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 import pytest
 from pymc.distributions import transforms
 from pymc.distributions.transforms import Interval
-from scipy import stats
+from scipy import integrate, stats
 
 import twinbayes as tb
 
@@ -76,6 +76,14 @@ def cut(distribution, *parameters, low=None, high=None, **options):
     return lambda: distribution("x", *parameters, default_transform=Interval(low, high), **options)
 
 
+def rising_normals(means):
+    x, running = np.linspace(-12, 12, 24_001), 1.0
+    for mean in means:
+        running = integrate.cumulative_simpson(running * stats.norm.pdf(x, mean), x=x, initial=0)
+    return math.log(running[-1])
+
+
+RATES = np.linspace(0.5, 4, 40)
 CUTS = {
     "nearly all, near 0": (cut(pm.Gamma, 0.001, 0.001, low=1e-4), gamma_above(0.001, 0.001, 1e-4)),
     "far tail": (cut(pm.Gamma, 2, 1, low=60, initval=61), gamma_above(2, 1, 60)),
@@ -119,6 +127,24 @@ CUTS = {
             initval=[[1, 2, 3]] * 2,
         ),
         -2 * math.log(6),
+    ),
+    # The least of independent exponentials is each with a probability in proportion to its rate.
+    "40 ordered, all different": (
+        lambda: pm.Exponential("x", RATES, transform=transforms.ordered, initval=RATES),
+        np.log(RATES / RATES[::-1].cumsum()[::-1]).sum(),
+    ),
+    "falling, about a parent": (
+        lambda: pm.Normal(
+            "x",
+            pm.Normal("shift") + np.array([0, 3]),
+            transform=transforms.Ordered(ascending=False),
+            initval=[2, 1],
+        ),
+        stats.norm.logcdf(-3 / 2**0.5),
+    ),
+    "ten thresholds": (
+        lambda: pm.Normal("x", np.linspace(-2, 2, 10), transform=transforms.ordered),
+        rising_normals(np.linspace(-2, 2, 10)),
     ),
     "signed scales": (
         lambda: pm.LKJCholeskyCov("x", n=3, eta=2, sd_dist=pm.Normal.dist(1, 2)),
@@ -168,6 +194,35 @@ class Scale(transforms.Transform):
         return pt.full_like(value, self.log_jacobian)
 
 
+class Walk(transforms.Transform):
+    name, ndim_supp = "walk", 1
+
+    def forward(self, value, *_):
+        return pt.concatenate([value[:1], pt.diff(value)])
+
+    def backward(self, value, *_):
+        return value.cumsum()
+
+    def log_jac_det(self, value, *_):
+        return pt.zeros(())
+
+
+class Ratios(transforms.Transform):
+    name, ndim_supp = "ratios", 1
+
+    def __init__(self, slip):
+        self.slip = slip
+
+    def forward(self, value, *_):
+        return pt.log(value[:-1] / value[-1])
+
+    def backward(self, value, *_):
+        return pt.special.softmax(pt.concatenate([value, [0.0]]), axis=-1)
+
+    def log_jac_det(self, value, *_):
+        return pt.log(self.backward(value)).sum() + self.slip
+
+
 def moving_cut():
     def dist(mean, size):
         return mean + pm.Normal.dist(size=size)
@@ -184,6 +239,14 @@ FLAGGED = {
     "the log of a normal": lambda: derived(pt.log, initval=0),
     "the arctangent of a normal": lambda: derived(pt.arctan),
     "two to one": lambda: pm.Exponential("x", 1, default_transform=Square()),
+    "a wrong Jacobian on many values": lambda: pm.Normal("x", shape=5000, transform=Scale(0.0)),
+    "too many coupled values": lambda: pm.Normal("x", shape=1001, transform=Walk()),
+    "a wrong Jacobian on a simplex": lambda: pm.Dirichlet(
+        "x", np.ones(3), default_transform=Ratios(math.log(3) / 2)
+    ),
+    "an order whose mass a parent moves": lambda: pm.Normal(
+        "x", [0, 1], pm.HalfNormal("s"), transform=transforms.ordered
+    ),
     "a wrong Jacobian": lambda: pm.Normal("x", transform=Scale(0.0)),
 }
 
@@ -213,6 +276,9 @@ RIGHT = {
     "bounds that cut nothing": cut(pm.Uniform, 0, 1, low=-1, high=2),
     "no transform": lambda: pm.Gamma("x", 2, 1, default_transform=None),
     "a transform of one's own": lambda: pm.Normal("x", shape=2, transform=Scale(math.log(3))),
+    "one on many values": lambda: pm.Normal("x", shape=5000, transform=Scale(math.log(3))),
+    "one that couples them": lambda: pm.Normal("x", shape=300, transform=Walk()),
+    "one on a simplex": lambda: pm.Dirichlet("x", np.ones(3), default_transform=Ratios(0)),
     "logit-normal": lambda: pm.LogitNormal("x", pm.Normal("mean"), 1),
     "derived": lambda: derived(lambda z: 1 + pt.exp(2 * z), transform=Interval(1, None)),
     "a flat parent's child": lambda: pm.Normal("x", pm.Flat("flat")),
@@ -242,3 +308,14 @@ def test_a_latent_series_with_the_default_start_gets_a_note(audit):
     z = audit(lambda: pm.GaussianRandomWalk("x", steps=3))
     assert z.reliable
     assert "x starts from N(0, 100)" in z.warnings[0]
+
+
+def test_flat_priors_cancel_only_over_the_same_space(audit):
+    def flat(kind, size):
+        return audit(lambda: pm.Normal("y", kind("beta", shape=size).sum(), observed=1.0), "beta")
+
+    assert tb.log_bayes_factor(flat(pm.Flat, 2), flat(pm.Flat, (2, 1))).reliable
+    with pytest.raises(tb.InputError, match="beta is over 2 values in first and 1 in second"):
+        tb.log_bayes_factor(flat(pm.Flat, 2), flat(pm.Flat, 1))
+    with pytest.raises(tb.InputError, match="bounded or ordered in only one"):
+        tb.rank_models({"free": flat(pm.Flat, 1), "positive": flat(pm.HalfFlat, 1)})

@@ -7,10 +7,10 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
 
-from twinbayes._audit import line
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.findings import TOLERANCE, Finding
-from twinbayes._audit.line import Cumulative, LogDensity
+from twinbayes._normalisation.measure import line
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.line import Cumulative, LogDensities
+from twinbayes._normalisation.measure.observations import TOLERANCE, Observation
 from twinbayes._verdict.scores import DEGREES, aspect, legendre
 from twinbayes.values import Array, Point
 
@@ -22,14 +22,16 @@ def generator(
     table: Cumulative,
     usable: Array,
     draws: Array,
-    log_density: LogDensity,
+    log_density: LogDensities,
     level: float,
     rng: np.random.Generator,
-) -> Finding:
+) -> Observation:
     """Neyman's smooth test and Pearson's, of the randomised probability integral transform."""
     if (count := _impossible(draws, log_density)[:, usable].sum()) > 0:
         share = count / draws[:, usable].size
-        return Finding("generator", "fail", f"has {share:.2g} of its draws where its density is 0")
+        return Observation(
+            "generator", "fail", f"has {share:.2g} of its draws where its density is 0"
+        )
     columns = np.flatnonzero(usable)
     cdf = np.vstack([np.zeros_like(table.total), table.mass, table.total]) / table.total
     cells = np.stack([np.searchsorted(table.knots[:, j], draws[:, j]) for j in columns], axis=1)
@@ -58,15 +60,15 @@ def generator(
     for complaint, p_value in tests.items():
         if p_value * len(tests) < level:
             p = f"p = {p_value:.0e}" if p_value > 1e-99 else "p < 1e-99"
-            return Finding("generator", "fail", f"has draws that {complaint} ({p})")
-    return Finding("generator", "pass", f"has {uniform.size:,} draws that follow its density")
+            return Observation("generator", "fail", f"has draws that {complaint} ({p})")
+    return Observation("generator", "pass", f"has {uniform.size:,} draws that follow its density")
 
 
 def _most_extreme(z: Array) -> float:
     return float(2 * np.size(z) * special.ndtr(-np.abs(z).max()))
 
 
-def _impossible(draws: Array, log_density: LogDensity) -> Array:
+def _impossible(draws: Array, log_density: LogDensities) -> Array:
     """Draws of density 0, unless they have only overflowed or rounded onto an edge."""
     impossible = np.isneginf(log_density(draws)) & ~(np.abs(draws) > line.LARGEST)
     if impossible.any():
@@ -79,7 +81,7 @@ def _impossible(draws: Array, log_density: LogDensity) -> Array:
 
 def logcdf(
     variable: Conditional, given: Point, table: Cumulative, usable: Array, discrete: bool
-) -> Finding:
+) -> Observation:
     """Compared at the knots that lie among the mass."""
     function = variable.over_rows("logcdf", variable.value, _quietly(pm.logcdf, variable))
     cdf = table.mass / table.total
@@ -87,23 +89,23 @@ def logcdf(
     tested &= discrete | ((cdf < 1 - 1e-9) & (np.abs(table.knots) > line.SMALLEST))
     rows = tested.any(axis=1)
     if not rows.any():
-        return Finding("logcdf", "untested", "has no mass at which to test its logcdf")
+        return Observation("logcdf", "untested", "has no mass at which to test its logcdf")
     knots, cdf = table.knots[rows], cdf[rows]
     stated = np.exp(function(given, knots.reshape(-1, *variable.shape))).reshape(knots.shape)
     gap = np.where(tested[rows], np.nan_to_num(np.abs(stated - cdf), nan=1.0), 0)
     worst = np.unravel_index(np.argmax(gap - 2 * table.error / table.total), gap.shape)
     if gap[worst] <= TOLERANCE + 2 * (table.error / table.total)[worst[1]]:
-        return Finding("logcdf", "pass")
+        return Observation("logcdf", "pass")
     detail = (
         f"has a logcdf that gives {stated[worst]:.6g} for the probability up to "
         f"{knots[worst]:.6g}, where its density gives {cdf[worst]:.6g}"
     )
-    return Finding("logcdf", "fail", detail)
+    return Observation("logcdf", "fail", detail)
 
 
 def icdf(
     variable: Conditional, given: Point, table: Cumulative, usable: Array, discrete: bool
-) -> Finding:
+) -> Observation:
     """Just below a knot's probability the quantile is at most the knot; just above, it is more."""
     argument = pt.tensor(shape=variable.shape, dtype="float64")
     function = variable.over_rows("icdf", argument, _quietly(pm.icdf, variable))
@@ -122,8 +124,8 @@ def icdf(
                 f"has an icdf that gives {stated[at]:.6g} for probability {levels[at]:.4g}, where "
                 f"its density gives {'more than' if side > 0 else 'at most'} {knots[at]:.6g}"
             )
-            return Finding("icdf", "fail", detail)
-    return Finding("icdf", "pass")
+            return Observation("icdf", "fail", detail)
+    return Observation("icdf", "pass")
 
 
 def _quietly(

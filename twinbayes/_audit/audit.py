@@ -1,33 +1,32 @@
 """``audit``: test each of a model's distributions against itself."""
 
 import secrets
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pymc as pm
 
-from twinbayes import _normalisation as normalisation
 from twinbayes._audit import variable
-from twinbayes._audit.findings import Finding
 from twinbayes._audit.parameters import prepare
 from twinbayes._audit.result import Audit
 from twinbayes._check.comparison import checked_level
+from twinbayes._normalisation.measure.observations import Observation
 from twinbayes._pymc.conversion import as_pymc
 from twinbayes._runtime.pymc_internals import RandomVariable
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread
 from twinbayes.values import InputError, validate
 
-_POTENTIAL = Finding("density", "untested", "is a Potential, which has no distribution of its own")
+_POTENTIAL = Observation(
+    "density", "untested", "is a Potential, which has no distribution of its own"
+)
 
 
 def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
     """Test every variable's density, generator, CDF, transform and gradient against one another.
 
     Each variable, observed ones too, is tested at values of its parents drawn from the prior.
-    The posterior is never sampled. An integral that was measured is remembered for
-    this model object, and ``tb.log_evidence`` then relies on it.
+    The posterior is never sampled.
 
     Parameters
     ----------
@@ -64,7 +63,6 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
             variable.inspect(subject, settings, level / len(subjects), stream)
             for subject, stream in zip(subjects, rng.spawn(len(subjects)), strict=True)
         ]
-    _record(model, found)
     found += [variable.untested(term.name, False, _POTENTIAL) for term in model.potentials]
     return Audit(tuple(found), level, seed)
 
@@ -81,13 +79,3 @@ def model_of(distribution: Any) -> pm.Model:
         # Registering names a variable, so it is done to a copy.
         model.register_rv(distribution.owner.clone().outputs[distribution.index], "x")
     return model
-
-
-def _record(model: pm.Model, found: list[variable.Inspection]) -> None:
-    """Tell the evidence of each integral that was measured."""
-    with suppress(InputError):  # a model that lacks a logp has no evidence
-        for inspection in found:
-            density = inspection.findings["density"]
-            if density.value and density.error is not None:
-                error = np.nan_to_num(density.error / density.value)
-                normalisation.record(model, inspection.name, np.log(density.value), float(error))

@@ -11,9 +11,9 @@ import pytensor
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable
 
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.findings import Finding
 from twinbayes._audit.rounding import extreme, rounding_error, saturated
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.observations import Observation
 from twinbayes._pymc import graphs
 from twinbayes.values import Array, Point
 
@@ -32,14 +32,14 @@ def inspect(
     values: Sequence[Array],
     *,
     free: bool,
-) -> Finding:
+) -> Observation:
     """At the ``values``, with respect to the parents and, if it is ``free``, to the value itself.
 
     ``others`` are other draws of the parents.
     """
     inputs = [x for x in [*variable.parents, *[variable.value] * free] if x.dtype[0] == "f"]
     if not inputs:
-        return Finding("gradient", "none")
+        return Observation("gradient", "none")
 
     def build() -> tuple[list[Variable], list[Variable]]:
         total = graphs.stabilise(variable.terms).sum()
@@ -49,7 +49,7 @@ def inspect(
     try:
         gradient = variable.function("gradient", build)
     except (NotImplementedError, NullTypeGradError):
-        return Finding("gradient", "none")
+        return Observation("gradient", "none")
 
     def terms(point: Point) -> Array:
         return variable.log_density(point, np.asarray(point[_VALUE])[None])[0]
@@ -69,7 +69,7 @@ def inspect(
                 if extreme(value) or saturated(variable, given, others):
                     continue
                 where = f" where it is {value.item():.4g}" if value.size == 1 else ""
-                return Finding(
+                return Observation(
                     "gradient", "fail", f"has a gradient in {name} that is not finite{where}"
                 )
             if compared < _DIFFERENCED_VALUES:
@@ -86,11 +86,11 @@ def inspect(
                     agreed = True
                 else:
                     detail = f"has a gradient in {name} of {stated:.5g}, not {found:.5g}"
-                    return Finding("gradient", "fail", detail)
+                    return Observation("gradient", "fail", detail)
         compared += agreed
     if not compared:
-        return Finding("gradient", "untested", "has a gradient that differences cannot resolve")
-    return Finding("gradient", "pass")
+        return Observation("gradient", "untested", "has a gradient that differences cannot resolve")
+    return Observation("gradient", "pass")
 
 
 def _difference(

@@ -10,9 +10,9 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.spread import spread_rows
 from twinbayes._audit.transforms import Mapped
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.spread import spread_rows
 from twinbayes._pymc import graphs
 from twinbayes._runtime.pymc_internals import MinibatchOp, support_point
 from twinbayes.values import Array, InputError, Point

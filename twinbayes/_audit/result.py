@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from twinbayes._audit.findings import CHECKS, Finding
 from twinbayes._audit.variable import Inspection
+from twinbayes._normalisation.measure.observations import CHECKS, Observation
 from twinbayes._records import store
 from twinbayes._records.blocks import Banner, Block, Tabular, Text
 from twinbayes._records.glossary import explained
@@ -153,17 +153,17 @@ class Audit(Record):
 
 
 def _inspection(findings: list[dict[str, Any]], skipped: list[str], **plain: Any) -> Inspection:
-    def finding(entry: dict[str, Any]) -> Finding:
+    def finding(entry: dict[str, Any]) -> Observation:
         measured: dict[str, Any] = {
             key: number(entry[key]) for key in ("value", "error") if entry[key] is not None
         }
-        return Finding(**entry | measured)
+        return Observation(**entry | measured)
 
     found = {entry["check"]: finding(entry) for entry in findings}
     return Inspection(findings=found, skipped=tuple(skipped), **plain)
 
 
-def _with(variable: Inspection, outcome: str) -> list[Finding]:
+def _with(variable: Inspection, outcome: str) -> list[Observation]:
     return [finding for finding in variable.findings.values() if finding.outcome == outcome]
 
 

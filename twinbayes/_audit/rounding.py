@@ -6,7 +6,7 @@ import numpy as np
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
-from twinbayes._audit.conditional import Conditional
+from twinbayes._normalisation.measure.conditional import Conditional
 from twinbayes._pymc import graphs
 from twinbayes.values import Array, Point
 

@@ -1,19 +1,19 @@
 """A transform inverts, reaches all of the support, and states its own Jacobian."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.findings import TOLERANCE, Finding
+from twinbayes._normalisation.measure import jacobians
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, merged
 from twinbayes._runtime.pymc_internals import Ordered
 from twinbayes.values import Array, Point
 
 _POINTS = 4
-_STEPS = (1e-4, 1e-5)  # of the central differences; their gap is the error
-_MOST_MEMBERS, _MOST_COORDINATES = 64, 1000
 _COVERAGE_NUMBERS = 2**14
 
 
@@ -66,71 +66,28 @@ class Mapped:
 
 def inspect(
     mapped: Mapped, given: Point, example: Array, generates: bool, rng: np.random.Generator
-) -> Finding:
+) -> Observation:
     """The finding at one value of the parents. ``example`` has the variable's shape."""
     shape = mapped.forward(given, example[None]).shape[1:]
-    tested = False
+    found = []
     for point in rng.normal(0, 1, (_POINTS, *shape)):
-        value, stated = mapped.backward(given, point)
+        value = mapped.backward(given, point)[0]
         again = mapped.backward(given, mapped.forward(given, value[None])[0])[0]
         if np.isfinite(value).all() and not np.allclose(again, value, rtol=1e-6, atol=1e-9):
             gap = np.abs(again - value).max()
             detail = f"has a transform whose backward does not undo its forward (off by {gap:.3g})"
-            return Finding("transform", "fail", detail)
-        if point.size > _MOST_COORDINATES * stated.size:
-            continue
-        gap, error = _jacobian_gap(mapped, given, point, stated)
-        if (wrong := (error < 0.01) & ~(np.abs(gap) <= TOLERANCE + 10 * error)).any():
-            detail = f"has a transform whose log_jac_det is off by {gap[wrong][0]:+.3g}"
-            return Finding("transform", "fail", detail)
-        tested |= bool((error < 10 * TOLERANCE).any())
+            return Observation("transform", "fail", detail)
+        found.append(jacobians.inspect(partial(mapped.backward, given), point, rng))
+        if found[-1].outcome == "fail":
+            return found[-1]
     if mapped.orders:
         detail = "is cut by an ordered transform, which neither renormalises it nor sorts its draws"
-        return Finding("transform", "untested", detail)
+        return Observation("transform", "untested", detail)
     if generates and (lost := _uncovered(mapped, given, rng)) > 0:
-        return Finding(
+        return Observation(
             "transform", "fail", f"has {lost:.2g} of its draws outside its transform's range"
         )
-    if not tested:
-        return Finding("transform", "untested", "has a Jacobian that differences cannot resolve")
-    return Finding("transform", "pass")
-
-
-def _jacobian_gap(mapped: Mapped, given: Point, point: Array, stated: Array) -> tuple[Array, Array]:
-    """For each member, the stated log Jacobian less the numerical one, and the latter's error.
-
-    A value with more elements than coordinates lies on a surface. Its density is then either of
-    the first elements that determine it, as on a simplex, or of the surface's own area.
-    """
-    members = stated.size
-    coordinates = point.size // members
-
-    def derivatives(step: float) -> Array:
-        shifts = step * np.tile(np.eye(coordinates), members).reshape(-1, *point.shape)
-        columns = [
-            mapped.backward(given, point + shift)[0] - mapped.backward(given, point - shift)[0]
-            for shift in shifts
-        ]
-        slopes = np.reshape(columns, (coordinates, members, -1)) / (2 * step)
-        return slopes.transpose(1, 2, 0)[:_MOST_MEMBERS]
-
-    coarse, fine = (np.array([_log_volumes(m) for m in derivatives(step)]) for step in _STEPS)
-    gaps = stated.ravel()[:_MOST_MEMBERS, None] - fine
-    nearest = np.argmin(np.abs(gaps), axis=1)[:, None]
-    errors = np.nan_to_num(np.abs(coarse - fine), nan=np.inf)
-    return np.take_along_axis(gaps, nearest, 1)[:, 0], np.take_along_axis(errors, nearest, 1)[:, 0]
-
-
-def _log_volumes(jacobian: Array) -> tuple[float, float]:
-    """Of the first independent rows, found by Gram and Schmidt, and of the surface."""
-    basis, log_volume = np.empty((0, jacobian.shape[1])), 0.0
-    for row in jacobian:
-        rest = row - (basis @ row) @ basis
-        if len(basis) < len(row) and np.linalg.norm(rest) > 1e-6 * np.linalg.norm(row):
-            basis = np.vstack([basis, rest / np.linalg.norm(rest)])
-            log_volume += float(np.log(np.linalg.norm(rest)))
-    surface = np.log(np.abs(np.diag(np.linalg.qr(jacobian, "r")))).sum()
-    return log_volume if len(basis) == jacobian.shape[1] else -np.inf, float(surface)
+    return merged(found)
 
 
 def _uncovered(mapped: Mapped, given: Point, rng: np.random.Generator) -> float:

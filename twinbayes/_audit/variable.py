@@ -9,19 +9,27 @@ from typing import NamedTuple
 import numpy as np
 from pytensor.graph.traversal import toposort
 
-from twinbayes._audit import gradients, multivariate, parts, transforms, univariate
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.findings import CHECKS, TOLERANCE, Finding, merged, raised
-from twinbayes._audit.line import SMALLEST
+from twinbayes._audit import gradients, transforms, univariate
 from twinbayes._audit.parameters import Subject, describe, in_turn
-from twinbayes._audit.parts import ELEMENTS, MEMBERS, Part
 from twinbayes._audit.rounding import saturated
+from twinbayes._normalisation.measure import joint, parts, scalar
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.observations import (
+    CHECKS,
+    Observation,
+    merged,
+    raised,
+)
+from twinbayes._normalisation.measure.parts import ELEMENTS, Part
 from twinbayes._runtime.pymc_internals import FlatRV, HalfFlatRV, PartialObservedRV, SimulatorRV
 from twinbayes.values import Array, Point
 
 _SETTINGS, _COSTLY_SETTINGS = 5, 2  # values of the parents at which a variable is tested
 _GRADIENT_VALUES = 12
-_NO_GENERATOR = Finding("generator", "none")
+_WEIGHTED = Observation(
+    "density", "untested", "has weights that are not counts of repeated data, so it is no density"
+)
+_NO_GENERATOR = Observation("generator", "none")
 
 
 class Inspection(NamedTuple):
@@ -29,14 +37,16 @@ class Inspection(NamedTuple):
 
     name: str
     observed: bool
-    findings: dict[str, Finding]
+    findings: dict[str, Observation]
     scope: str = ""
     skipped: tuple[str, ...] = ()
 
 
-def untested(name: str, observed: bool, why: Finding) -> Inspection:
+def untested(name: str, observed: bool, why: Observation) -> Inspection:
     """The row of something whose density cannot be tested at all."""
-    return Inspection(name, observed, {c: Finding(c, "none") for c in CHECKS} | {"density": why})
+    return Inspection(
+        name, observed, {c: Observation(c, "none") for c in CHECKS} | {"density": why}
+    )
 
 
 def inspect(
@@ -45,23 +55,26 @@ def inspect(
     """``level`` is the chance that a right variable fails."""
     whole, observed = subject.whole, subject.data is not None
     if why := _untestable(whole):
-        return untested(subject.name, observed, Finding("density", "untested", why))
+        return untested(subject.name, observed, Observation("density", "untested", why))
     settings = in_turn(whole.parents, points, rng)
     lacking = _without_draws(whole, settings, rng)
     try:
-        part = parts.smallest(subject, settings, not lacking, _SETTINGS, rng)
+        part = _smallest(subject, settings, not lacking, rng)
+        weights = whole.weights(settings[-1])
     except Exception as error:
         return untested(subject.name, observed, raised("density", error))
+
+    if np.any(weights % 1 if observed else weights != 1):
+        return untested(subject.name, observed, _WEIGHTED)
 
     varies = whole.parents or part.turns is not None  # else one setting is as good as another
     cheap = part.elementwise and part.variable.size <= 8 * ELEMENTS
     wanted = (_SETTINGS if cheap else _COSTLY_SETTINGS) if varies else 1
-    found: dict[str, list[Finding]] = defaultdict(list, generator=[lacking] if lacking else [])
+    found: dict[str, list[Observation]] = defaultdict(list, generator=[lacking] if lacking else [])
     used = 0
     for index, given in enumerate(settings if varies else settings[-1:]):
         others = [*settings[index + 1 :], *settings[: index + 1]]
-        if part.turns is not None:
-            given = {**given, MEMBERS: part.turns[used]}
+        given = part.at(given, used)
         findings = _at(subject, part, given, others, not lacking, level / (2 * wanted), rng)
         for finding in findings:
             found[finding.check].append(finding.at(describe(whole.parents, given)))
@@ -70,14 +83,14 @@ def inspect(
             break
 
     skipped = [f.detail for f in found["density"] if f.outcome == "untested"]
-    if not used and all(why.startswith(univariate.NO_MASS) for why in skipped):
-        found["density"] = [Finding("density", "fail", skipped[-1], 0.0, 0.0)]
+    if not used and all(why.startswith(scalar.NO_MASS) for why in skipped):
+        found["density"] = [Observation("density", "fail", skipped[-1], 0.0, 0.0)]
     elif barring := [f for f in found["density"] if f.detail.startswith(univariate.BARRING)]:
         found["density"] = [f for f in found["density"] if f.outcome == "fail"] or barring
     exists = {"density": True, "generator": True, "transform": subject.mapped is not None}
     for check in CHECKS:
-        missed = Finding(check, "untested", f"has a {check} that could not be tested")
-        found[check] = found[check] or [missed if exists.get(check) else Finding(check, "none")]
+        missed = Observation(check, "untested", f"has a {check} that could not be tested")
+        found[check] = found[check] or [missed if exists.get(check) else Observation(check, "none")]
     results = {check: merged(found[check]) for check in CHECKS}
     replaced = tuple(skipped) if results["density"].outcome == "pass" else ()
     return Inspection(subject.name, observed, results, part.scope, replaced)
@@ -96,7 +109,7 @@ def _untestable(whole: Conditional) -> str:
 
 def _without_draws(
     whole: Conditional, settings: Sequence[Point], rng: np.random.Generator
-) -> Finding | None:
+) -> Observation | None:
     """The finding on a generator that is missing, or that works at none of the settings."""
     for given in reversed(settings):
         try:
@@ -109,7 +122,7 @@ def _without_draws(
             if np.prod(shape) == whole.size:
                 return None
             fault = f"gives shape {shape}, not {whole.shape}"
-    return Finding("generator", "untested", f"has a generator that {fault}")
+    return Observation("generator", "untested", f"has a generator that {fault}")
 
 
 def _at(
@@ -120,7 +133,7 @@ def _at(
     generates: bool,
     level: float,
     rng: np.random.Generator,
-) -> list[Finding]:
+) -> list[Observation]:
     """All the findings at one setting."""
     variable, mapped, whole = part.variable, subject.mapped, subject.whole
     example = given[subject.name] if subject.data is None else subject.data
@@ -128,26 +141,22 @@ def _at(
     def own(values: Array) -> Array:
         return part.share(values, given)
 
-    def distribution() -> list[Finding]:
-        if variable.size > (parts if part.elementwise else multivariate).MOST_ELEMENTS:
-            return [Finding("density", "untested", "is too large, and could not be taken apart")]
+    def distribution() -> list[Observation]:
+        if variable.size > (parts if part.elementwise else joint).MOST_ELEMENTS:
+            return [parts.TOO_LARGE]
         if not part.elementwise:
             transform = mapped.transform if mapped and not mapped.orders else None
             start = None if generates else own(example)
-            return multivariate.inspect(variable, given, transform, start, level, rng)
-        limits = mapped.limits(given) if mapped else None
-        if part.turns is not None and limits is not None:
-            limits = limits[:, given[MEMBERS]]
-        survival = own(_survival_terms(subject, given)).ravel()
-        context = univariate.Context(subject.data, limits, generates, survival)
+            return joint.inspect(variable, given, transform, start, level, rng)
+        known = scalar.Known(subject.data, mapped.limits(given) if mapped else None)
         return [
-            replace(finding, detail=univariate.OUT_OF_REACH)
-            if finding.detail.startswith(univariate.NO_MASS) and saturated(variable, given, others)
+            replace(finding, detail=scalar.OUT_OF_REACH)
+            if finding.detail.startswith(scalar.NO_MASS) and saturated(variable, given, others)
             else finding
-            for finding in univariate.inspect(variable, given, context, level, rng)
+            for finding in univariate.inspect(part, given, known, generates, level, rng)
         ]
 
-    def gradient(of: Conditional, share: Callable[[Array], Array]) -> list[Finding]:
+    def gradient(of: Conditional, share: Callable[[Array], Array]) -> list[Observation]:
         count = _GRADIENT_VALUES if of.size <= ELEMENTS else 2
         values = [*of.draw(given, count, rng)] if generates else []
         values += [share(others[0][subject.name]), share(example)]
@@ -170,17 +179,18 @@ def _at(
     return found + slopes
 
 
-def _survival_terms(subject: Subject, given: Point) -> Array:
-    """Which terms may be survival functions of censored times: those that are 1 at time 0.
-
-    If all are, it is likelier that a density has lost its constant.
-    """
-    whole, none = subject.whole, np.zeros(subject.whole.shape, bool)
-    if subject.data is None or whole.discrete or subject.data.min() < 0:
-        return none
-    at_zero = whole.log_density(given, np.full((1, whole.size), SMALLEST))[0]
-    ones = np.abs(at_zero) < 10 * TOLERANCE
-    return none if ones.all() or ones.size != whole.size else ones.reshape(whole.shape)
+def _smallest(
+    subject: Subject, settings: Sequence[Point], generates: bool, rng: np.random.Generator
+) -> Part:
+    whole, given = subject.whole, settings[-1]
+    values = [setting[subject.name] for setting in settings[-2:]]
+    if generates:
+        if series := parts.first_steps(whole, given, rng):
+            return series
+        with suppress(Exception):
+            values = [whole.draw_one(given, rng) for _ in range(2)]
+    data = [] if subject.data is None else [subject.data]
+    return parts.smallest(whole, given, [*values, *data], _SETTINGS, rng)
 
 
 def _has_mass(whole: Conditional, given: Point, example: Array) -> bool:
@@ -189,7 +199,7 @@ def _has_mass(whole: Conditional, given: Point, example: Array) -> bool:
     return False
 
 
-def _guarded(check: str, test: Callable[[], list[Finding]]) -> list[Finding]:
+def _guarded(check: str, test: Callable[[], list[Observation]]) -> list[Observation]:
     """The variable's own code may raise, at these parameters or at all."""
     try:
         return test()

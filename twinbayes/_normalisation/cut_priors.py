@@ -5,6 +5,8 @@ out too low: by log K! for K ordered values. Where that mass is a constant, it i
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -13,10 +15,10 @@ from pytensor.graph import Variable
 
 from twinbayes._normalisation import orderings, transforms
 from twinbayes._normalisation.catalogue import Kind, kind_of
-from twinbayes._normalisation.conditional import Conditional
 from twinbayes._normalisation.corrections import Correction
-from twinbayes._normalisation.elements import separate
-from twinbayes._normalisation.own_densities import within_ends
+from twinbayes._normalisation.measure import atoms, line, parts, scalar
+from twinbayes._normalisation.measure.line import LogDensities
+from twinbayes._normalisation.terms import Term
 from twinbayes._runtime.pymc_internals import LogTransform, Ordered, _LKJCholeskyCovRV
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
@@ -30,7 +32,7 @@ _PART = "reaches only part of its prior's support"
 type Mass = tuple[float, float] | None  # a log mass and its error, if they can be found
 
 
-def find_cuts(variable: Conditional, rng: np.random.Generator) -> list[Correction]:
+def find_cuts(variable: Term, rng: np.random.Generator) -> list[Correction]:
     """What the transform of a free variable does to its prior; nothing, for most."""
     name = variable.name
     dimension = math.prod(next(s.shape for s in variable.density.slots if s.name == name))
@@ -38,17 +40,13 @@ def find_cuts(variable: Conditional, rng: np.random.Generator) -> list[Correctio
     if singular_part and dimension == variable.values[0].size:
         return [_unknown(name, "changes the dimension of its prior's support")]
     masses = [_positive_scales(variable)] if _has_signed_scales(variable.rv) else []
-    doubts: list[Finding] = []
     if not variable.cached("covers", lambda: transforms.covers_support(variable)):
         values, support = orderings.scatter(variable, rng)
         if dimension != support:
             return [_unknown(name, "changes the dimension of its prior's support")]
-        doubts = transforms.examine_own(variable, rng)
-        if variable.transform is not None and all(doubt.harmless for doubt in doubts):
+        if variable.transform is not None:
             masses.append(_reached(variable, values, rng))
-    return [Correction(doubt) for doubt in doubts] + [
-        cut for mass in masses if (cut := _as_cut(name, mass))
-    ]
+    return [cut for mass in masses if (cut := _as_cut(name, mass))]
 
 
 def _as_cut(name: str, mass: Mass) -> Correction | None:
@@ -67,36 +65,32 @@ def _is_cut(mass: Mass) -> bool:
     return mass is None or not mass[0] >= -4 * mass[1] - _NOTHING
 
 
-def _reached(variable: Conditional, scattered: Array, rng: np.random.Generator) -> Mass:
+def _reached(variable: Term, scattered: Array, rng: np.random.Generator) -> Mass:
     """Bounds are integrated, since probes can miss a cut that is near 0 or far from the draws."""
     ends = transforms.ends(variable)
     ordered = any(isinstance(step, Ordered) for step in transforms.steps(variable.transform))
-    bounded = _between(variable, ends) if ends else None
+    bounded = _between(variable, ends, rng) if ends else None
     if bounded and not ordered:
         return bounded
-    if ends and bounded and _is_cut(bounded):
-        return _ordered_within(variable, ends, bounded, rng)
-    probes = orderings.probe(variable, scattered)
-    if ordered:
-        return orderings.ordered_mass(variable, probes, rng)
-    return (0.0, 0.0) if probes.all_reached else None
-
-
-def _ordered_within(
-    variable: Conditional,
-    ends: tuple[Array, Array],
-    bounded: tuple[float, float],
-    rng: np.random.Generator,
-) -> Mass:
-    """Exchangeable values with common bounds are equally likely to be in any order."""
-    low, high = ends
-    if np.any(low != low[..., :1]) or np.any(high != high[..., :1]):
+    bounds_cut = bounded is not None and _is_cut(bounded)
+    probes = orderings.probe(variable, variable.values if bounds_cut else scattered)
+    if not ordered:
+        return (0.0, 0.0) if probes.all_reached else None
+    direction, exchangeable = orderings.classify(variable, probes, rng)
+    common = not ends or not bounds_cut or all(np.all(end == end[..., :1]) for end in ends)
+    if not direction or not common:
         return None
-    order = orderings.ordered_mass(variable, orderings.probe(variable, variable.values), rng)
-    return (bounded[0] + order[0], bounded[1]) if order and not order[1] else None
+    if exchangeable:  # all orders are equally likely
+        *rows, length = variable.values.shape[1:]
+        log_mass, se = bounded if bounded and bounds_cut else (0.0, 0.0)
+        return log_mass - math.prod(rows) * math.lgamma(length + 1), se
+    in_order = partial(
+        orderings.log_probability, length=variable.values.shape[-1], direction=direction
+    )
+    return _by_quadrature(variable, ends, in_order, rng)
 
 
-def _between(variable: Conditional, ends: tuple[Array, Array]) -> Mass:
+def _between(variable: Term, ends: tuple[Array, Array], rng: np.random.Generator) -> Mass:
     """By the prior's CDF where that is known and precise, and otherwise by quadrature."""
 
     def graph(rv: Variable, *pair: Variable) -> list[Variable]:
@@ -113,11 +107,42 @@ def _between(variable: Conditional, ends: tuple[Array, Array]) -> Mass:
         else:
             if np.all(log_masses > _LEAST_BY_CDF):
                 return _constant(log_masses.reshape(len(log_masses), -1).sum(axis=1), 0.0)
-    at_draws = separate(variable, _QUADRATURE_DRAWS, sample=False)
-    if not at_draws:
+    return _by_quadrature(variable, ends, _log_total, rng)
+
+
+def _by_quadrature(
+    variable: Term,
+    ends: tuple[Array, Array] | None,
+    rule: Callable[[LogDensities, Array], tuple[float, float]],
+    rng: np.random.Generator,
+) -> Mass:
+    """What a ``rule`` makes of independent elements' log densities, given rows of landmarks."""
+    whole, draws = variable.conditional, variable.spanning(_QUADRATURE_DRAWS, rng)
+    values = variable.values.reshape(len(variable.values), -1).astype(float)
+    pair = variable.values[draws[0]], variable.values[draws[-1]]
+    if whole.size > parts.MOST_ELEMENTS or not parts.is_elementwise(
+        whole, variable.given(draws[0]), *pair
+    ):
         return None
-    log_masses, errors, missed = np.sum([within_ends(ends, *x) for x in enumerate(at_draws)], 2).T
-    return _constant(log_masses, float(np.median(errors + missed)))
+    found = []
+    for draw in draws if whole.parents else draws[:1]:
+        given, line_ends = variable.given(draw), np.outer([-np.inf, np.inf], np.ones(whole.size))
+        limits = np.array([end[draw].ravel() for end in ends]) if ends else line_ends
+        log_density = partial(scalar.within, partial(whole.log_density, given), limits)
+        with np.errstate(all="ignore"):
+            found.append(
+                rule(log_density, np.vstack([values[draw], limits, atoms.landmarks(whole, given)]))
+            )
+    log_masses, errors = np.transpose(found)
+    return _constant(log_masses, float(errors.max()))
+
+
+def _log_total(log_density: LogDensities, landmarks: Array) -> tuple[float, float]:
+    """Relative to the highest landmark, since a far tail's mass may underflow."""
+    top = log_density(np.clip(landmarks, -line.LARGEST, line.LARGEST))
+    top = np.clip(np.where(top < np.inf, top, -np.inf).max(axis=0), None, 0)
+    table = line.integrate(lambda x: log_density(x) - top, landmarks, discrete=False)
+    return float(np.sum(np.log(table.total) + top)), float(np.sum(table.error / table.total))
 
 
 def _constant(log_masses: Array, se: float) -> tuple[float, float]:
@@ -133,7 +158,7 @@ def _has_signed_scales(rv: Variable) -> bool:
     return not isinstance(transforms.default_of(rv.owner.inputs[-1]), LogTransform)
 
 
-def _positive_scales(variable: Conditional) -> Mass:
+def _positive_scales(variable: Term) -> Mass:
     def graph(rv: Variable, _: Variable) -> list[Variable]:
         scales = rv.owner.inputs[-1]
         return [pt.log1mexp(pm.logcdf(scales, pt.zeros(scales.shape), warn_rvs=False)).sum()]

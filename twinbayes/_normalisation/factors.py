@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Constant, Variable, rewrite_graph
-from pytensor.graph.traversal import ancestors, walk
+from pytensor.graph.traversal import walk
 
 from twinbayes._normalisation.catalogue import Kind, kind_of
 from twinbayes._runtime.pymc_internals import (
@@ -137,14 +137,6 @@ def _has_default_start(rv: Variable) -> bool:
     return bool(np.all(mean.data == 0) and np.all(spread.data == 100 * unit))
 
 
-def _has_real_trials(x: Variable, given: Collection[Variable]) -> bool:
-    """Binomial probabilities sum to 1 only for a whole n, and PyMC lets a continuous one pass."""
-    if not isinstance(x.owner.op, pm.Binomial | pm.BetaBinomial):
-        return False
-    n = x.owner.op.dist_params(x.owner)[0]
-    return is_float(n) and any(y in given and is_float(y) for y in ancestors([n], given))
-
-
 def _kinds(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
     if not isinstance(x.type, pt.TensorType) or not is_random(x, given):
         return
@@ -160,7 +152,7 @@ def _kinds(x: Variable, given: Collection[Variable]) -> Iterator[Kind]:
         base = kind_of(op.base_rv_op)
         yield Kind.UNKNOWN if base is Kind.DERIVED else base
     else:
-        yield Kind.UNKNOWN if _has_real_trials(x, given) else kind
+        yield kind
         if _has_default_start(x):
             yield Kind.DEFAULT_START
         if kind is not Kind.UNKNOWN:

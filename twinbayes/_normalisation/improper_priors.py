@@ -1,5 +1,6 @@
 """Refuse a model that has no evidence, and have the user name what does not integrate to 1."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,8 +8,9 @@ import pymc as pm
 from pytensor.graph import Variable
 from pytensor.tensor import TensorType
 
-from twinbayes._normalisation.catalogue import Kind
+from twinbayes._normalisation.catalogue import Kind, is_of_a_twin
 from twinbayes._normalisation.factors import kinds_of
+from twinbayes._pymc import Density
 from twinbayes._runtime.pymc_internals import CustomSymbolicDistRV
 from twinbayes.values import InputError
 
@@ -56,6 +58,19 @@ def declared(model: pm.Model, listed: list[Any], required: list[str]) -> tuple[s
             "that have the same."
         )
     return tuple(sorted(set(listed)))
+
+
+def extents(density: Density, names: tuple[str, ...]) -> dict[str, float]:
+    """Diagnostics that tell flat priors of one name apart: their sizes, and if they are bounded."""
+    found = {}
+    for slot, rv in zip(density.slots, density.model.free_RVs, strict=True):
+        transform = density.model.rvs_to_transforms[rv]
+        if slot.name in names:
+            found[f"improper_size[{slot.name}]"] = float(math.prod(slot.shape))
+            found[f"improper_bounded[{slot.name}]"] = float(
+                not (transform is None or is_of_a_twin(transform))
+            )
+    return found
 
 
 def as_list(improper: str | Iterable[str]) -> list[Any]:

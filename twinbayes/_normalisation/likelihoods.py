@@ -5,9 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from pytensor.graph import Variable
 
-from twinbayes._normalisation import factors, own_densities, point_masses, transforms
+from twinbayes._normalisation import (
+    count_parameters,
+    factors,
+    observed,
+    own_densities,
+    point_masses,
+    transforms,
+)
 from twinbayes._normalisation.catalogue import Kind
-from twinbayes._normalisation.conditional import Conditional
+from twinbayes._normalisation.corrections import Correction
+from twinbayes._normalisation.terms import Term
 from twinbayes._pymc import graphs
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
@@ -15,44 +23,55 @@ from twinbayes.values.fingerprint import Measure
 
 
 class Likelihood(NamedTuple):
-    """The values that have a mass (None if unknown), and the dimension of the others' density."""
+    """The values that have a mass and their weights, if known, and the others' dimension."""
 
-    atoms: Array | None
+    atoms: tuple[Array, Array] | None
     dimension: int
-    findings: list[Finding]
+    corrections: list[Correction]
 
 
-def examine(variable: Conditional, *, declared: bool) -> Likelihood:
+def examine(variable: Term, rng: np.random.Generator, *, declared: bool) -> Likelihood:
     """One observed variable. If it is ``declared`` improper, its constant is the user's affair."""
     values, kinds = variable.values[0], variable.kinds
     mask: Array | None = np.full(values.shape, not factors.is_float(variable.rv))
-    findings = [] if declared else _arbitrary_constants(variable)
+    weights = observed.weights(variable.density)[variable.name]
+    found = [*map(Correction, _arbitrary_constants(variable) + count_parameters.findings(variable))]
+    if np.any(weights % 1):
+        message = (
+            f"{variable.name} has weights that are not whole numbers, so its terms are not the "
+            "probability of any data, and the evidence depends on the weights' scale. Give counts "
+            f"of repeated rows, or pass improper=['{variable.name}'] and compare only with models "
+            "that have the same weights."
+        )
+        found.append(Correction(Finding(message)))
+    if Kind.UNKNOWN in kinds:
+        measured = own_densities.measure(variable, rng)
+        found.append(measured.correction)
+        mask = measured.atoms if factors.is_float(variable.rv) else mask
+    found = [] if declared else found
     if variable.transform is not None:
         message = (
             f"{variable.name} is observed and has a transform, so PyMC takes its data to be "
             "transformed already, and may cut its density; remove the transform."
         )
-        findings.append(Finding(message))
-    if Kind.UNKNOWN in kinds:
-        measured = own_densities.measure(variable)
-        findings += [] if declared else measured.findings
-        mask = measured.atoms if factors.is_float(variable.rv) else mask
+        found.append(Correction(Finding(message)))
     if Kind.POINT_MASSES in kinds:
         mask, doubts = point_masses.locate(variable)
-        findings += doubts
+        found += map(Correction, doubts)
     if mask is None:
-        return Likelihood(None, 0, findings)
-    return Likelihood(values[mask], int(np.sum(~mask)) - _lost_dimensions(variable), findings)
+        return Likelihood(None, 0, found)
+    dimension = int(weights[~mask].sum()) - _lost_dimensions(variable)
+    return Likelihood((values[mask], weights[mask]), dimension, found)
 
 
 def measure_of(likelihoods: list[Likelihood]) -> Measure | None:
     """The reference measure of all the data."""
     atoms = [x.atoms for x in likelihoods if x.atoms is not None]
     known = len(atoms) == len(likelihoods)
-    return Measure.of(sum(x.dimension for x in likelihoods), *atoms) if known else None
+    return observed.measure(sum(x.dimension for x in likelihoods), atoms) if known else None
 
 
-def _arbitrary_constants(variable: Conditional) -> list[Finding]:
+def _arbitrary_constants(variable: Term) -> list[Finding]:
     name = variable.name
     declare = f"pass improper=['{name}'] and compare only with models that have the same"
     start = f"Give it an init_dist in the data's units, or {declare} start."
@@ -69,7 +88,7 @@ def _arbitrary_constants(variable: Conditional) -> list[Finding]:
     return []
 
 
-def _lost_dimensions(variable: Conditional) -> int:
+def _lost_dimensions(variable: Term) -> int:
     """Those of a flat start, which is conditioned on, or of a constraint such as a sum of 1."""
     model, start = variable.density.model, factors.start_of(variable.rv)
     flat_start = start is not None and Kind.IMPROPER in factors.kinds_of(model, start)

@@ -14,26 +14,25 @@ import numpy as np
 import pymc as pm
 
 from twinbayes._normalisation import (
-    count_bounds,
+    count_parameters,
     improper_priors,
     likelihoods,
     observed,
     own_densities,
     shapes,
+    transforms,
     undefined,
 )
 from twinbayes._normalisation import potentials as potential_terms
 from twinbayes._normalisation.catalogue import Kind
-from twinbayes._normalisation.conditional import Conditional
 from twinbayes._normalisation.corrections import Correction
 from twinbayes._normalisation.cut_priors import find_cuts
 from twinbayes._normalisation.potentials import Roles
+from twinbayes._normalisation.terms import DRAWS, Term
 from twinbayes._pymc import Density
 from twinbayes._pymc.bambi_priors import priors_of
 from twinbayes.values import Array, Estimate, Point
 from twinbayes.values.findings import Finding, annotate
-
-_DRAWS = 24  # at which each factor is examined; an even number, for probes come in opposite pairs
 
 
 class Declared(NamedTuple):
@@ -101,28 +100,27 @@ def correct(
     The ``integral``'s diagnostics count its ``evaluations``, and those that were ``undefined``.
     The result's hold ``log_prior_mass``, which is what was subtracted from the value.
     """
-    model, chosen = density.model, rows[rng.integers(len(rows), size=_DRAWS)]
+    model, chosen = density.model, rows[rng.integers(len(rows), size=DRAWS)]
     flat = declared.improper
 
     @cache
     def draws() -> Point:
         return density.constrain(chosen, deterministics=False)
 
-    priors = [Conditional(density, rv, draws) for rv in model.free_RVs if rv.name not in flat]
+    priors = [Term(density, rv, draws) for rv in model.free_RVs if rv.name not in flat]
     joint = _parents(model, declared.renormalised)
     corrections = [x for prior in priors for x in _examine_prior(prior, prior.name in joint, rng)]
     if declared.renormalised:
         goal = integral.se if integral.se > 0 else math.inf
         corrections.append(potential_terms.renormalise(model, declared.renormalised, goal, rng))
-    seen = [Conditional(density, rv, draws) for rv in model.observed_RVs]
-    terms = [likelihoods.examine(x, declared=x.name in flat) for x in seen]
+    seen = [Term(density, rv, draws) for rv in model.observed_RVs]
+    terms = [likelihoods.examine(x, rng, declared=x.name in flat) for x in seen]
+    corrections += [x for term in terms for x in term.corrections]
     failed, tried = (int(integral.diagnostics.get(key, 0)) for key in ("undefined", "evaluations"))
     findings = [
         *potential_terms.undeclared(model, declared.potentials),
         *priors_of(model).dropped,
         *(x.finding for x in corrections),
-        *(finding for term in terms for finding in term.findings),
-        *(finding for x in priors + seen for finding in count_bounds.findings(x)),
         *undefined.findings(density, rows, failed, tried, rng),
     ]
     log_prior_mass = math.fsum(x.log_mass for x in corrections)
@@ -135,7 +133,11 @@ def correct(
         improper=flat,
         priors=priors_of(model).terms,
         data=data and replace(data, measure=likelihoods.measure_of(terms)),
-        diagnostics={**integral.diagnostics, "log_prior_mass": log_prior_mass},
+        diagnostics={
+            **integral.diagnostics,
+            **improper_priors.extents(density, flat),
+            "log_prior_mass": log_prior_mass,
+        },
     )
     return _withheld(evidence, declared.withheld) if declared.withheld else evidence
 
@@ -152,17 +154,18 @@ def _withheld(evidence: Estimate, names: tuple[str, ...]) -> Estimate:
     return annotate(replace(evidence, value=math.nan, se=math.nan), [Finding(message)])
 
 
-def _examine_prior(
-    variable: Conditional, joint: bool, rng: np.random.Generator
-) -> list[Correction]:
+def _examine_prior(variable: Term, joint: bool, rng: np.random.Generator) -> list[Correction]:
     """If it is part of a ``joint`` prior with a Potential, that prior's mass covers any cut."""
-    findings = own_densities.measure(variable).findings if Kind.UNKNOWN in variable.kinds else []
+    found = (
+        [own_densities.measure(variable, rng).correction] if Kind.UNKNOWN in variable.kinds else []
+    )
     if Kind.DEFAULT_START in variable.kinds:
         message = (
             f"{variable.name} starts from N(0, 100), PyMC's default. That is a proper prior, but "
             "a Bayes factor depends on its width; give an init_dist in the data's units."
         )
-        findings.append(Finding(message, harmless=True))
-    normalised = all(finding.harmless for finding in findings)
-    cuts = find_cuts(variable, rng) if normalised and not joint else []
-    return [*map(Correction, findings), *cuts]
+        found.append(Correction(Finding(message, harmless=True)))
+    found += map(Correction, count_parameters.findings(variable))
+    found += map(Correction, transforms.examine_own(variable, rng))
+    normalised = all(x.finding.harmless for x in found)
+    return found + (find_cuts(variable, rng) if normalised and not joint else [])

@@ -1,9 +1,11 @@
 """The data that a model holds now, and whether draws were made with the same."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable
@@ -11,8 +13,11 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
 from scipy import sparse
 
-from twinbayes._pymc import Density
+from twinbayes._normalisation.measure.weights import split
+from twinbayes._pymc import Density, graphs
+from twinbayes._runtime.pymc_internals import CustomDistRV, CustomSymbolicDistRV
 from twinbayes.values import Array, Fingerprint, InputError
+from twinbayes.values.fingerprint import Measure
 
 
 def fingerprint(density: Density) -> Fingerprint | None:
@@ -22,13 +27,42 @@ def fingerprint(density: Density) -> Fingerprint | None:
         return None
     arrays, trials = _observations(density)
     every_trial = np.concatenate([n.ravel() for n in trials]) if trials else None
-    return Fingerprint.of(*arrays, trials=every_trial)
+    found, repeats = Fingerprint.of(*arrays, trials=every_trial), weights(density).values()
+    if all(np.all(x == 1) or np.any(x % 1) for x in repeats):
+        return found
+    return Fingerprint(measure(0, zip(arrays, repeats, strict=True)).atoms, trials=found.trials)
+
+
+def measure(dimension: int, atoms: Iterable[tuple[Array, Array]]) -> Measure:
+    """With point masses at some values, each as often as its weight says."""
+    digests = (
+        int(count) * Measure.of(0, values[repeats == count]).atoms
+        for values, repeats in atoms
+        for count in np.unique(np.ceil(repeats))
+    )
+    return Measure(dimension, sum(digests) % 2**64)
 
 
 def values(density: Density) -> dict[str, Array]:
     """The data of each observed variable."""
     names = [rv.name for rv in density.model.observed_RVs]
     return dict(zip(names, _observations(density)[0], strict=True))
+
+
+def weights(density: Density) -> dict[str, Array]:
+    """How many times each observed value counts. It is once, unless a ``logp`` weighs its terms."""
+    model = density.model
+
+    def of(rv: Variable) -> Variable:
+        factor, value = None, rv.type()
+        if isinstance(rv.owner.op, CustomDistRV | CustomSymbolicDistRV):
+            with graphs.deriving():
+                factor, _ = split(pm.logp(rv, value, warn_rvs=False), value, model.basic_RVs)
+        return pt.ones(()) if factor is None else factor
+
+    found = density.over_data("weights", lambda: ([], [*map(of, model.observed_RVs)]))()
+    pairs = zip(values(density).items(), found, strict=True)
+    return {name: np.broadcast_to(factor, data.shape) for (name, data), factor in pairs}
 
 
 def require_same_data(density: Density, idata: Any) -> None:

@@ -1,21 +1,24 @@
 """What a transform of a whole vector reaches, and the prior probability of being in order."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
+from scipy.special import logsumexp
 
 from twinbayes._normalisation import transforms
-from twinbayes._normalisation.conditional import Conditional
-from twinbayes._runtime.pymc_internals import Ordered, change_dist_size
+from twinbayes._normalisation.measure import line
+from twinbayes._normalisation.measure.line import LogDensities
+from twinbayes._normalisation.terms import Term
+from twinbayes._numerics import panels
+from twinbayes._runtime.pymc_internals import Ordered
 from twinbayes.values import Array
 
-_PRIOR_DRAWS = 2**18  # for an error of about 2e-3
-_FEWEST_HITS = 100
+_LANDMARKS = 128
+_SETTLED = 1e-9  # the change in a log probability at which the panels are halved no further
+_MOST_VALUES = 2**24  # of the log densities, at once
 
 
 class Probes(NamedTuple):
@@ -30,7 +33,7 @@ class Probes(NamedTuple):
         return bool(self.reached[np.isfinite(self.log_prior)].all())
 
 
-def scatter(variable: Conditional, rng: np.random.Generator) -> tuple[Array, int]:
+def scatter(variable: Term, rng: np.random.Generator) -> tuple[Array, int]:
     """Values near the draws and far from them, and the dimension of the prior's support."""
 
     def graph(rv: Variable, value: Variable, step: Variable) -> list[Variable]:
@@ -49,7 +52,7 @@ def scatter(variable: Conditional, rng: np.random.Generator) -> tuple[Array, int
     return values, int(sizes[0])
 
 
-def probe(variable: Conditional, values: Array) -> Probes:
+def probe(variable: Term, values: Array) -> Probes:
     """A value is reached if it survives a round trip through the transform."""
     transform = variable.transform
 
@@ -61,13 +64,11 @@ def probe(variable: Conditional, values: Array) -> Probes:
     return Probes(values, *variable.at_draws("probe", graph, values))
 
 
-def ordered_mass(
-    variable: Conditional, probes: Probes, rng: np.random.Generator
-) -> tuple[float, float] | None:
-    """If the transform reaches exactly the sorted values: the log probability of those, ± se."""
+def classify(variable: Term, probes: Probes, rng: np.random.Generator) -> tuple[int, bool]:
+    """1 or −1 if it reaches just the rising or falling values; and if they are exchangeable."""
     last = transforms.steps(variable.transform)[-1]
     if not isinstance(last, Ordered):
-        return None
+        return 0, False
     sign = 1 if last.ascending else -1
 
     def in_order(values: Array) -> Array:
@@ -77,17 +78,48 @@ def ordered_mass(
     shuffled = probe(variable, rng.permuted(probes.values, axis=-1))
     for tried in (probes, ordered, shuffled):
         if np.any((tried.reached != in_order(tried.values)) & np.isfinite(tried.log_prior)):
-            return None
-    *rows, length = probes.values.shape[1:]
-    if all(np.allclose(x.log_prior, probes.log_prior, 1e-12, 1e-12) for x in (ordered, shuffled)):
-        return -math.prod(rows) * math.lgamma(length + 1), 0.0  # all orders are equally likely
-    rv = variable.rv
-    if set(variable.density.model.basic_RVs).intersection(ancestors(rv.owner.inputs)):
-        return None
-    try:
-        many = change_dist_size(rv, _PRIOR_DRAWS, expand=True)
-        hits = in_order(pm.draw(many, random_seed=rng, mode="FAST_COMPILE")).sum()
-    except NotImplementedError:
-        return None
-    share = hits / _PRIOR_DRAWS
-    return (math.log(share), math.sqrt((1 - share) / hits)) if hits >= _FEWEST_HITS else None
+            return 0, False
+    same = (np.allclose(x.log_prior, probes.log_prior, 1e-12, 1e-12) for x in (ordered, shuffled))
+    return sign, all(same)
+
+
+def log_probability(
+    log_density: LogDensities, landmarks: Array, length: int, direction: int
+) -> tuple[float, float]:
+    """That each run of ``length`` independent values is in order, and the error of that.
+
+    If G(x) is the probability that the first k − 1 rise and end below x, then that of the first k
+    is the running integral of G times the k-th density. The panels are those on which the sum of
+    the densities is smooth, and they are halved until the answer settles.
+    """
+    size = landmarks.shape[1]
+
+    def each(x: Array) -> Array:
+        return log_density(np.broadcast_to(x[:, :1], (len(x), size)))
+
+    def on(edges: Array) -> float:
+        low, high = (np.broadcast_to(x, (size, len(x))) for x in (edges[:-1], edges[1:]))
+        runs = panels.evaluate(each, low, high).reshape(-1, length, len(edges) - 1, panels.NODES)
+        total = 0.0
+        for run in runs[:, ::direction]:
+            log_running = np.zeros(run.shape[1:])
+            for log_values in run:
+                log_running = panels.Integral(edges, log_values + log_running).log_running
+            total += log_running[-1, -1]
+        return total
+
+    marks = np.unique(landmarks)
+    table = line.integrate(
+        lambda x: logsumexp(each(x), axis=1, keepdims=True),
+        marks[:: 1 + len(marks) // _LANDMARKS, None],
+        discrete=False,
+    )
+    edges = table.knots[:, 0]
+    # What lies nearer to 0 than the panels go, or further out, is in no known order.
+    near_zero = np.ptp(table.mass[np.abs(edges) <= line.SMALLEST])
+    doubt = float(near_zero + table.error[0] + table.total[0] - np.ptp(table.mass))
+    value, change = on(edges), np.inf
+    while not change < max(_SETTLED, doubt) and 2 * edges.size * panels.NODES * size < _MOST_VALUES:
+        edges = np.union1d(edges, line.middle(edges[:-1], edges[1:], discrete=False))
+        value, change = (finer := on(edges)), abs(finer - value)
+    return value, change + doubt

@@ -1,6 +1,8 @@
 """Which transforms need examining, what they reach, and whether a user's own is consistent."""
 
+import math
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,9 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from twinbayes._normalisation.catalogue import is_of_a_twin
-from twinbayes._normalisation.conditional import Conditional
+from twinbayes._normalisation.measure import jacobians
+from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, merged
+from twinbayes._normalisation.terms import Term
 from twinbayes._runtime.pymc_internals import (
     ChainedTransform,
     CircularTransform,
@@ -19,10 +23,7 @@ from twinbayes._runtime.pymc_internals import (
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 
-_MOST_DIFFERENCED = 256  # coordinates: each costs two evaluations at each point
 _POINTS = 4
-_STEP = 1e-5
-_TOLERANCE = 1e-4  # well above the error of central differences with that step
 
 
 def default_of(rv: Variable) -> Any:
@@ -31,7 +32,7 @@ def default_of(rv: Variable) -> Any:
         return _default_transform(rv.owner.op, rv)
 
 
-def covers_support(variable: Conditional) -> bool:
+def covers_support(variable: Term) -> bool:
     """Whether the transform is PyMC's default, which reaches all of the support."""
     rv, used, default = variable.rv, variable.transform, default_of(variable.rv)
     if used is default or type(used) is not type(default):
@@ -46,7 +47,7 @@ def steps(transform: Any) -> list[Any]:
     return [] if transform is None else [transform]
 
 
-def ends(variable: Conditional) -> tuple[Array, Array] | None:
+def ends(variable: Term) -> tuple[Array, Array] | None:
     """The lowest and highest value of each element at each draw, leaving any ordering aside.
 
     None unless the transform acts element by element.
@@ -74,37 +75,46 @@ def _is_elementwise(step: Any) -> bool:
     return not step.ndim_supp
 
 
-def examine_own(variable: Conditional, rng: np.random.Generator) -> list[Finding]:
+def examine_own(variable: Term, rng: np.random.Generator) -> list[Finding]:
     """Check a transform from outside PyMC: that it is one-to-one, and its Jacobian is right."""
     transform, name = variable.transform, variable.name
     if all(is_of_a_twin(x) or type(x).__module__.startswith("pymc.") for x in steps(transform)):
         return []
 
-    def graph(rv: Variable, free: Variable) -> list[Variable]:
-        value = transform.backward(free, *rv.owner.inputs)
-        log_jacobian = pt.as_tensor(transform.log_jac_det(free, *rv.owner.inputs)).sum()
-        return [value.ravel(), transform.forward(value, *rv.owner.inputs), log_jacobian]
+    shape = next(slot.shape for slot in variable.density.slots if slot.name == name)
+    on_surface = math.prod(shape) != variable.values[0].size
 
-    density = variable.density
-    shape = next(slot.shape for slot in density.slots if slot.name == name)
-    size = int(np.prod(shape))
-    if size != variable.values[0].size or size > _MOST_DIFFERENCED:
-        message = f"The transform of {name} is not PyMC's own, and its Jacobian is taken on trust."
-        return [Finding(message, harmless=True)]
+    def graph(rv: Variable, free: Variable) -> list[Variable]:
+        inputs = rv.owner.inputs
+        value = transform.backward(free, *inputs)
+        log_jacobian = pt.as_tensor(transform.log_jac_det(free, *inputs)).sum()
+        again = transform.forward(value, *inputs)
+        # The default transform says what the distribution takes the volume on its surface to be.
+        if on_surface and (default := default_of(rv)) is not None:
+            value = default.forward(value, *inputs)
+            log_jacobian -= pt.as_tensor(default.log_jac_det(value, *inputs)).sum()
+        return [value, log_jacobian, again]
+
     function = variable.function("own transform", graph, pt.tensor(shape=shape, dtype="float64"))
+
+    def backward(draw: int, point: Array) -> tuple[Array, Array]:
+        value, log_jacobian, _ = function(draw, point)
+        return np.array(value), np.array(log_jacobian)
+
     points = rng.normal(size=(_POINTS // 2, *shape))
+    found = []
     for draw, point in enumerate([*points, *-points]):
-        _, back, log_jacobian = function(draw, point)
-        slopes = [
-            (function(draw, point + step)[0] - function(draw, point - step)[0]) / (2 * _STEP)
-            for step in _STEP * np.eye(size).reshape(size, *shape)
-        ]
-        gap = np.linalg.slogdet(slopes)[1] - log_jacobian
-        if not (abs(gap) < _TOLERANCE * size and np.allclose(back, point, atol=_TOLERANCE)):
-            return [
-                Finding(
-                    f"The transform of {name} is not one-to-one, or its log_jac_det is not that of "
-                    "its backward map, so the prior is not the one declared; mend the transform."
-                )
-            ]
-    return []
+        if np.allclose(function(draw, point)[2], point, atol=TOLERANCE):
+            found.append(jacobians.inspect(partial(backward, draw), np.asarray(point), rng))
+        else:
+            found.append(Observation("transform", "fail", "has a transform that is not one-to-one"))
+    result = merged(found)
+    if result.outcome == "pass":
+        return []
+    consequence = "is not the one" if result.outcome == "fail" else "may not be the one"
+    return [
+        Finding(
+            f"The prior of {name} {result.detail}, so it {consequence} declared; mend the "
+            "transform, or use one of PyMC's."
+        )
+    ]

@@ -153,6 +153,7 @@ def _require_comparable(estimates: Mapping[str, Estimate]) -> list[str]:
                 f"{sorted(b.improper)}, so their ratio holds an arbitrary constant; give proper "
                 "priors to the variables that the models do not share."
             )
+        _require_same_extents({name_a: a, name_b: b})
         if a.data is not None and b.data is not None and not a.data.matches(b.data):
             raise InputError(
                 f"{name_a} and {name_b} are evidences of different observed data; fit both models "
@@ -169,6 +170,25 @@ def _require_comparable(estimates: Mapping[str, Estimate]) -> list[str]:
                 "of the data."
             )
     return _unchecked(estimates) if len(estimates) > 1 else []
+
+
+def _require_same_extents(pair: Mapping[str, Estimate]) -> None:
+    """A flat prior's constant cancels only against one over the same space."""
+    (name_a, a), (name_b, b) = pair.items()
+    for variable in a.improper:
+        # A closed form records neither: its flat priors are of single, unbounded numbers.
+        sizes = [z.diagnostics.get(f"improper_size[{variable}]", 1) for z in (a, b)]
+        if sizes[0] != sizes[1]:
+            raise InputError(
+                f"The improper prior on {variable} is over {sizes[0]:,.0f} values in {name_a} and "
+                f"{sizes[1]:,.0f} in {name_b}, so their ratio holds an arbitrary constant; give "
+                "proper priors to the elements that the models do not share."
+            )
+        if {z.diagnostics.get(f"improper_bounded[{variable}]", 0) for z in (a, b)} == {0, 1}:
+            raise InputError(
+                f"The improper prior on {variable} is bounded or ordered in only one of {name_a} "
+                f"and {name_b}, so their ratio holds an arbitrary constant; give it a proper prior."
+            )
 
 
 def _unchecked(estimates: Mapping[str, Estimate]) -> list[str]:

@@ -10,12 +10,15 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 
+from twinbayes._normalisation.measure.weights import split
 from twinbayes._pymc import graphs
 from twinbayes._pymc.generators import seeded
 from twinbayes._runtime.pymc_internals import (
     Blockwise,
+    CheckAndRaise,
+    Elemwise,
     Join,
     OpFromGraph,
     Scan,
@@ -54,13 +57,43 @@ class Conditional:
         return Conditional(rv, shape, self._stand_ins | {x: x for x in inputs})
 
     def logp(self, value: Variable) -> Variable:
-        """The graph of the log density, a term for each independent member."""
-        return self._open([pm.logp(self.rv, value, warn_rvs=False)])[0]
+        """The graph of the log density, a term for each independent member, without weights."""
+        return self._weighted(value)[1]
 
     @cached_property
     def terms(self) -> Variable:
         """``logp`` of ``self.value``."""
         return self.logp(self.value)
+
+    def weights(self, given: Point) -> Array:
+        """The factors by which the variable's own ``logp`` multiplies its ``terms``."""
+        factor = self._weighted(self.value)[0]
+        return (
+            np.ones(())
+            if factor is None
+            else self.function("weights", lambda: ([], [factor]))(given)[0]
+        )
+
+    def elements(self, index: Variable) -> "Conditional":
+        """The density alone of the elements at these flat positions, if it acts on each apart."""
+        few = self.like(self.rv, index.type.shape, index)
+        moving, new = {self.value}, {self.value: few.value}
+
+        def picked(x: Variable) -> Variable:
+            return new[x] if x in moving else pt.broadcast_to(x, self.shape).ravel()[index]
+
+        for node in toposort([self.terms]):
+            if moving.isdisjoint(node.inputs):
+                continue
+            if isinstance(node.op, Elemwise):
+                new[node.outputs[0]] = node.op(*map(picked, node.inputs))
+            elif isinstance(node.op, CheckAndRaise) and moving.isdisjoint(node.inputs[1:]):
+                new[node.outputs[0]] = node.op(picked(node.inputs[0]), *node.inputs[1:])
+            else:
+                raise NotImplementedError
+            moving.add(node.outputs[0])
+        few.terms = picked(self.terms)
+        return few
 
     @cached_property
     def parents(self) -> list[Variable]:
@@ -152,6 +185,10 @@ class Conditional:
             self.draw_one(given, rng, often=True) for _ in range(min(count, _MOST_SINGLE_DRAWS))
         ]
         return np.reshape(draws, (-1, *self.shape))
+
+    def _weighted(self, value: Variable) -> tuple[Variable | None, Variable]:
+        parents = [new for x, new in self._stand_ins.items() if new is not x]
+        return split(self._open([pm.logp(self.rv, value, warn_rvs=False)])[0], value, parents)
 
     def _open(self, outputs: Sequence[Variable]) -> list[Variable]:
         """A user's function can close over the model's variables, so any graph may hold some."""

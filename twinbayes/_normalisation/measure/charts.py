@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pytensor.graph import Variable
 
-from twinbayes._audit.conditional import Conditional
+from twinbayes._normalisation.measure.conditional import Conditional
 from twinbayes._runtime.pymc_internals import _default_transform, _LKJCholeskyCovRV
 from twinbayes.values import Array, Point
 

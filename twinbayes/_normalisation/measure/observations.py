@@ -1,4 +1,4 @@
-"""What one check of one variable found, and how findings at several parameter values add up."""
+"""What one check of one variable found, and how several such observations add up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
-class Finding:
+class Observation:
     """One check of one variable.
 
     Attributes
@@ -35,21 +35,21 @@ class Finding:
     value: float | None = None
     error: float | None = None
 
-    def at(self, where: str) -> "Finding":
+    def at(self, where: str) -> "Observation":
         """The same, with the parameter values at which it was found."""
         return replace(self, detail=f"{self.detail} at {where}") if where and self.detail else self
 
 
-def merged(findings: Sequence[Finding]) -> Finding:
+def merged(findings: Sequence[Observation]) -> Observation:
     """One failure fails a check, and it is untested only if it could be tested nowhere."""
     order = ("fail", "pass", "untested", "none")
     return min(findings, key=lambda f: (order.index(f.outcome), -abs(_or_one(f.value) - 1)))
 
 
-def raised(check: str, error: Exception) -> Finding:
+def raised(check: str, error: Exception) -> Observation:
     """The finding when the variable's own code raises."""
     first_line = str(error).strip().partition("\n")[0]
-    return Finding(check, "untested", f"raised {type(error).__name__} ({first_line})")
+    return Observation(check, "untested", f"raised {type(error).__name__} ({first_line})")
 
 
 def with_error(value: float, error: float) -> str:

@@ -1,4 +1,4 @@
-"""One variable's distribution given the others, at a few posterior draws."""
+"""One variable's term of the joint density, at a few posterior draws."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
@@ -8,14 +8,18 @@ from pytensor.graph import Variable
 
 from twinbayes._normalisation import factors, observed
 from twinbayes._normalisation.catalogue import Kind
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.spread import spread_rows
 from twinbayes._pymc import Density, graphs, precision
 from twinbayes._runtime.pymc_internals import replace_rvs_by_values
 from twinbayes.values import Array, Point
 
 type Graph = Callable[..., Sequence[Variable]]
 
+DRAWS = 24  # at which each term is examined; an even number, for probes come in opposite pairs
 
-class Conditional:
+
+class Term:
     """Evaluates graphs of a variable, with its parents fixed at one of the ``draws``."""
 
     def __init__(self, density: Density, rv: Variable, draws: Callable[[], Point]) -> None:
@@ -33,6 +37,23 @@ class Conditional:
         if self.is_free:
             return np.asarray(self._draws()[self.name])
         return observed.values(self.density)[self.name][None]
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        """Its distribution, to be measured. Its functions take what ``given`` returns."""
+        others = {x: x.type(name=x.name) for x in self.density.model.basic_RVs if x is not self.rv}
+        return Conditional(self.rv, self.values.shape[1:], others)
+
+    def given(self, draw: int) -> Point:
+        """The values of all the variables, observed ones too."""
+        point = {name: x[draw] for name, x in self._draws().items()} | observed.values(self.density)
+        return {x.name: np.asarray(point[x.name], x.dtype) for x in self.density.model.basic_RVs}
+
+    def spanning(self, count: int, rng: np.random.Generator) -> list[int]:
+        """The numbers of a few draws that span the range of its parents."""
+        draws = self._draws()
+        parents = [draws[x.name] for x in self.conditional.parents if x.name in draws]
+        return spread_rows(parents, DRAWS, count, rng).tolist()
 
     def cached[T](self, name: Hashable, build: Callable[[], T]) -> T:
         """Build once for this variable in all models of this structure."""

@@ -9,8 +9,8 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 from pytensor.graph.traversal import toposort
 
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.line import SMALLEST, LogDensity
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.line import SMALLEST, LogDensities
 from twinbayes._runtime.pymc_internals import DimShuffle, Elemwise
 from twinbayes.values import Array, Point
 
@@ -52,7 +52,7 @@ def repeated(draws: Array) -> Array:
     return rows[~np.isnan(rows).all(axis=1)]
 
 
-def point_masses(log_density: LogDensity, places: Array) -> tuple[Array, Array, Array]:
+def point_masses(log_density: LogDensities, places: Array) -> tuple[Array, Array, Array]:
     """The places in order, the mass that is surely at each, and the mass that may be.
 
     A value that differs from the limits on both sides is a mass. One that continues the density up

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, special, stats
 
-from twinbayes._audit import charts
-from twinbayes._audit.charts import Chart
-from twinbayes._audit.conditional import Conditional
-from twinbayes._audit.findings import TOLERANCE, Finding, with_error
-from twinbayes._audit.proposal import Proposal, candidates, gaussian
+from twinbayes._normalisation.measure import charts
+from twinbayes._normalisation.measure.charts import Chart
+from twinbayes._normalisation.measure.conditional import Conditional
+from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, with_error
+from twinbayes._normalisation.measure.proposal import Proposal, candidates, gaussian
 from twinbayes.values import Array, Point
 
 MOST_ELEMENTS = 1000
@@ -46,7 +46,7 @@ def inspect(
     example: Array | None,
     level: float,
     rng: np.random.Generator,
-) -> list[Finding]:
+) -> list[Observation]:
     """Findings at one value of the parents. ``example`` is a value, if there is no generator."""
     count = int(np.clip(_NUMBERS // variable.size, _FEWEST_DRAWS, _DRAWS))
     generates = example is None
@@ -57,10 +57,10 @@ def inspect(
         chart = charts.continuous(variable, given, transform, seen, generates)
     points = chart.coordinates(seen)
     if not np.isfinite(points).all():
-        return [Finding("density", "untested", "has values on the edge of its support")]
+        return [Observation("density", "untested", "has values on the edge of its support")]
     if (lost := np.isneginf(chart.log_density(points[:count])).mean()) > 0.01:
         detail = f"has {lost:.2g} of its draws where its density is 0"
-        return [Finding("generator", "fail", detail) if generates and lost < 1 else _NO_MASS]
+        return [Observation("generator", "fail", detail) if generates and lost < 1 else _NO_MASS]
 
     proposal = _exact_gaussian(chart, points, rng)
     if not generates:
@@ -85,11 +85,11 @@ def inspect(
     density = _density(total, error, variable.discrete, level)
     if density.outcome == "fail" and total < 1 and not generates and _rises(chart, points, rng):
         detail = f"{density.detail} around one mode, and seems to have others"
-        density = Finding("density", "untested", f"{detail}; a generator would show where")
+        density = Observation("density", "untested", f"{detail}; a generator would show where")
     return [density, *found]
 
 
-_NO_MASS = Finding("density", "untested", "has no positive density at its own values")
+_NO_MASS = Observation("density", "untested", "has no positive density at its own values")
 
 
 def _misfit(proposal: Proposal, chart: Chart, points: Array) -> float:
@@ -183,24 +183,24 @@ def _integrate(
     return total, total * float(np.hypot(noise, doubt))
 
 
-def _density(total: float, error: float, discrete: bool, level: float) -> Finding:
+def _density(total: float, error: float, discrete: bool, level: float) -> Observation:
     if not np.isfinite(total + error):
         detail = "could not be integrated, as happens if a logp is not −∞ outside its support"
-        return Finding("density", "untested", detail)
+        return Observation("density", "untested", detail)
     detail = f"{'sums' if discrete else 'integrates'} to {with_error(total, error)}"
     relative = error / total if total else np.inf
     # A large error is itself poorly known, so only a gross departure counts then.
     critical = stats.norm.isf(level / 2) if relative < 4 * _USEFUL_ERROR else 10
     if relative < 0.2 and abs(np.log(total)) > TOLERANCE + critical * relative:
-        return Finding("density", "fail", detail, total, error)
+        return Observation("density", "fail", detail, total, error)
     if relative <= _USEFUL_ERROR:
-        return Finding("density", "pass", detail, total, error)
-    return Finding("density", "untested", f"{detail}, which is too rough to show a small slip")
+        return Observation("density", "pass", detail, total, error)
+    return Observation("density", "untested", f"{detail}, which is too rough to show a small slip")
 
 
 def _generator(
     own: _Weighed, propose: Callable[[Array], Array], level: float, rng: np.random.Generator
-) -> Finding:
+) -> Observation:
     """Under exchangeability each change is symmetric about 0, so Σd / √Σd² is sub-Gaussian."""
     scores, moves = [], 0
     for rho in _CORRELATIONS:
@@ -216,10 +216,14 @@ def _generator(
     z = np.concatenate(scores)
     if 2 * z.size * special.ndtr(-np.abs(z).max()) < level:
         detail = f"has draws that do not follow its density (z = {np.abs(z).max():.1f})"
-        return Finding("generator", "fail", detail)
+        return Observation("generator", "fail", detail)
     if moves < _FEWEST_MOVES:
-        return Finding("generator", "untested", "has a density too irregular to test draws against")
-    return Finding("generator", "pass", f"has {len(own.normal):,} draws that follow its density")
+        return Observation(
+            "generator", "untested", "has a density too irregular to test draws against"
+        )
+    return Observation(
+        "generator", "pass", f"has {len(own.normal):,} draws that follow its density"
+    )
 
 
 def _features(normal: Array) -> Array:
