@@ -113,3 +113,46 @@ def test_nan_off_the_support_of_a_prior_is_harmless():
         pm.CustomDist("x", dist=lambda size: pt.tanh(pm.Normal.dist(size=size)), initval=0.0)
     (finding,) = search(model, undefined_share=0.01)
     assert finding.harmless
+
+
+def normal_by_hand(y, sd):
+    return -((y / sd) ** 2) / 2 - pt.log(sd) - np.log(2 * np.pi) / 2
+
+
+DOSES = np.arange(3.0)
+CUT_BY_THE_LIKELIHOOD = {
+    "a scale": lambda a: pm.Normal("y", 0, a, observed=ROW),
+    "a rate that is 0 in one row": lambda a: pm.Poisson("y", a * DOSES, observed=[0, 1, 2]),
+    "a logp of one's own": lambda a: pm.CustomDist("y", a, logp=normal_by_hand, observed=ROW),
+    "a Potential": lambda a: pm.Potential("y", normal_by_hand(ROW, a)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", CUT_BY_THE_LIKELIHOOD)
+def test_a_prior_that_makes_the_likelihood_invalid_is_flagged(kind):
+    with pm.Model() as model:
+        CUT_BY_THE_LIKELIHOOD[kind](pm.Normal("a", 0.5, 1))
+    (finding,) = search(model)
+    assert not finding.harmless
+    assert "likelihood of y is NaN, or has invalid parameters" in finding.message
+
+
+@pytest.mark.slow
+def test_a_constraint_that_rules_those_values_out_mends_it():
+    with pm.Model() as model:
+        a = pm.Normal("a", 0.5, 1)
+        pm.Potential("positive", pt.switch(a > 0, 0, -np.inf))
+        pm.Normal("y", 0, a, observed=ROW)
+    assert search(model) == []
+
+
+@pytest.mark.slow
+def test_a_likelihood_that_only_overflow_spoils_is_not_flagged():
+    with pm.Model() as model:
+        eta = pm.Normal("w", 0, 100) * 50 * ROW
+        pm.Beta("shares", mu=pm.math.invlogit(eta / 50), nu=5, observed=[0.2, 0.5, 0.7])
+        pm.NegativeBinomial("counts", mu=pt.exp(eta), alpha=2, observed=[1, 0, 4])
+        pm.Gamma("times", mu=pt.exp(eta), sigma=1, observed=[1, 2, 4])
+        pm.OrderedProbit("grades", eta, [-1, 0, 1], observed=[0, 1, 3], compute_p=False)
+    assert search(model) == []

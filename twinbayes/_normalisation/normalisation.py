@@ -121,7 +121,7 @@ def correct(
         *potential_terms.undeclared(model, declared.potentials),
         *priors_of(model).dropped,
         *(x.finding for x in corrections),
-        *undefined.findings(density, rows, failed, tried, rng),
+        *undefined.findings(density, rows, failed, tried, rng, declared.renormalised),
     ]
     log_prior_mass = math.fsum(x.log_mass for x in corrections)
     rounding = density.rounding(rows[0]) if math.isfinite(integral.value) else 0.0

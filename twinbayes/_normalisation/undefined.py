@@ -1,9 +1,12 @@
 """Look for places where the prior has mass and the likelihood, or a further prior, has no value.
 
-A sampler takes them for walls and says nothing, and they may lie far from the posterior.
+A sampler takes them for walls and says nothing, and they may lie far from the posterior. The
+evidence then lacks the share of the prior that lies behind them. A failure that only overflow or
+rounding causes is no such place: the density is next to 0 there anyway.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +18,19 @@ from pytensor.graph.traversal import ancestors, toposort
 from twinbayes._normalisation import factors
 from twinbayes._pymc import Density
 from twinbayes._pymc.graphs import substitute
-from twinbayes._runtime.pymc_internals import CheckParameterValue
+from twinbayes._runtime.pymc_internals import CheckParameterValue, Cholesky, scalar
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 
 # These are chosen by judgement, not tuned.
 _PROBES = 512
 _EXAMINED = 16
-_NEGLIGIBLE = 30.0  # nats below the prior density at a draw
-_PLAUSIBLE = 12.0  # the same, for a loss of prior mass that is large enough to matter
+_PLAUSIBLE = 12.0  # nats below the prior density at a draw, for a loss of mass that matters
 _RARE = 1e-3  # of the evaluations
+_ROUNDED = 1e-15  # a gap between a parameter and its limit that rounding can make
 _JITTER = 1e-6  # of the variances: a covariance that this mends was spoilt only by rounding
+_ORDERS = (scalar.LT, scalar.LE, scalar.GT, scalar.GE)
+_PARTIAL = (scalar.Log, scalar.Log1p, scalar.Log2, scalar.Log10, scalar.Sqrt, scalar.Pow)
 
 
 class _Failure(NamedTuple):
@@ -40,11 +45,38 @@ class _Failure(NamedTuple):
     outside: bool
 
 
+class _Terms(NamedTuple):
+    """For each prior, likelihood and Potential at one point.
+
+    Attributes
+    ----------
+    values, fails_a_check
+        Its log, and whether a check of its parameters fails, which PyMC turns into −∞.
+    at_limits
+        How many of the numbers that are checked have overflowed, or lie on their limit.
+    nans
+        How many logs, roots and powers of finite numbers are NaN.
+    """
+
+    values: Array
+    fails_a_check: Array
+    at_limits: Array
+    nans: Array
+
+
 def findings(
-    density: Density, rows: Array, undefined: int, evaluations: int, rng: np.random.Generator
+    density: Density,
+    rows: Array,
+    undefined: int,
+    evaluations: int,
+    rng: np.random.Generator,
+    renormalised: Collection[str] = (),
 ) -> list[Finding]:
-    """``rows`` are flat draws. The estimate met NaN in ``undefined`` of its ``evaluations``."""
-    failures = _search(density, rows, rng)
+    """``rows`` are flat draws. The estimate met NaN in ``undefined`` of its ``evaluations``.
+
+    Where a ``renormalised`` Potential is NaN, the prior's mass has left that place out too.
+    """
+    failures = _search(density, rows, renormalised, rng)
     found = _describe(density, failures)
     if not undefined:
         return found
@@ -57,18 +89,31 @@ def findings(
     return [Finding(message, harmless), *found]
 
 
-def _search(density: Density, rows: Array, rng: np.random.Generator) -> list[_Failure]:
+def _search(
+    density: Density, rows: Array, renormalised: Collection[str], rng: np.random.Generator
+) -> list[_Failure]:
     origins = rows[rng.integers(len(rows), size=_PROBES)]
     failures = []
     if not density.discrete.all():
-        failures += _examine(density, origins, origins + _steps(density, rows, rng), rounding=True)
+        failures += _examine(
+            density, origins, origins + _steps(density, rows, rng), renormalised, rounding=True
+        )
     if density.cached("discrete parent", lambda: _has_discrete_parent(density.model)):
-        others = _examine(density, origins, _other_states(density, origins, rng), rounding=False)
+        others = _examine(
+            density, origins, _other_states(density, origins, rng), renormalised, rounding=False
+        )
         failures += [failure._replace(likelihoods=[]) for failure in others]
     return failures
 
 
-def _examine(density: Density, origins: Array, probes: Array, *, rounding: bool) -> list[_Failure]:
+def _examine(
+    density: Density,
+    origins: Array,
+    probes: Array,
+    renormalised: Collection[str],
+    *,
+    rounding: bool,
+) -> list[_Failure]:
     """Screen with the compiled density, then ask the graph why at the first failures."""
     model = density.model
 
@@ -79,20 +124,29 @@ def _examine(density: Density, origins: Array, probes: Array, *, rounding: bool)
     def names(terms: list[Variable], chosen: Array) -> list[str]:
         return [terms[i].name for i in np.flatnonzero(chosen)]
 
-    failures = []
+    failures, free = [], len(model.free_RVs)
+    terms = [x.name for x in model.free_RVs + model.observed_RVs + model.potentials]
     roots = density.cached("parentless", lambda: _parentless(model))
     for i in np.flatnonzero(~np.isfinite(density.log_density(probes)))[:_EXAMINED]:
         try:
-            log_priors, invalid, at_limit, failed = at(probes[i])
-            with np.errstate(invalid="ignore"):
-                change = log_priors - at(origins[i])[0]
-                invalid &= ~(at_limit & rounding) & (change[~invalid].sum() > -_PLAUSIBLE)
-                failed &= change.sum() > -_NEGLIGIBLE
+            here, there = _Terms(*at(origins[i])), _Terms(*at(probes[i]))
         except (IndexError, ValueError):  # this far out, an index or a matrix is unusable
-            log_priors, invalid, failed = np.zeros(len(roots)), np.zeros(0, bool), np.zeros(0, bool)
-        terms = model.observed_RVs + model.potentials
-        blamed = names(model.free_RVs, invalid), names(terms, failed)
-        failures.append(_Failure(probes[i], *blamed, bool(np.isnan(log_priors[roots]).any())))
+            failures.append(_Failure(probes[i], [], [], False))
+            continue
+        rounded = (there.at_limits > here.at_limits) & rounding
+        invalid = there.fails_a_check & ~rounded
+        invalid |= (there.fails_a_check | np.isnan(there.values)) & (there.nans > here.nans)
+        # A Potential of −∞ rules the point out on purpose.
+        ruled_out = np.isneginf(
+            there.values[~invalid & (np.arange(len(terms)) >= len(model.basic_RVs))]
+        )
+        with np.errstate(invalid="ignore"):
+            change = (there.values - here.values)[:free][~invalid[:free]].sum()
+        blamed = np.flatnonzero(invalid & (change > -_PLAUSIBLE) & ~ruled_out.any())
+        priors = [terms[k] for k in blamed if k < free]
+        others = [terms[k] for k in blamed if k >= free and terms[k] not in renormalised]
+        outside = bool(np.isnan(there.values[:free][roots]).any())
+        failures.append(_Failure(probes[i], priors, others, outside))
     return failures
 
 
@@ -110,10 +164,10 @@ def _describe(density: Density, failures: list[_Failure]) -> list[Finding]:
         names = ", ".join(sorted({name for x in hits for name in x.likelihoods}))
         message = (
             f"The likelihood of {names} is NaN, or has invalid parameters, on part of the prior's "
-            f"support: {where(hits)}. It was taken as 0 there, and the prior was not "
-            "renormalised; restrict the prior instead."
+            f"support: {where(hits)}. So the evidence is too low, by the prior's mass there; "
+            "restrict the prior."
         )
-        found.append(Finding(message, harmless=True))
+        found.append(Finding(message))
     if hits := [x for x in failures if x.priors]:
         names = ", ".join(sorted({name for x in hits for name in x.priors}))
         message = (
@@ -141,7 +195,7 @@ def _other_states(density: Density, origins: Array, rng: np.random.Generator) ->
 
 
 def _parentless(model: pm.Model) -> list[bool]:
-    return [not _varying([rv], set(model.basic_RVs) - {rv}) for rv in model.free_RVs]
+    return [set(model.basic_RVs).isdisjoint(ancestors(rv.owner.inputs)) for rv in model.free_RVs]
 
 
 def _has_discrete_parent(model: pm.Model) -> bool:
@@ -150,47 +204,47 @@ def _has_discrete_parent(model: pm.Model) -> bool:
 
 
 def _graph(model: pm.Model) -> tuple[list[Variable], list[Variable]]:
-    """From the unconstrained values: each log prior, its ``_invalid`` pair, and failed terms."""
+    """From the unconstrained values to the fields of ``_Terms``."""
     values = [model.rvs_to_values[rv] for rv in model.free_RVs]
     inputs = [x.type.clone(dtype="float64")() for x in values]
-    terms = model.logp(model.free_RVs + model.observed_RVs + model.potentials, sum=False)
-    priors, likelihoods = terms[: len(values)], terms[len(values) :]
-    pairs = [_invalid(model, rv, term) for rv, term in zip(model.free_RVs, priors, strict=True)]
-    failed = [pt.isnan(term).any() | _fails_a_check(term) for term in likelihoods]
-    outputs = [
-        pt.stack([term.sum() for term in priors]),
-        *(pt.stack(column) for column in zip(*pairs, strict=True)),
-        pt.stack(failed) if failed else pt.zeros(0, "bool"),
-    ]
+    variables = model.free_RVs + model.observed_RVs + model.potentials
+    rows = []
+    for x, term in zip(variables, model.logp(variables, sum=False), strict=True):
+        checks = (node for node in toposort([term]) if isinstance(node.op, CheckParameterValue))
+        conditions = [y for node in checks for y in node.inputs[1:]]
+        if x in model.free_RVs and x.owner.op.ndim_supp:
+            # A joint density also checks its value, as for a sum of 0, which fails by rounding.
+            conditions = [y for y in conditions if not factors.reads(y, model.rvs_to_values[x])]
+        failed = pt.any([np.False_, *(pt.eq(y, 0) for y in conditions)])
+        rows.append((term.sum(), failed, _at_limits(conditions), _nans(term)))
     casts = {value: x.astype(value.dtype) for value, x in zip(values, inputs, strict=True)}
-    return inputs, substitute(outputs, casts)
+    return inputs, substitute([pt.stack(column) for column in zip(*rows, strict=True)], casts)
 
 
-def _fails_a_check(term: Variable, *, ignoring: Variable | None = None) -> Variable:
-    """PyMC turns a failed check of a parameter, and so a NaN in one, into −∞."""
-    checks = (node for node in toposort([term]) if isinstance(node.op, CheckParameterValue))
-    conditions = (x for node in checks for x in node.inputs[1:])
-    kept = (x for x in conditions if ignoring is None or not factors.reads(x, ignoring))
-    return pt.any([np.False_, *(pt.eq(x, 0) for x in kept)])
+def _at_limits(conditions: list[Variable]) -> Variable:
+    counts, factored = [pt.constant(0)], set[Variable]()
+    for node in toposort(conditions):
+        if isinstance(getattr(node.op, "core_op", node.op), Cholesky):
+            counts.append(pt.isnan(node.outputs[0]).any() & _nearly_singular(node.inputs[0]))
+            factored.update(node.outputs)
+        elif not factored.isdisjoint(node.inputs):
+            factored.update(node.outputs)
+        elif isinstance(factors.operation(node.outputs[0]), _ORDERS):
+            gap = pt.abs(pt.sub(*(x.astype("float64") for x in node.inputs)))
+            counts.append((~((gap > _ROUNDED) & (gap < np.inf))).sum())
+    return pt.sum(counts)
 
 
-def _invalid(model: pm.Model, rv: Variable, term: Variable) -> tuple[Variable, Variable]:
-    """Whether a prior's parameters are invalid, and whether that may be due to rounding."""
-    given = set(model.basic_RVs) - {rv}
-    parts = list(factors.distributions_in(rv, given))
-    elliptical = [x.owner for x in parts if isinstance(x.owner.op, pm.MvNormal | pm.MvStudentT)]
-    means, covariances = ([x.op.dist_params(x)[i] for x in elliptical] for i in (-2, -1))
-    parameters = [y for x in parts for y in x.owner.inputs if not factors.is_random(y, given)]
-    varying = _varying([x for x in parameters if x not in means], given)
-    if not varying:
-        return pt.constant(np.False_), pt.constant(np.False_)
-    limits = [
-        _nearly_singular(value) if x in covariances else (pt.eq(value, 0) | pt.isinf(value)).any()
-        for x, value in zip(varying, model.replace_rvs_by_values(varying), strict=True)
+def _nans(term: Variable) -> Variable:
+    def finite(x: Variable) -> Variable:
+        return pt.abs(x) < np.inf
+
+    counts = [
+        reduce(pt.and_, map(finite, node.inputs), pt.isnan(node.outputs[0])).sum()
+        for node in toposort([term])
+        if isinstance(factors.operation(node.outputs[0]), _PARTIAL)
     ]
-    # A joint density also checks its value, such as for a sum of 0, which fails by rounding.
-    own = model.rvs_to_values[rv] if rv.owner.op.ndim_supp else None
-    return _fails_a_check(term, ignoring=own), pt.any(limits)
+    return pt.sum([pt.constant(0), *counts])
 
 
 def _nearly_singular(covariance: Variable) -> Variable:
@@ -198,8 +252,4 @@ def _nearly_singular(covariance: Variable) -> Variable:
     variances = pt.diagonal(covariance, axis1=-2, axis2=-1)
     jitter = _JITTER * variances.max() * pt.eye(covariance.shape[-1])
     mended = ~pt.isnan(pt.linalg.cholesky(covariance + jitter)).any()
-    return mended | pt.isinf(covariance).any() | pt.eq(variances, 0).any()
-
-
-def _varying(graphs: Sequence[Variable], parents: Collection[Variable]) -> list[Variable]:
-    return [x for x in graphs if any(y in parents for y in ancestors([x]))]
+    return mended | ~(pt.abs(covariance) < np.inf).all() | pt.eq(variances, 0).any()

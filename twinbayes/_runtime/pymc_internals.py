@@ -73,6 +73,7 @@ _NAMES = {
     "pytensor.tensor.basic": ["Join"],
     "pytensor.tensor.blockwise": ["Blockwise"],
     "pytensor.tensor.elemwise": ["DimShuffle", "Elemwise"],
+    "pytensor.tensor.linalg.decomposition.cholesky": ["Cholesky"],
     "pytensor.tensor.math": ["Dot"],
     "pytensor.tensor.random.op": ["RandomVariable"],
     "pytensor.tensor.random.type": ["RandomType"],

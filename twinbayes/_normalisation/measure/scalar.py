@@ -143,7 +143,7 @@ def measure(
         usable &= (_counts_in_reach if support.discrete else _in_reach)(table, draws)
         vanishes = (table.total == 0) & np.isneginf(log_density(table.knots)).all(axis=0)
         masses = Masses(table, support, usable, censored, vanishes)
-        if gap <= tolerance and not masses.obstacle:
+        if gap <= tolerance and (usable.any() or not masses.obstacle or draws is not None):
             return masses
         # A wrong density comes nearer to 1 on some guessed support, so that alone is no reason.
         if best is None or (_NEARER * gap < best[0] and (best[0] == np.inf or not support.guessed)):
