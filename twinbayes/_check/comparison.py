@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,13 +12,15 @@ import xarray as xr
 from twinbayes._check.result import Result
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.versions import versions
-from twinbayes._verdict import table
+from twinbayes._verdict import advice, coverage, table
 from twinbayes._verdict.evidence import check_evidence
+from twinbayes._verdict.funnels import find_funnels
 from twinbayes._verdict.health import diagnose
-from twinbayes._verdict.outcome import SCOPE, Check, decide, sentences
-from twinbayes._verdict.posterior import check_posterior
+from twinbayes._verdict.joint import JointDensity
+from twinbayes._verdict.outcome import Check, Verdict, decide, sentences
+from twinbayes._verdict.posterior import PosteriorCheck, check_posterior
 from twinbayes._verdict.variables import Labels, Variable, variables_of
-from twinbayes.values import Estimate, InputError, Reference, validate
+from twinbayes.values import Estimate, InputError, Point, Reference, validate
 from twinbayes.values.draws import as_tree
 from twinbayes.values.findings import Finding, annotate
 
@@ -158,25 +160,34 @@ def judge(
     density: "Density | None",
     settings: CheckSettings,
     model_checks: ModelChecks,
+    search_from: Callable[[Point], Result] | None = None,
 ) -> Result:
-    """Check the posterior, and give the verdict of all three checks."""
+    """Check the posterior, and give the verdict of all three checks.
+
+    If draws lie in a place that the reference has not weighed, the verdict is left to
+    ``search_from``, which makes a new reference whose search for modes also starts at some of them.
+    """
     reference, variables = _pair(reference, tree, density, settings.labels)
     # With the seed alone, one unlucky set of exact draws would bias every comparison at that seed.
     digests = (zlib.crc32(v.values.tobytes()) for v in variables if not v.derived)
     rng = np.random.default_rng([settings.seed, *digests])
+    same_model = model_checks.identity.outcome in ("pass", "skipped")
+    stale = reference.source == "density" and not same_model
+    joint = JointDensity.of(reference, variables, None if stale else density)
+    covered = coverage.examine(joint, rng)
+    if search_from and joint.density and covered.starts:
+        return search_from(covered.starts)
+
     share = 1 if model_checks.evidence.outcome == "skipped" else 1 - _EVIDENCE_SHARE
-    diagnostics = diagnose(variables, tree)
-    posterior, named = check_posterior(
-        reference, variables, diagnostics, share * settings.level, rng, density
+    diagnostics, rows = diagnose(variables, tree), table.rows(variables, reference.cdf_error)
+    funnels = [] if density is None else find_funnels(density.model)
+    found = check_posterior(
+        variables, rows, joint, covered, diagnostics, funnels, share * settings.level, rng
     )
-    if density is not None:
-        posterior = _with_data_checked(posterior, density, tree)
+    posterior = found.check if density is None else _with_data_checked(found.check, density, tree)
     checks = (model_checks.identity, posterior, model_checks.evidence)
-    verdict, reason = decide(checks)
-    rows = table.rows(variables, reference.cdf_error)
     return Result(
-        verdict,
-        sentences(reason, SCOPE[reference.source]),
+        *_verdict(checks, found, reference, stale=stale),
         checks={check.name: check for check in checks},
         diagnostics=diagnostics,
         rows=rows,
@@ -187,11 +198,23 @@ def judge(
         log_evidence=model_checks.log_evidence,
         exact_log_evidence=reference.log_evidence,
         source=reference.source,
-        worst=table.worst_first(named, rows),
+        worst=table.worst_first(found.named, rows),
         reference=reference,
         _density=density,
         **settings._asdict(),
     )
+
+
+def _verdict(
+    checks: tuple[Check, Check, Check], found: PosteriorCheck, reference: Reference, *, stale: bool
+) -> tuple[Verdict, str]:
+    """The reason opens with how far off the draws are, and ends in how to get right ones."""
+    verdict, reason = decide(checks)
+    if verdict == "pass" or stale:
+        return verdict, reason
+    opening = "" if found.check.detail in reason else found.error
+    can_draw = found.relied_on and reference.sample is not None
+    return verdict, sentences(opening, reason, advice.HAND_OVER * can_draw)
 
 
 def _pair(

@@ -86,7 +86,7 @@ def _without_reference(
     refusal: InputError,
 ) -> Result:
     diagnostics = diagnose(free, tree)
-    health = advice.on_health(diagnostics, advice.on_funnel(find_funnels(model), free, diagnostics))
+    health = advice.next_step(diagnostics, advice.on_funnel(find_funnels(model), free, diagnostics))
     detail = sentences(
         "There is no reference, so nothing can pass.",
         str(refusal),

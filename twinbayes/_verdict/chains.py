@@ -12,11 +12,12 @@ from scipy import special, stats
 
 from twinbayes._numerics import chains as split
 from twinbayes._verdict import scores
+from twinbayes._verdict.scores import LEAST_ESS
 from twinbayes.values import Array
 from twinbayes.values.draws import arrays
 
-LEAST_ESS = 400  # both limits are Vehtari and others'
-MOST_R_HAT = 1.01
+MOST_R_HAT = 1.01  # Vehtari and others'
+SEPARATED_R_HAT = 1.1  # Gelman and Rubin's older limit, which no healthy series reaches by chance
 _BLOCK = 2**18  # numbers worked on at once, to stay in the cache
 _ESS_CHANCE = 1e-3  # that the lowest of a variable's equal ESSs is taken for a slow one
 
@@ -47,25 +48,39 @@ class Diagnostics:
     resampled: bool = False
 
     @property
+    def mixed(self) -> bool:
+        """Whether the chains are long enough, and agree well enough, for a pass."""
+        return not self._shortfalls
+
+    @property
     def complaints(self) -> list[str]:
-        """What stands in the way of a pass; empty for healthy chains."""
-        r_hat = f"an R-hat of {self.r_hat:.3f} (over {MOST_R_HAT})"
-        ess = f"an effective sample size of {self.ess:.0f} (under {LEAST_ESS})"
-        found = [
-            (f"{self.divergences} divergent transitions", "", self.divergences > 0),
-            (r_hat, self.r_hat_at, not (self.r_hat <= MOST_R_HAT or self.r_hat_by_chance)),
-            (ess, self.ess_at, not (self.ess >= LEAST_ESS or self.ess_by_chance)),
-        ]
-        return [text + f" in {at}" * bool(at) for text, at, applies in found if applies]
+        """What the usual diagnostics object to; empty for healthy chains."""
+        return [self.divergent] * bool(self.divergences) + self._shortfalls
+
+    @property
+    def divergent(self) -> str:
+        """The count of divergences, in words."""
+        return f"{self.divergences:,} divergent transition{'s' * (self.divergences != 1)}"
 
     @property
     def advice(self) -> str:
-        """What to try about the complaints."""
+        """What to try about the complaints, as a clause."""
         if self.divergences:
-            return "Raise the sampler's target_accept, or reparametrise the model."
+            return "raise the sampler's target_accept, or reparametrise the model"
         if self.resampled:
-            return "Many draws are copies of one another: resample from more points, or use NUTS."
-        return "Take more draws, or reparametrise the model."
+            return "many draws are copies of one another, so resample from more points, or use NUTS"
+        return "take more draws, or reparametrise the model"
+
+    @property
+    def _shortfalls(self) -> list[str]:
+        r_hat = f"an R-hat of {self.r_hat:.4g} (over {MOST_R_HAT})"
+        r_hat = "an R-hat without bound" if self.r_hat > 1e6 else r_hat  # of constant chains
+        ess = f"an effective sample size of {self.ess:.0f} (under {LEAST_ESS})"
+        found = [
+            (r_hat, self.r_hat_at, self.r_hat <= MOST_R_HAT or self.r_hat_by_chance),
+            (ess, self.ess_at, self.ess >= LEAST_ESS or self.ess_by_chance),
+        ]
+        return [text + f" in {at}" * bool(at) for text, at, meets in found if not meets]
 
 
 def count_divergences(tree: xr.DataTree) -> int:
@@ -85,6 +100,11 @@ def ess(series: Array, if_constant: Array | float, method: str = "mean") -> Arra
 def r_hat(series: Array) -> Array:
     """The larger of the split R-hats of each series' ranks and of its folded ranks."""
     return _each(lambda x: np.maximum(*map(split.r_hat, _bulk_and_folded(x))), series, 1.0)
+
+
+def r_hat_of_mean(series: Array) -> Array:
+    """The plain split R-hat, which is enough for a bounded series."""
+    return _each(split.r_hat, series, 1.0)
 
 
 def r_hat_by_chance(series: Array, among: int) -> Array:
@@ -123,11 +143,16 @@ def repeat_chance(rows: Array) -> float:
     variance of a mean as it does in Kish's effective size. A chain that stays put is left out, as
     its autocorrelation has counted that.
     """
-    flat = np.ascontiguousarray(rows.reshape(-1, rows.shape[-1]))
-    _, kinds = np.unique(flat.view(f"V{flat.strides[0]}").ravel(), return_inverse=True)
+    kinds = copies(rows.reshape(-1, rows.shape[-1]))
     stays = np.cumsum(np.diff(kinds.reshape(rows.shape[:2]), prepend=-1) != 0)
-    copies, adjacent = (np.sum(np.bincount(x).astype(float) ** 2) for x in (kinds, stays))
-    return float(copies - adjacent) / len(flat) ** 2
+    alike, adjacent = (np.sum(np.bincount(x).astype(float) ** 2) for x in (kinds, stays))
+    return float(alike - adjacent) / len(kinds) ** 2
+
+
+def copies(rows: Array) -> Array:
+    """A number for each row, which only its copies share."""
+    flat = np.ascontiguousarray(rows)
+    return np.unique(flat.view(f"V{flat.itemsize * flat.shape[1]}").ravel(), return_inverse=True)[1]
 
 
 def _each(statistic: Callable[[Array], Array], series: Array, if_constant: Array | float) -> Array:

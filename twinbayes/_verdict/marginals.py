@@ -1,174 +1,164 @@
 """Tests of each element's draws against its exact marginal distribution."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from twinbayes._verdict import scores
-from twinbayes._verdict.scores import DEGREES, Test
-from twinbayes._verdict.variables import Variable, rounding_step
+from twinbayes._verdict.scores import DEGREES, SUSPECTS, Allowance, Test
+from twinbayes._verdict.states import state_table
+from twinbayes._verdict.variables import Variable
 from twinbayes.values import Array
 
-_SUSPECTS = 100  # an ESS is slow to find, so only the elements that are furthest off get one
-_NAMED = 4
-_QUARTILES = (0.25, 0.5, 0.75)
-_COMMON_STATE = 0.005  # a rarer state is pooled; this one gets about 20 of 4,000 draws
+_TAILS = np.array([0.002, 0.01, 0.05])  # the probabilities beyond which draws are counted
 _CDF_ROUNDING = 1e-14
-
-
-class States(NamedTuple):
-    """The common states of one discrete element, and last, all others pooled."""
-
-    names: list[str]
-    exact: Array
-    sampled: Array
-    ess: Array
+_CONSTANT_ROUNDING = 1000  # in units of the precision: two routes to a constant differ by less
+_BLOCK = 2**18  # numbers worked on at once, which bounds the memory
 
 
 def uniform_scores(variable: Variable, rng: np.random.Generator) -> Array:
     """The reference's CDF at each draw, by column; right draws make it uniform.
 
-    A point mass is spread out at random (the randomised probability integral transform).
+    A point mass, or the mass that is printed as one number, is spread out at random (the
+    randomised probability integral transform).
     """
     marginal: Any = variable.marginal
-    values = np.asarray(variable.values, dtype=float)
-    if not variable.may_repeat:
+    if not (variable.may_repeat or variable.printing):
+        values = np.asarray(variable.values, dtype=float)
         return marginal.cdf(values).reshape(variable.columns.shape)
-    # The draws' arithmetic may put a point mass a few roundings from where the reference has it.
-    step = 4 * rounding_step(variable.values)
-    down, up = (1, 0) if variable.discrete else (step, step)
-    below, through = marginal.cdf(values - down), marginal.cdf(values + up)
+    below, through = map(marginal.cdf, variable.cell(variable.values))
     return (below + (through - below) * rng.random(below.shape)).reshape(variable.columns.shape)
 
 
-def marginal_tests(
-    variable: Variable, uniform: Array, cdf_error: float, tail_error: float
-) -> list[Test]:
-    """``cdf_error`` is the reference's standard error, and ``tail_error`` a bound in its tails."""
-    tests = [_fixed_test(variable, tail_error)] if variable.fixed.any() else []
+def marginal_tests(variable: Variable, uniform: Array, allowance: Allowance) -> list[Test]:
+    """Of each element's location, spread and shape, and of a discrete one's states."""
+    tests = [_constant_test(variable, allowance)] if variable.fixed.any() else []
     judged = np.flatnonzero(variable.judged)
     if not judged.size:
         return tests
-    tests += _smooth_tests(variable, uniform, judged, cdf_error)
-    tests.append(_outlier_test(variable, judged, tail_error))
+    tests += _smooth_tests(variable, uniform, judged, allowance)
+    tests.append(_outlier_test(variable, judged, allowance))
     if variable.discrete:
-        tests += [_states_test(variable, j, tail_error) for j in judged.tolist()]
-        tests.append(_impossible_test(variable, tail_error))
+        tests += [_states_test(variable, allowance), _impossible_test(variable, allowance)]
     return tests
 
 
-def score_error(ess: Array | float, cdf_error: float, degree: Array | int = 1) -> Array:
+def tail_test(variable: Variable, uniform: Array, allowance: Allowance) -> Test:
+    """Count the draws beyond the reference's outer quantiles, which no low polynomial can see."""
+    sides = np.stack(
+        [[np.mean(uniform < q, (0, 1)), np.mean(uniform > 1 - q, (0, 1))] for q in _TAILS]
+    )
+    levels, points = _TAILS[:, None, None], allowance.tail_points
+    slack = allowance.missed + variable.rounded_mass
+    # The far tail is where weighted points are likeliest to have missed some mass.
+    least, most = levels - slack, levels + slack + 2 * allowance.cdf_error
+    ess = np.broadcast_to(variable.tail_ess, sides.shape).copy()
+
+    def p_values() -> Array:
+        held = allowance.held(ess)
+        tails = (
+            scores.too_few(sides, least, held, points),
+            scores.too_many(sides, most, held, points),
+        )
+        return np.where(variable.judged, np.fmin(*tails), 1)
+
+    # An excess may be one long excursion, which only the ESS of those very visits shows.
+    rough = p_values()
+    level, side, column = suspects = np.unravel_index(
+        np.argsort(rough, None)[:SUSPECTS], rough.shape
+    )
+    visits = np.abs(uniform[..., column] - side) < _TAILS[level]
+    ess[suspects] = np.minimum(ess[suspects], variable.ess_of(visits, ess[suspects]))
+    found = p_values()[suspects]
+    i = int(np.argmin(found))
+    name, mass = variable.names[column[i]], _TAILS[level[i]]
+    finding = (
+        f"{sides[suspects][i]:.2%} of the draws of {name} lie in the "
+        f"{('lowest', 'highest')[side[i]]} {mass:.1%} of its posterior"
+    )
+    return Test(4 * len(_TAILS) * found[i], int(variable.judged.sum()), finding, name)
+
+
+def score_error(ess: Array | float, cdf_error: Array | float, degree: Array | int = 1) -> Array:
     """The standard error of a mean Legendre score, from the draws and from the reference."""
     return np.hypot(ess**-0.5, 2 * np.sqrt(2 * degree + 1) * cdf_error)
 
 
 def _smooth_tests(
-    variable: Variable, uniform: Array, judged: Array, cdf_error: float
+    variable: Variable, uniform: Array, judged: Array, allowance: Allowance
 ) -> list[Test]:
     """Neyman's (1937) smooth test, degree by degree, at the few elements that do worst."""
-    means = np.stack([scores.legendre(uniform, k).mean(axis=(0, 1)) for k in DEGREES], axis=-1)
-    rough = np.abs(means[judged]).max(axis=1) * np.sqrt(variable.ess[judged])
+    rows = uniform.reshape(variable.count, -1)
+    blocks = np.array_split(rows, -(-rows.size // _BLOCK))
+    means = sum(scores.smooth_scores(block).sum(axis=0) for block in blocks) / np.float64(len(rows))
+    error = np.hypot(allowance.error, variable.rounded_mass)[:, None]
+    rough = means / score_error(allowance.held(variable.ess)[:, None], error, np.array(DEGREES))
+    rough = np.abs(rough[judged]).max(axis=1)
     if np.isnan(rough).any() and not variable.derived:
         raise FloatingPointError(f"The reference's CDF gave NaN at some draws of {variable.name}.")
-    suspects = judged[np.argsort(-rough)[: min(_SUSPECTS, np.isfinite(rough).sum())]]
-    series = np.stack([scores.legendre(uniform[..., suspects], k) for k in DEGREES], axis=-1)
-    ess = variable.ess_of(series, variable.ess[suspects, None])
-    z = means[suspects] / score_error(ess, cdf_error, np.array(DEGREES))
+    suspects = judged[np.argsort(-rough)[: min(SUSPECTS, np.isfinite(rough).sum())]]
+    series = scores.smooth_scores(uniform[..., suspects])
+    ess = allowance.held(variable.ess_of(series, variable.ess[suspects, None]))
+    z = means[suspects] / score_error(ess, error[suspects], np.array(DEGREES))
     p_values, largest = scores.two_sided(z, ess).min(axis=1), np.abs(z).max(axis=1)
 
     tests: list[Test] = []
-    for i in np.lexsort([-largest, p_values])[:_NAMED]:
+    for i in np.lexsort([-largest, p_values]):
         name, (aspect, score) = variable.names[suspects[i]], scores.aspect(z[i])
-        finding = f"The draws of {name} {aspect} (z = {score:+.1f}): "
+        finding = f"the draws of {name} {aspect} (z = {score:+.1f})"
         size = 0 if tests else judged.size * len(DEGREES)
-        finding += _in_own_units(variable, suspects[i])
         tests.append(Test(p_values[i], size, finding, name, largest[i]))
     return tests
 
 
-def states(variable: Variable, column: int) -> States:
-    """Exact and sampled probabilities of a discrete element's states, likeliest first."""
-    marginal: Any = variable.marginal
-    # A state is common only if it holds one of these quantiles.
-    levels = np.arange(_COMMON_STATE / 2, 1, _COMMON_STATE)
-    candidates = marginal.ppf(levels.reshape((-1,) + (1,) * len(variable.shape)))
-    masses = marginal.pmf(candidates).reshape(len(levels), -1)[:, column]
-    values, first = np.unique(candidates.reshape(len(levels), -1)[:, column], return_index=True)
-    order = [i for i in np.argsort(-masses[first]) if masses[first][i] >= _COMMON_STATE]
-    common, exact = values[order], masses[first][order]
-    visits = variable.columns[..., column, None] == common
-    visits = np.concatenate([visits, ~visits.any(axis=-1, keepdims=True)], axis=-1)
-    names = [variable.state_name(column, int(state)) for state in common]
-    return States(
-        names=[*names, f"{variable.names[column]} = any other"],
-        exact=np.append(exact, max(0.0, 1 - exact.sum())),
-        sampled=visits.mean(axis=(0, 1)),
-        ess=np.minimum(variable.ess_of(visits, variable.ess[column]), variable.count),
-    )
-
-
-def _outlier_test(variable: Variable, judged: Array, tail_error: float) -> Test:
+def _outlier_test(variable: Variable, judged: Array, allowance: Allowance) -> Test:
     """A union bound on the farthest draw, which holds however correlated the draws are."""
     marginal: Any = variable.marginal
-    ends = np.stack([variable.values.min(axis=(0, 1)), variable.values.max(axis=(0, 1))])
     # A draw that has rounded onto the edge of the support stands for all that round there.
-    inward = (0, 1) if variable.discrete else 4 * rounding_step(ends)
-    lowest, highest = ends.astype(float)
-    tails = np.minimum(marginal.cdf(lowest + inward[0]), 1 - marginal.cdf(highest - inward[1]))
-    rarity = np.nan_to_num(variable.flat(tails)[judged], nan=1) + _CDF_ROUNDING + tail_error
+    below, through = variable.cell(variable.ordered[:, [0, -1]].T.reshape(2, *variable.shape))
+    tails = np.minimum(marginal.cdf(through[0]), 1 - marginal.cdf(below[1]))
+    rarity = np.nan_to_num(variable.flat(tails)[judged], nan=1) + _CDF_ROUNDING + allowance.bound
     name = variable.names[judged[np.argmin(rarity)]]
-    finding = f"A draw of {name} lies where the exact tail probability is {rarity.min():.0e}"
+    finding = f"a draw of {name} lies where the exact tail probability is {rarity.min():.0e}"
     return Test(min(1.0, 2 * variable.count * judged.size * rarity.min()), 1, finding, name)
 
 
-def _fixed_test(variable: Variable, tail_error: float) -> Test:
+def _constant_test(variable: Variable, allowance: Allowance) -> Test:
     exact, fixed = variable.moments[0], variable.fixed
-    tolerance = max(1e-9, 100 * float(np.finfo(variable.precision).eps))
-    allowed = tolerance * np.maximum(np.abs(exact[fixed]), variable.magnitude)
+    # Single precision is so coarse that the margin for a long calculation would hide real errors.
+    precision = max(np.finfo(float).eps, np.finfo(variable.precision).eps / 10)
+    allowed = precision * np.maximum(_CONSTANT_ROUNDING * np.abs(exact[fixed]), variable.magnitude)
+    if variable.printing and not variable.discrete:
+        allowed += variable.printing.step(exact[fixed])
     same = np.abs(variable.columns[..., fixed] - exact[fixed]) <= allowed
     moved = np.zeros_like(fixed)
     # A noisy reference can take for certain what is only very likely.
-    moved[fixed] = np.mean(~same, axis=(0, 1)) > tail_error
+    moved[fixed] = np.mean(~same, axis=(0, 1)) > allowance.bound
     column = int(np.argmax(moved))
     state = variable.state_name(column, int(exact[column])) if variable.discrete else ""
-    certain = state or f"{variable.names[column]} = {exact[column]:.6g}"
-    finding = f"It is certain that {certain}, but some draws differ"
+    certain = state or f"{variable.names[column]} = {exact[column]:.12g}"
+    finding = f"it is certain that {certain}, but some draws differ"
     return Test(float(not moved.any()), 0, finding, variable.names[column])
 
 
-def _impossible_test(variable: Variable, tail_error: float) -> Test:
+def _impossible_test(variable: Variable, allowance: Allowance) -> Test:
     marginal: Any = variable.marginal
     impossible = np.sum(marginal.pmf(variable.values) == 0)
     finding = f"{impossible} draws of {variable.name} take a value that has probability 0"
-    return Test(float(impossible <= tail_error * variable.values.size), 0, finding)
+    return Test(float(impossible <= allowance.bound * variable.values.size), 0, finding)
 
 
-def _states_test(variable: Variable, column: int, error: float) -> Test:
+def _states_test(variable: Variable, allowance: Allowance) -> Test:
     """Binomial tails with the effective number of draws, which hold for rare states too."""
-    names, exact, sampled, ess = states(variable, column)
-    nearest = np.clip(sampled, exact - error, exact + error)  # that the reference's error allows
+    names, columns, exact, sampled, ess = state_table(variable)
+    ess, judged = allowance.held(ess), variable.judged[columns]
+    nearest = np.clip(sampled, exact - allowance.bound, exact + allowance.bound)
     hits, chance = sampled * ess, np.clip(nearest, _CDF_ROUNDING, 1 - _CDF_ROUNDING)
     at_least = np.where(hits > 0, special.betainc(np.maximum(hits, 1), ess - hits + 1, chance), 1)
     misses = ess - hits
     at_most = np.where(misses > 0, special.betaincc(hits + 1, np.maximum(misses, 1), chance), 1)
-    p_values = np.minimum(1, 2 * np.minimum(at_least, at_most))
+    p_values = np.where(judged, np.minimum(1, 2 * np.minimum(at_least, at_most)), 1)
     i = int(np.argmin(p_values))
     finding = f"{names[i]} has probability {exact[i]:.4g}, but takes {sampled[i]:.4g} of the draws"
-    return Test(p_values[i], len(names), finding, variable.names[column])
-
-
-def _in_own_units(variable: Variable, column: int) -> str:
-    mean, sd = (moment[column] for moment in variable.moments)
-    draws = variable.columns[..., column].astype(float)
-    if not np.isfinite(mean + sd):
-        exact = variable.quantiles(_QUARTILES)[:, column]
-        ours, theirs = (
-            ", ".join(f"{x:.5g}" for x in xs) for xs in (np.quantile(draws, _QUARTILES), exact)
-        )
-        return f"their quartiles are {ours} against {theirs}"
-    shift, widening = (draws.mean() - mean) / sd, 100 * (draws.std() / sd - 1)
-    return (
-        f"their mean is {draws.mean():.5g} against {mean:.5g} ({np.round(shift, 2):+.4g} sd), and "
-        f"their sd {draws.std():.4g} against {sd:.4g} ({np.round(widening):+.4g}%)"
-    )
+    return Test(p_values[i], int(judged.sum()), finding, variable.names[columns[i]])

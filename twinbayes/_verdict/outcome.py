@@ -43,14 +43,18 @@ class Check:
 
 
 def decide(checks: Iterable[Check]) -> tuple[Verdict, str]:
-    """The worst outcome, explained by the first check that had it, or by all if they passed."""
+    """The worst outcome, explained by the first check that had it.
+
+    A pass is explained by the checks that involve chance, as those say what they could have missed.
+    """
     checks = list(checks)
     worst: tuple[Verdict, ...] = ("fail", "inconclusive")
     for verdict in worst:
         for check in checks:
             if check.outcome == verdict:
                 return verdict, check.detail
-    return "pass", " ".join(check.detail for check in checks if check.outcome == "pass")
+    passed = (check for check in checks if check.outcome == "pass" and check.name != "identity")
+    return "pass", " ".join(check.detail for check in passed)
 
 
 def sentences(*parts: str) -> str:

@@ -11,14 +11,20 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from twinbayes._verdict import chains
+from twinbayes._verdict.rounding import Printing, float_step, printing_of
+from twinbayes._verdict.scores import ERRORS_IN_A_BOUND, ROUGHEST_CDF
 from twinbayes.values import Array, InputError, Marginal
 
 type Labels = Mapping[str, Sequence[str]]
 
-ERRORS_IN_A_BOUND = 5  # a normal error exceeds this many once in two million
+INTERVAL = (0.025, 0.975)
 _LEAST_DRAWS = 8
 _ROUNDED_MASS = 2e-3  # more than this on one float64 would show in a test of 4,000 draws
-_ROUNDING_NOISE = 1000 * np.finfo(float).eps  # what a long sum can gather, relative to its terms
+_COARSEST_STEP = 0.15  # of the interquartile range; rounding to it moves a quantile by 0.1 sd
+# What arithmetic can gather, in units of the precision: on terms that are scaled by data and then
+# cancel, and on the offset that they share.
+_NOISE_PER_SPREAD, _NOISE_PER_OFFSET = 1000, 10
+_COMPARED_COLUMNS = 8  # of each variable: enough to tell a copy from another draw
 # A Deterministic of more numbers than this is thinned, though not below the count of draws.
 _MOST_NUMBERS, _LEAST_KEPT_DRAWS = 5_000_000, 1000
 
@@ -34,7 +40,9 @@ class Variable:
     derived
         Whether it is a function of the other variables, as a Deterministic is.
     magnitude
-        The size of the numbers that a derived variable was computed from.
+        Times the precision, the rounding error of a function of the free variables.
+    printing
+        The digits that the draws were rounded to, if they were.
     repeat_chance
         That two draws are copies made by resampling.
     cdf_error
@@ -48,6 +56,7 @@ class Variable:
     coords: Sequence[Sequence[object]] = ()
     derived: bool = False
     magnitude: float = 0.0
+    printing: Printing | None = None
     repeat_chance: float = 0.0
     cdf_error: float = 0.0
 
@@ -78,13 +87,17 @@ class Variable:
         """Whether exact draws can tie, so that a constant chain can be right."""
         return self.discrete or np.size(getattr(self.marginal, "atoms", ())) > 0
 
+    @property
+    def axes(self) -> list[Sequence[object]]:
+        """The labels along each axis."""
+        coords = self.coords or [range(size) for size in self.shape]
+        return [self.labels if len(self.labels) == len(axis) else axis for axis in coords]
+
     @cached_property
     def names(self) -> list[str]:
         if not self.shape:
             return [self.name]
-        coords = self.coords or [range(size) for size in self.shape]
-        axes = [self.labels if len(self.labels) == len(axis) else axis for axis in coords]
-        return [f"{self.name}[{', '.join(map(str, index))}]" for index in product(*axes)]
+        return [f"{self.name}[{', '.join(map(str, index))}]" for index in product(*self.axes)]
 
     def state_name(self, column: int, state: int) -> str:
         named = not self.shape and 0 <= state < len(self.labels)
@@ -96,6 +109,13 @@ class Variable:
         if self.marginal is None:
             return self.flat(np.nan), self.flat(np.nan)
         return self.flat(self.marginal.mean()), self.flat(self.marginal.std())
+
+    @cached_property
+    def interval(self) -> Array:
+        """The reference's 95% interval, with a row for each end; NaN without one."""
+        if self.marginal is None:
+            return np.full((2, len(self.names)), np.nan)
+        return self.quantiles(INTERVAL)
 
     @property
     def fixed(self) -> Array:
@@ -109,12 +129,48 @@ class Variable:
         A derived one cannot if it is sometimes undefined, or varies only by rounding, as the sum of
         a zero-sum vector does: each sampler rounds in its own way.
         """
-        testable = ~self.fixed & (self.rounded_mass == 0)
+        testable = ~self.fixed & ~self.too_coarse
         if not self.derived:
             return testable
         mean, sd = self.moments
-        varies = sd > _ROUNDING_NOISE * np.fmax(self.magnitude, np.abs(mean))
-        return testable & varies & np.isfinite(self.columns).all(axis=(0, 1))
+        noise = np.finfo(float).eps * np.fmax(self.magnitude, _NOISE_PER_OFFSET * np.abs(mean))
+        return testable & (sd > noise) & np.isfinite(self.columns).all(axis=(0, 1))
+
+    @cached_property
+    def too_coarse(self) -> Array:
+        """The elements whose posterior is too narrow for the precision of their draws."""
+        coarse = self.rounded_mass > ROUGHEST_CDF
+        if self.printing and self.marginal is not None and not self.may_repeat:
+            lower, median, upper = self.quantiles([0.25, 0.5, 0.75])
+            coarse |= (self.printing.step(median) > _COARSEST_STEP * (upper - lower)) & ~self.fixed
+        return coarse
+
+    def cell(self, values: Array) -> tuple[Array, Array]:
+        """The CDF between these two ends is the probability that each draw stands for."""
+        if self.discrete:
+            return values - 1.0, values.astype(float)
+        if self.printing:
+            return self.printing.cell(values)
+        # Arithmetic may put a point mass a few roundings from where the reference has it.
+        step = 4 * float_step(values)
+        return values - step, values + step
+
+    @cached_property
+    def ordered(self) -> Array:
+        """The draws of all chains, with a sorted row for each element."""
+        return np.sort(self.columns.reshape(self.count, -1).T, axis=1)
+
+    def sampled_quantile(self, level: Array | float) -> Array:
+        """Of each element's draws, at a level that may differ between them."""
+        places = np.clip(np.multiply(level, self.count), 0, self.count - 1).astype(int)
+        return self.ordered[np.arange(len(self.ordered)), places].astype(float)
+
+    @cached_property
+    def tail_ess(self) -> Array:
+        """A row for each end of the interval: the ESS of the draws' own visits beyond it."""
+        low, high = map(self.sampled_quantile, INTERVAL)
+        sizes = [self.ess_of(x, self.ess) for x in (self.columns <= low, self.columns >= high)]
+        return np.minimum(sizes, self.count)
 
     @cached_property
     def ess(self) -> Array:
@@ -138,7 +194,7 @@ class Variable:
         levels = np.reshape([_ROUNDED_MASS, 0.5, 1 - _ROUNDED_MASS], (3,) + (1,) * len(self.shape))
         kind = np.finfo(self.precision)
         at = np.clip(np.nan_to_num(self.marginal.ppf(levels)), kind.min, kind.max).astype(float)
-        step = rounding_step(np.nextafter(at.astype(self.precision), 0))
+        step = float_step(np.nextafter(at.astype(self.precision), 0))
         mass = np.max(self.marginal.cdf(at + step) - self.marginal.cdf(at - step), axis=0)
         matters = self.flat(mass) > _ROUNDED_MASS + ERRORS_IN_A_BOUND * self.cdf_error
         return np.where(matters & ~self.fixed, self.flat(mass), 0)
@@ -151,12 +207,6 @@ class Variable:
 
     def flat(self, per_element: Array | float) -> Array:
         return np.broadcast_to(per_element, self.shape).reshape(-1)
-
-
-def rounding_step(values: Array) -> Array:
-    """The distance to the next number of the values' own precision; near 0, to a normal one."""
-    floats = values if values.dtype.kind == "f" else values.astype(float)
-    return np.maximum(np.spacing(np.abs(floats)), np.finfo(floats.dtype).tiny).astype(float)
 
 
 def variables_of(
@@ -173,19 +223,61 @@ def variables_of(
         for name, marginal in marginals.items()
         if name in posterior or name not in derived
     ]
-    variables = [replace(v, cdf_error=cdf_error) for v in paired if v.values.size]
-    continuous = [v.columns for v in variables if v.name not in derived and not v.may_repeat]
-    if not continuous:
-        return [replace(v, derived=v.name in derived) for v in variables]
-    rows = np.concatenate(continuous, axis=-1)
-    repeats = chains.repeat_chance(rows)
-    magnitude = float(np.median(np.abs(rows), axis=(0, 1)).max())
-    return [
-        replace(v, values=_thinned(v), derived=True, magnitude=magnitude, repeat_chance=repeats)
-        if v.name in derived
-        else replace(v, repeat_chance=repeats)
-        for v in variables
+    variables = [
+        replace(v, derived=v.name in derived, cdf_error=cdf_error, printing=printing_of(v.values))
+        for v in paired
+        if v.values.size
     ]
+    continuous = [v for v in variables if not (v.derived or v.may_repeat)]
+    if not continuous:
+        return variables
+    shared: dict[str, Any] = {
+        "repeat_chance": _repeat_chance(continuous),
+        "magnitude": sum(map(_magnitude, continuous)),
+    }
+    # A constant cannot show its digits, but went through the same text as the rest.
+    printing = continuous[0].printing if all(v.printing for v in continuous) else None
+    return [
+        replace(v, values=_thinned(v), printing=v.printing or printing, **shared) for v in variables
+    ]
+
+
+def telling_columns(variables: Sequence[Variable]) -> list[Array]:
+    """For each variable, the indices of a few columns by which copies of a draw can be told."""
+    sizes = [len(variable.names) for variable in variables]
+    return [np.arange(0, size, -(-size // _COMPARED_COLUMNS)) for size in sizes]
+
+
+def _repeat_chance(variables: Sequence[Variable]) -> float:
+    """Less the chance that two draws tie by rounding alone."""
+    chosen = telling_columns(variables)
+    rows = np.concatenate([v.columns[..., j] for v, j in zip(variables, chosen, strict=True)], -1)
+    if not (repeats := chains.repeat_chance(rows)):
+        return 0.0
+    by_rounding = np.prod(
+        [_tie_chance(v, j) for v, some in zip(variables, chosen, strict=True) for j in some]
+    )
+    return max(0.0, float(repeats - by_rounding))
+
+
+def _tie_chance(variable: Variable, column: int) -> float:
+    """Two draws round to one number about as often as they do to two adjacent ones."""
+    values, counts = np.unique(variable.columns[..., column], return_counts=True)
+    steps = variable.printing.step(values) if variable.printing else float_step(values)
+    with np.errstate(invalid="ignore"):
+        adjacent = np.diff(values) < 1.5 * steps[1:]
+    return (
+        float(counts[1:] @ (counts[:-1] * adjacent)) / variable.count**2 if values.size > 1 else 1.0
+    )
+
+
+def _magnitude(variable: Variable) -> float:
+    some = variable.columns[0, :: -(-variable.columns.shape[1] // 100)].astype(float)
+    with np.errstate(invalid="ignore"):
+        lower, median, upper = np.quantile(some, [0.25, 0.5, 0.75], axis=0)
+        return float(
+            np.nansum(_NOISE_PER_SPREAD * (upper - lower) + _NOISE_PER_OFFSET * np.abs(median))
+        )
 
 
 def _paired(
@@ -221,5 +313,7 @@ def require_shape(name: str, values: Array, shape: tuple[int, ...]) -> None:
 
 
 def _thinned(variable: Variable) -> Array:
+    if not variable.derived:
+        return variable.values
     most = min(variable.count // _LEAST_KEPT_DRAWS, variable.values.shape[1] // _LEAST_DRAWS)
     return variable.values[:, :: max(1, min(-(-variable.values.size // _MOST_NUMBERS), most))]
