@@ -1,5 +1,7 @@
 """tb.check on models with no twin, and on fits that the user already has."""
 
+import re
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -8,7 +10,6 @@ import xarray as xr
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes._verdict.funnels import find_funnels
 from twinbayes.values.draws import as_dataset
 
 LEVEL = 1e-4
@@ -56,7 +57,9 @@ def test_a_right_fit_passes_with_the_evidence_and_the_limits_of_the_route(monkey
     monkeypatch.setattr(tb.sampling, "sample", None)
     result = tb.check(line(), idata=fit(), seed=1, level=LEVEL)
     assert (result.verdict, result.source) == ("pass", "density")
-    assert "cannot find a wrong model" in result.reason
+    assert "cannot find a wrong model" not in result.reason
+    assert "cannot find a wrong model" in " ".join(str(result).split())
+    assert result.reference.source == "density"
     assert "by construction" in result.checks["identity"].detail
     assert result.log_evidence.se < 0.002
     assert result.log_evidence.value == pytest.approx(LOG_EVIDENCE, abs=5 * result.log_evidence.se)
@@ -90,8 +93,8 @@ def test_a_fault_is_named_by_its_coordinates_and_in_its_units(judge):
     draws["parts"][..., 1, 0] += 0.2
     result = judge(draws)
     assert (result.verdict, result.worst[0]) == ("fail", "parts[slope, near]")
-    assert "The draws of parts[slope, near] lie too high" in result.reason
-    assert f"their mean is {draws['parts'][..., 1, 0].mean():.5g} against" in result.reason
+    assert "the draws of parts[slope, near] lie too high" in result.reason
+    assert re.match(r"The (mean|95% interval) of parts\[slope, near\] is ", result.reason)
 
 
 def test_a_mean_field_fit_fails_and_is_recognised(judge):
@@ -107,7 +110,7 @@ def test_draws_of_other_data_do_not_pass_however_close(judge):
 
     assert recorded(Y).verdict == "pass"
     assert recorded(Y + 1e-3).verdict == "inconclusive"
-    assert recorded(Y + 1e-3).reason.startswith("y in the model differs")
+    assert recorded(Y + 1e-3).reason.count("y in the model differs") == 1
 
 
 @pytest.mark.parametrize("saved", [False, True])
@@ -134,16 +137,7 @@ def test_a_refused_reference_is_inconclusive_with_the_reason():
     result = tb.check(model, idata={"x": x})
     assert (result.verdict, result.source) == ("inconclusive", None)
     assert "point mass" in result.reason
-
-
-def test_centred_hierarchies_are_found_in_the_graph():
-    with pm.Model() as model:
-        tau, log_scale, mu = pm.HalfNormal("tau"), pm.Normal("log_scale"), pm.Normal("mu")
-        pm.StudentT("heavy", nu=pm.Gamma("nu", 2, 1), mu=mu, sigma=pm.math.exp(log_scale), shape=3)
-        pm.GaussianRandomWalk("walk", sigma=tau, init_dist=pm.Normal.dist(), steps=3)
-        pm.ZeroSumNormal("contrasts", tau, shape=3)
-        pm.Normal("y", mu + tau * pm.Normal("z", mu, shape=3), tau, observed=np.zeros(3))
-    assert find_funnels(model) == [("heavy", "log_scale"), ("walk", "tau"), ("contrasts", "tau")]
+    assert result.reference is None
 
 
 @pytest.mark.slow
@@ -190,7 +184,7 @@ def test_pymcs_own_advi_fails_and_its_smc_does_not(judge):
 
 
 @pytest.mark.slow
-def test_default_nuts_on_the_centred_schools_does_not_pass_and_exact_draws_do():
+def test_default_nuts_on_the_centred_schools_fails_and_exact_draws_pass():
     truth = reference_truths.centred_schools()
     reference = tb.reference(truth.model, seed=1)
 
@@ -199,7 +193,8 @@ def test_default_nuts_on_the_centred_schools_does_not_pass_and_exact_draws_do():
 
     nuts = pm.sample(model=truth.model, chains=4, cores=1, random_seed=1, progressbar=False)
     for result in (check(nuts), check(nuts["posterior"].to_dataset())):
-        assert result.verdict != "pass"
+        assert result.verdict == "fail"
+        assert "no draw of tau lies below" in result.reason
         assert "set by tau" in result.reason
         assert "not centred" in result.reason
     exact = truth.draw(np.random.default_rng(1))

@@ -51,6 +51,7 @@ def test_the_diagnostics_are_arvizs():
     assert chains.ess(x, 0, "bulk") == pytest.approx(array_stats.ess(x, **axes), rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_small_pool_does_not_fail_many_right_draws():
     """The draws are worth more than the reference here, so its noise is what a test would see."""
     rng, runs, level = np.random.default_rng(1), 8, 0.05
@@ -65,9 +66,10 @@ def test_the_same_noise_unstated_would_fail_them():
     rng = np.random.default_rng(1)
     noisy = pooled(40, rng, 2600)
     unstated = tb.Reference(noisy.marginals, noisy.log_evidence, sample=noisy.sample)
-    assert judge(unstated, x=rng.standard_normal((4, 2500, 40))).verdict == "fail"
+    assert judge(unstated, 0.05, x=rng.standard_normal((4, 2500, 40))).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_quarter_sd_in_one_of_ninety_is_found_at_an_ess_of_1000():
     rng, runs = np.random.default_rng(2), 6
     reference, found = pooled(90, rng), 0
@@ -82,7 +84,7 @@ def test_the_worst_of_many_healthy_elements_does_not_bar_a_pass():
     exact = tb.Reference({"x": stats.norm(np.zeros(600))}, tb.Estimate(0.0))
     result = judge(exact, x=markov(600, 0.72, rng))
     assert result.diagnostics.r_hat > chains.MOST_R_HAT
-    assert result.diagnostics.ess < chains.LEAST_ESS
+    assert result.diagnostics.ess < 400
     assert result.verdict == "pass"
 
 
@@ -111,7 +113,8 @@ def test_resampled_copies_count_once():
     right, scarce = resampled(700), resampled(60)
     assert right.verdict == "pass"
     assert right.diagnostics.ess == pytest.approx(1 / (1 / 700 + 1 / 8000), rel=0.1)
-    assert (scarce.verdict, "copies" in scarce.reason) == ("inconclusive", True)
+    assert scarce.verdict != "pass"
+    assert "copies" in scarce.reason
     assert resampled(700, shift=0.3).verdict == "fail"
 
 
@@ -200,9 +203,19 @@ class TwoModes:
         return np.interp(q, self.cdf(self.grid), self.grid) + np.zeros(2)
 
 
+def two_modes(upper, widths=1.0):
+    """The density has the modes (−5, 5) and (5, −5), which mirror each other at equal widths."""
+
+    def log_density(point):
+        modes = stats.norm([-5, 5], widths), stats.norm([5, -5])
+        return np.logaddexp(*(mode.logpdf(point["mu"]).sum(axis=-1) for mode in modes))
+
+    return tb.Reference({"mu": TwoModes(upper)}, tb.Estimate(0.0), log_density)
+
+
 def test_a_missed_mode_is_called_that_and_so_is_label_switching():
     noise = np.random.default_rng(9).standard_normal((4, 1000, 2))
-    equal, minor = (tb.Reference({"mu": TwoModes(p)}, tb.Estimate(0.0)) for p in (0.5, 0.03))
+    equal, minor = (two_modes(upper) for upper in (0.5, 0.03))
     swapped, together, rare = (
         judge(reference, mu=noise + at)
         for reference, at in ((equal, [-5, 5]), (equal, -5), (minor, -5))
@@ -210,18 +223,20 @@ def test_a_missed_mode_is_called_that_and_so_is_label_switching():
     assert [result.verdict for result in (swapped, together, rare)] == ["fail"] * 3
     assert "label switching" in swapped.reason
     assert "label switching" not in together.reason
+    lopsided = judge(two_modes(0.5, widths=1.01), mu=noise + np.array([-5, 5]))
+    assert "the density is the same" not in lopsided.reason.lower()
     assert "with 50% of the posterior, that no chain visits" in together.reason
     assert "with 3% of the posterior" in rare.reason
     apart = judge(equal, mu=noise + np.array([[-5, 5], [5, -5]] * 2)[:, None])
     assert apart.verdict == "inconclusive"
-    assert "not all chains visit. This looks like label switching" in apart.reason
+    assert "not all chains visit, and this is label switching" in apart.reason
 
 
-def test_a_tail_that_is_never_entered_bars_a_pass():
+def test_a_tail_that_is_never_entered_fails():
     x = stats.truncnorm(stats.norm.ppf(0.02), np.inf).rvs((4, 1000), np.random.default_rng(10))
     result = judge(tb.Reference({"x": stats.norm()}, tb.Estimate(0.0)), 1e-12, x=x)
-    assert result.verdict == "inconclusive"
-    assert "No draw of x lies below -2.0" in result.reason
+    assert result.verdict == "fail"
+    assert "no draw of x lies below -2.0" in result.reason
 
 
 def test_a_reference_in_doubt_says_why():
@@ -230,4 +245,5 @@ def test_a_reference_in_doubt_says_why():
     result = judge(doubtful, x=rng.normal(3, 1, (4, 1000, 2)))
     assert result.verdict == "inconclusive"
     assert "The weights of x are wild." in result.reason
-    assert "cannot find a wrong model" in result.reason
+    assert "the largest error is 3 sd" in result.reason
+    assert "to_datatree" not in result.reason

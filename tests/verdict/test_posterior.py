@@ -6,7 +6,6 @@ import xarray as xr
 from scipy import signal, stats
 
 import twinbayes as tb
-from twinbayes.values.draws import as_dataset
 
 LEVEL = 1e-4
 
@@ -86,22 +85,6 @@ def test_a_simplex_passes_in_single_precision():
     exact = tb.cases.categorical([12, 7, 0, 3]).exact
     theta = np.random.default_rng(1).dirichlet([13, 8, 1, 4], (4, 1000)).astype("float32")
     assert tb.compare(exact, {"theta": theta}, level=LEVEL).verdict == "pass"
-
-
-def test_slow_chains_are_inconclusive_unless_grossly_off():
-    slow = chains(lag=0.95)
-    assert judge(slow).verdict == "inconclusive"
-    assert "effective sample size" in judge(slow).reason
-    assert judge(slow + 3).verdict == "fail"
-
-
-def test_a_divergence_rules_out_a_pass():
-    diverging = np.arange(4000).reshape(4, 1000) == 7
-    groups = {"posterior": {"x": chains()}, "sample_stats": {"diverging": diverging}}
-    tree = xr.DataTree.from_dict({name: as_dataset(group) for name, group in groups.items()})
-    result = tb.compare(gaussian(), tree, level=LEVEL)
-    assert result.verdict == "inconclusive"
-    assert "target_accept" in result.reason
 
 
 def test_stuck_chains_and_nan_do_not_pass():

@@ -6,7 +6,6 @@ from dataclasses import replace
 from os import PathLike, fspath
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import xarray as xr
 
@@ -109,7 +108,9 @@ def check(
     with quiet():
         if tree is None:
             sampler = case.sampler if sampler is None and own_twin else sampler
-            tree = sampling.sample(model, sampler, draws=draws, chains=chains, seed=_short(seed))
+            tree = sampling.sample(
+                model, sampler, draws=draws, chains=chains, seed=validate.short_seed(seed)
+            )
             tree = as_pymc(model, tree)[1] or tree
         label_elements(tree, case.labels)
         if truth is None or truth.source == "density":
@@ -124,7 +125,7 @@ def check(
             )
         bare = truth is None and idata is None
         by_smc = (
-            smc_log_evidence(model, seed=_short(seed), potentials=potentials)
+            smc_log_evidence(model, seed=validate.short_seed(seed), potentials=potentials)
             if smc or bare
             else None
         )
@@ -202,8 +203,3 @@ def _require_variables(reference: Reference, model: pm.Model) -> None:
             f"model has the variables {', '.join(have)}, but not {', '.join(missing)}; rename "
             "yours, or add a pm.Deterministic of that name."
         )
-
-
-def _short(seed: int) -> int:
-    """Some samplers take only 32 bits."""
-    return seed if seed < 2**32 else int(np.random.SeedSequence(seed).generate_state(1)[0])

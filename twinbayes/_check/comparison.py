@@ -17,7 +17,7 @@ from twinbayes._verdict.evidence import check_evidence
 from twinbayes._verdict.funnels import find_funnels
 from twinbayes._verdict.health import diagnose
 from twinbayes._verdict.joint import JointDensity
-from twinbayes._verdict.outcome import Check, Verdict, decide, sentences
+from twinbayes._verdict.outcome import TAUTOLOGY, Check, Verdict, decide, sentences
 from twinbayes._verdict.posterior import PosteriorCheck, check_posterior
 from twinbayes._verdict.variables import Labels, Variable, variables_of
 from twinbayes.values import Estimate, InputError, Point, Reference, validate
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from twinbayes._pymc import Density
 
 _EVIDENCE_SHARE = 0.2  # of the level. The identity takes none: it cannot fail by chance.
+_NO_MODEL = Check("identity", "skipped", "No model was given.")
 
 
 class CheckSettings(NamedTuple):
@@ -43,7 +44,7 @@ class CheckSettings(NamedTuple):
 class ModelChecks(NamedTuple):
     """The two checks that are of the model, not of the draws."""
 
-    identity: Check = Check("identity", "skipped", "No model was given.")
+    identity: Check = _NO_MODEL
     evidence: Check = Check("evidence", "skipped", "Neither a model nor an estimate was given.")
     log_evidence: Estimate | None = None
 
@@ -143,11 +144,13 @@ def check_model(
         found = found._replace(identity=identity)
         if not given:
             estimate = replace(estimate, se=math.hypot(estimate.se, rounding))
-            if reference.source == "density" and not (exact.reliable and estimate.reliable):
-                # The verdict is on the sampler, and so can do without it.
+            # A verdict on the sampler can do without it, and so can one that has the identity.
+            spare = reference.source == "density" or identity.outcome == "pass"
+            if spare and not (exact.reliable and estimate.reliable):
                 warnings = dict.fromkeys(exact.warnings + estimate.warnings)
                 detail = sentences("There are not two reliable evidences to compare.", *warnings)
-                return ModelChecks(identity, Check("evidence", "skipped", detail), estimate)
+                skipped = Check("evidence", "skipped", detail)
+                return ModelChecks(identity, skipped, annotate(estimate, doubts))
     if estimate is None:
         return found
     evidence = check_evidence(exact, estimate, _EVIDENCE_SHARE * settings.level)
@@ -210,8 +213,12 @@ def _verdict(
 ) -> tuple[Verdict, str]:
     """The reason opens with how far off the draws are, and ends in how to get right ones."""
     verdict, reason = decide(checks)
-    if verdict == "pass" or stale:
-        return verdict, reason
+    identity = checks[0]
+    if stale:  # nothing that was measured against it counts
+        return decide([identity])
+    if verdict == "pass":
+        uncompared = reference.source == "density" and identity not in (TAUTOLOGY, _NO_MODEL)
+        return verdict, sentences(reason, identity.detail * uncompared)
     opening = "" if found.check.detail in reason else found.error
     can_draw = found.relied_on and reference.sample is not None
     return verdict, sentences(opening, reason, advice.HAND_OVER * can_draw)

@@ -21,8 +21,8 @@ from twinbayes._runtime.versions import versions
 from twinbayes._verdict import advice, table
 from twinbayes._verdict.funnels import find_funnels
 from twinbayes._verdict.health import diagnose
-from twinbayes._verdict.identity import FIRST_FORMAT, TAUTOLOGY, check_identity
-from twinbayes._verdict.outcome import Check, decide, sentences
+from twinbayes._verdict.identity import FIRST_FORMAT, check_identity
+from twinbayes._verdict.outcome import TAUTOLOGY, Check, decide, sentences
 from twinbayes._verdict.variables import Variable, require_shape, variables_of
 from twinbayes.values import InputError, Reference
 

@@ -106,7 +106,7 @@ def _support_tests(joint: JointDensity, everyone: Array) -> Iterator[Test]:
             finding = (
                 f"{count} draws of {variable.name} lie outside the range that its prior allows"
             )
-            yield Test(0.0, 0, finding)
+            yield Test(0.0, 0, finding, "" if variable.shape else variable.name, z=np.inf)
 
 
 def _density_test(

@@ -83,7 +83,7 @@ def least_likely_gap(variable: Variable, uniform: Array, allowance: Allowance) -
     stops = np.stack([ordered[:, 0], np.ones(len(rows)), ordered[rows, widest + 1]])
     masses = stops - starts - allowance.missed - variable.rounded_mass
     tails = scores.too_few(
-        np.zeros(()), masses[:2], allowance.held(variable.tail_ess), allowance.tail_points
+        np.zeros(()), masses[:2], allowance.held(variable.tail_visits), allowance.tail_points
     )
     visits = allowance.held(np.minimum(variable.ess, variable.count / _DRAWS_PER_VISIT))
     # A stretch between draws could have begun at any of them.

@@ -11,14 +11,9 @@ import numpy as np
 from twinbayes._normalisation.observed import fingerprint
 from twinbayes._pymc import Density
 from twinbayes._pymc.content import differences
-from twinbayes._verdict.outcome import Check
+from twinbayes._verdict.outcome import TAUTOLOGY, Check
 from twinbayes.values import Array, Estimate, Point, Reference
 
-TAUTOLOGY = Check(
-    "identity",
-    "skipped",
-    "The reference integrates this model's own density, so the identity holds by construction.",
-)
 FIRST_FORMAT = Check(
     "identity",
     "skipped",

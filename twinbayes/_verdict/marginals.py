@@ -12,6 +12,7 @@ from twinbayes._verdict.variables import Variable
 from twinbayes.values import Array
 
 _TAILS = np.array([0.002, 0.01, 0.05])  # the probabilities beyond which draws are counted
+_CLUSTERING = 2  # visits come in runs of uneven length, which fatten the tails of their count
 _CDF_ROUNDING = 1e-14
 _CONSTANT_ROUNDING = 1000  # in units of the precision: two routes to a constant differ by less
 _BLOCK = 2**18  # numbers worked on at once, which bounds the memory
@@ -53,10 +54,10 @@ def tail_test(variable: Variable, uniform: Array, allowance: Allowance) -> Test:
     slack = allowance.missed + variable.rounded_mass
     # The far tail is where weighted points are likeliest to have missed some mass.
     least, most = levels - slack, levels + slack + 2 * allowance.cdf_error
-    ess = np.broadcast_to(variable.tail_ess, sides.shape).copy()
+    ess = np.broadcast_to(variable.tail_visits, sides.shape).copy()
 
     def p_values() -> Array:
-        held = allowance.held(ess)
+        held = allowance.held(ess) / _CLUSTERING
         tails = (
             scores.too_few(sides, least, held, points),
             scores.too_many(sides, most, held, points),

@@ -42,6 +42,13 @@ class Check:
     p_value: float | None = None
 
 
+TAUTOLOGY = Check(
+    "identity",
+    "skipped",
+    "The reference integrates this model's own density, so the identity holds by construction.",
+)
+
+
 def decide(checks: Iterable[Check]) -> tuple[Verdict, str]:
     """The worst outcome, explained by the first check that had it.
 

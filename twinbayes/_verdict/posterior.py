@@ -143,7 +143,7 @@ def _fault(
     # A missed mode explains all the rest.
     if mode := next((gap for gap in found.gaps if gap.holds_a_mode()), None):
         return f"{mode.as_mode()}, that no chain visits", advice.on_mode(mode, joint)
-    faults = sorted(found.faults, key=lambda test: (test.element != worst, not test.z))
+    faults = sorted(found.faults, key=lambda test: (test.element not in (worst, ""), not test.z))
     finding = (faults or found.joint_faults)[0].finding
     if cause := advice.on_separate_modes(diagnostics, joint):
         return finding, cause

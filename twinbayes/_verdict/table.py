@@ -62,11 +62,11 @@ def rows(variables: Sequence[Variable], cdf_error: float) -> tuple[TableRow, ...
     with np.errstate(all="ignore"):
         for variable in variables:
             by_state = variable.discrete and variable.marginal is not None
+            if by_state:
+                found += _probabilities(variable, cdf_error)
             # Whole numbers that spread over many states are a quantity, as a change point is.
             if not by_state or (not variable.labels and variable.moments[1].max() > 1):
                 found += _summaries(variable, cdf_error)
-            if by_state:
-                found += _probabilities(variable, cdf_error)
     return tuple(found)
 
 

@@ -24,6 +24,7 @@ _COARSEST_STEP = 0.15  # of the interquartile range; rounding to it moves a quan
 # What arithmetic can gather, in units of the precision: on terms that are scaled by data and then
 # cancel, and on the offset that they share.
 _NOISE_PER_SPREAD, _NOISE_PER_OFFSET = 1000, 10
+_TIE_MARGIN = 5  # at a peak of the density, ties are so much likelier than adjacent numbers
 _COMPARED_COLUMNS = 8  # of each variable: enough to tell a copy from another draw
 # A Deterministic of more numbers than this is thinned, though not below the count of draws.
 _MOST_NUMBERS, _LEAST_KEPT_DRAWS = 5_000_000, 1000
@@ -177,6 +178,11 @@ class Variable:
         if_constant = np.where(self.may_repeat | self.fixed, self.count, len(self.values))
         return self.ess_of(self.columns, if_constant, "bulk")
 
+    @property
+    def tail_visits(self) -> Array:
+        """The ESS to test a tail by. Draws that lack its slow excursions overstate its own."""
+        return np.minimum(self.tail_ess, self.ess)
+
     def ess_of(self, series: Array, if_constant: Array | float, method: str = "mean") -> Array:
         """The effective size of series made from these draws, allowing for resampled copies."""
         sizes = chains.ess(series, np.nan, method)
@@ -249,7 +255,7 @@ def telling_columns(variables: Sequence[Variable]) -> list[Array]:
 
 
 def _repeat_chance(variables: Sequence[Variable]) -> float:
-    """Less the chance that two draws tie by rounding alone."""
+    """0 if rounding alone can explain the ties."""
     chosen = telling_columns(variables)
     rows = np.concatenate([v.columns[..., j] for v, j in zip(variables, chosen, strict=True)], -1)
     if not (repeats := chains.repeat_chance(rows)):
@@ -257,7 +263,7 @@ def _repeat_chance(variables: Sequence[Variable]) -> float:
     by_rounding = np.prod(
         [_tie_chance(v, j) for v, some in zip(variables, chosen, strict=True) for j in some]
     )
-    return max(0.0, float(repeats - by_rounding))
+    return repeats if repeats > _TIE_MARGIN * by_rounding else 0.0
 
 
 def _tie_chance(variable: Variable, column: int) -> float:
