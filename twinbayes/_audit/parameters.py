@@ -50,7 +50,7 @@ def prepare(model: pm.Model, rng: np.random.Generator) -> tuple[list[Subject], l
 
     subjects = []
     for rv in sorted(model.basic_RVs, key=lambda rv: declared.index(rv.name)):
-        _require_plain(rv)
+        _require_all_rows(rv)
         others = {x: new for x, new in stand_ins.items() if x is not rv}
         if rv.name in data:
             subject = Subject(
@@ -92,9 +92,7 @@ def describe(parents: Sequence[Variable], given: Point, most: int = 4) -> str:
     return ", ".join(shown + ["…"] * (len(parents) > most))
 
 
-def _require_plain(rv: Variable) -> None:
-    if not isinstance(rv.type, pt.TensorType):
-        raise InputError(f"{rv.name} is from pymc.dims; write it as a plain PyMC variable.")
+def _require_all_rows(rv: Variable) -> None:
     if any(x.owner and isinstance(x.owner.op, MinibatchOp) for x in ancestors([rv])):
         raise InputError("The model has a pm.Minibatch, so its density is random; use all rows.")
 

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from twinbayes._normalisation import factors
-from twinbayes._normalisation.terms import DRAWS, Term
+from twinbayes._normalisation.terms import DRAWS, DensityTerm
 from twinbayes._runtime.pymc_internals import CensoredRV, TruncatedRV
 from twinbayes.values.findings import Finding
 
@@ -23,7 +23,7 @@ _COUNTED = {
 }
 
 
-def findings(variable: Term) -> list[Finding]:
+def findings(variable: DensityTerm) -> list[Finding]:
     """A flag if such a number, anywhere inside the variable, is fractional at some draw."""
     given = set(variable.density.model.basic_RVs) - {variable.rv}
     if not variable.cached("real counts", lambda: bool(_real_counts(variable.rv, given))):

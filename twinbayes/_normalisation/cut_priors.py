@@ -18,7 +18,7 @@ from twinbayes._normalisation.catalogue import Kind, kind_of
 from twinbayes._normalisation.corrections import Correction
 from twinbayes._normalisation.measure import atoms, line, parts, scalar
 from twinbayes._normalisation.measure.line import LogDensities
-from twinbayes._normalisation.terms import Term
+from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._runtime.pymc_internals import LogTransform, Ordered, _LKJCholeskyCovRV
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
@@ -32,7 +32,7 @@ _PART = "reaches only part of its prior's support"
 type Mass = tuple[float, float] | None  # a log mass and its error, if they can be found
 
 
-def find_cuts(variable: Term, rng: np.random.Generator) -> list[Correction]:
+def find_cuts(variable: DensityTerm, rng: np.random.Generator) -> list[Correction]:
     """What the transform of a free variable does to its prior; nothing, for most."""
     name = variable.name
     dimension = math.prod(next(s.shape for s in variable.density.slots if s.name == name))
@@ -65,7 +65,7 @@ def _is_cut(mass: Mass) -> bool:
     return mass is None or not mass[0] >= -4 * mass[1] - _NOTHING
 
 
-def _reached(variable: Term, scattered: Array, rng: np.random.Generator) -> Mass:
+def _reached(variable: DensityTerm, scattered: Array, rng: np.random.Generator) -> Mass:
     """Bounds are integrated, since probes can miss a cut that is near 0 or far from the draws."""
     ends = transforms.ends(variable)
     ordered = any(isinstance(step, Ordered) for step in transforms.steps(variable.transform))
@@ -90,7 +90,7 @@ def _reached(variable: Term, scattered: Array, rng: np.random.Generator) -> Mass
     return _by_quadrature(variable, ends, in_order, rng)
 
 
-def _between(variable: Term, ends: tuple[Array, Array], rng: np.random.Generator) -> Mass:
+def _between(variable: DensityTerm, ends: tuple[Array, Array], rng: np.random.Generator) -> Mass:
     """By the prior's CDF where that is known and precise, and otherwise by quadrature."""
 
     def graph(rv: Variable, *pair: Variable) -> list[Variable]:
@@ -111,7 +111,7 @@ def _between(variable: Term, ends: tuple[Array, Array], rng: np.random.Generator
 
 
 def _by_quadrature(
-    variable: Term,
+    variable: DensityTerm,
     ends: tuple[Array, Array] | None,
     rule: Callable[[LogDensities, Array], tuple[float, float]],
     rng: np.random.Generator,
@@ -158,7 +158,7 @@ def _has_signed_scales(rv: Variable) -> bool:
     return not isinstance(transforms.default_of(rv.owner.inputs[-1]), LogTransform)
 
 
-def _positive_scales(variable: Term) -> Mass:
+def _positive_scales(variable: DensityTerm) -> Mass:
     def graph(rv: Variable, _: Variable) -> list[Variable]:
         scales = rv.owner.inputs[-1]
         return [pt.log1mexp(pm.logcdf(scales, pt.zeros(scales.shape), warn_rvs=False)).sum()]

@@ -6,7 +6,6 @@ from typing import Any
 
 import pymc as pm
 from pytensor.graph import Variable
-from pytensor.tensor import TensorType
 
 from twinbayes._normalisation.catalogue import Kind, is_of_a_twin
 from twinbayes._normalisation.factors import kinds_of
@@ -18,11 +17,6 @@ from twinbayes.values import InputError
 def require_densities(model: pm.Model) -> None:
     """Refuse variables whose ``logp`` is not a density that can be integrated."""
     for rv in model.basic_RVs:
-        if not isinstance(rv.type, TensorType):
-            raise InputError(
-                f"{rv.name} comes from pymc.dims, which is not supported; declare it with PyMC's "
-                "ordinary distribution and dims=."
-            )
         kinds = kinds_of(model, rv)
         if Kind.STAND_IN in kinds:
             raise InputError(

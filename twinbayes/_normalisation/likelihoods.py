@@ -15,14 +15,14 @@ from twinbayes._normalisation import (
 )
 from twinbayes._normalisation.catalogue import Kind
 from twinbayes._normalisation.corrections import Correction
-from twinbayes._normalisation.terms import Term
+from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._pymc import graphs
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 from twinbayes.values.fingerprint import Measure
 
 
-class Likelihood(NamedTuple):
+class ObservedTerm(NamedTuple):
     """The values that have a mass and their weights, if known, and the others' dimension."""
 
     atoms: tuple[Array, Array] | None
@@ -30,7 +30,7 @@ class Likelihood(NamedTuple):
     corrections: list[Correction]
 
 
-def examine(variable: Term, rng: np.random.Generator, *, declared: bool) -> Likelihood:
+def examine(variable: DensityTerm, rng: np.random.Generator, *, declared: bool) -> ObservedTerm:
     """One observed variable. If it is ``declared`` improper, its constant is the user's affair."""
     values, kinds = variable.values[0], variable.kinds
     mask: Array | None = np.full(values.shape, not factors.is_float(variable.rv))
@@ -59,19 +59,19 @@ def examine(variable: Term, rng: np.random.Generator, *, declared: bool) -> Like
         mask, doubts = point_masses.locate(variable)
         found += map(Correction, doubts)
     if mask is None:
-        return Likelihood(None, 0, found)
+        return ObservedTerm(None, 0, found)
     dimension = int(weights[~mask].sum()) - _lost_dimensions(variable)
-    return Likelihood((values[mask], weights[mask]), dimension, found)
+    return ObservedTerm((values[mask], weights[mask]), dimension, found)
 
 
-def measure_of(likelihoods: list[Likelihood]) -> Measure | None:
+def measure_of(likelihoods: list[ObservedTerm]) -> Measure | None:
     """The reference measure of all the data."""
     atoms = [x.atoms for x in likelihoods if x.atoms is not None]
     known = len(atoms) == len(likelihoods)
     return observed.measure(sum(x.dimension for x in likelihoods), atoms) if known else None
 
 
-def _arbitrary_constants(variable: Term) -> list[Finding]:
+def _arbitrary_constants(variable: DensityTerm) -> list[Finding]:
     name = variable.name
     declare = f"pass improper=['{name}'] and compare only with models that have the same"
     start = f"Give it an init_dist in the data's units, or {declare} start."
@@ -88,7 +88,7 @@ def _arbitrary_constants(variable: Term) -> list[Finding]:
     return []
 
 
-def _lost_dimensions(variable: Term) -> int:
+def _lost_dimensions(variable: DensityTerm) -> int:
     """Those of a flat start, which is conditioned on, or of a constraint such as a sum of 1."""
     model, start = variable.density.model, factors.start_of(variable.rv)
     flat_start = start is not None and Kind.IMPROPER in factors.kinds_of(model, start)

@@ -28,7 +28,7 @@ from twinbayes._normalisation.catalogue import Kind
 from twinbayes._normalisation.corrections import Correction
 from twinbayes._normalisation.cut_priors import find_cuts
 from twinbayes._normalisation.potentials import Roles
-from twinbayes._normalisation.terms import DRAWS, Term
+from twinbayes._normalisation.terms import DRAWS, DensityTerm
 from twinbayes._pymc import Density
 from twinbayes._pymc.bambi_priors import priors_of
 from twinbayes.values import Array, Estimate, Point
@@ -107,13 +107,13 @@ def correct(
     def draws() -> Point:
         return density.constrain(chosen, deterministics=False)
 
-    priors = [Term(density, rv, draws) for rv in model.free_RVs if rv.name not in flat]
+    priors = [DensityTerm(density, rv, draws) for rv in model.free_RVs if rv.name not in flat]
     joint = _parents(model, declared.renormalised)
     corrections = [x for prior in priors for x in _examine_prior(prior, prior.name in joint, rng)]
     if declared.renormalised:
         goal = integral.se if integral.se > 0 else math.inf
         corrections.append(potential_terms.renormalise(model, declared.renormalised, goal, rng))
-    seen = [Term(density, rv, draws) for rv in model.observed_RVs]
+    seen = [DensityTerm(density, rv, draws) for rv in model.observed_RVs]
     terms = [likelihoods.examine(x, rng, declared=x.name in flat) for x in seen]
     corrections += [x for term in terms for x in term.corrections]
     failed, tried = (int(integral.diagnostics.get(key, 0)) for key in ("undefined", "evaluations"))
@@ -154,7 +154,9 @@ def _withheld(evidence: Estimate, names: tuple[str, ...]) -> Estimate:
     return annotate(replace(evidence, value=math.nan, se=math.nan), [Finding(message)])
 
 
-def _examine_prior(variable: Term, joint: bool, rng: np.random.Generator) -> list[Correction]:
+def _examine_prior(
+    variable: DensityTerm, joint: bool, rng: np.random.Generator
+) -> list[Correction]:
     """If it is part of a ``joint`` prior with a Potential, that prior's mass covers any cut."""
     found = (
         [own_densities.measure(variable, rng).correction] if Kind.UNKNOWN in variable.kinds else []

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from twinbayes._normalisation import transforms
 from twinbayes._normalisation.measure import line
 from twinbayes._normalisation.measure.line import LogDensities
-from twinbayes._normalisation.terms import Term
+from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._numerics import panels
 from twinbayes._runtime.pymc_internals import Ordered
 from twinbayes.values import Array
@@ -33,7 +33,7 @@ class Probes(NamedTuple):
         return bool(self.reached[np.isfinite(self.log_prior)].all())
 
 
-def scatter(variable: Term, rng: np.random.Generator) -> tuple[Array, int]:
+def scatter(variable: DensityTerm, rng: np.random.Generator) -> tuple[Array, int]:
     """Values near the draws and far from them, and the dimension of the prior's support."""
 
     def graph(rv: Variable, value: Variable, step: Variable) -> list[Variable]:
@@ -52,7 +52,7 @@ def scatter(variable: Term, rng: np.random.Generator) -> tuple[Array, int]:
     return values, int(sizes[0])
 
 
-def probe(variable: Term, values: Array) -> Probes:
+def probe(variable: DensityTerm, values: Array) -> Probes:
     """A value is reached if it survives a round trip through the transform."""
     transform = variable.transform
 
@@ -64,7 +64,7 @@ def probe(variable: Term, values: Array) -> Probes:
     return Probes(values, *variable.at_draws("probe", graph, values))
 
 
-def classify(variable: Term, probes: Probes, rng: np.random.Generator) -> tuple[int, bool]:
+def classify(variable: DensityTerm, probes: Probes, rng: np.random.Generator) -> tuple[int, bool]:
     """1 or −1 if it reaches just the rising or falling values; and if they are exchangeable."""
     last = transforms.steps(variable.transform)[-1]
     if not isinstance(last, Ordered):

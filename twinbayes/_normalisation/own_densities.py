@@ -10,7 +10,7 @@ from twinbayes._normalisation.corrections import Correction
 from twinbayes._normalisation.measure import atoms, joint, parts, scalar, supports
 from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, raised
 from twinbayes._normalisation.measure.parts import Part
-from twinbayes._normalisation.terms import Term
+from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._runtime.pymc_internals import Ordered
 from twinbayes.values import Array, Point
 from twinbayes.values.findings import Finding
@@ -36,7 +36,7 @@ class _AtDraw(NamedTuple):
     atoms: Array | None = None
 
 
-def measure(variable: Term, rng: np.random.Generator) -> Measured:
+def measure(variable: DensityTerm, rng: np.random.Generator) -> Measured:
     """At a few posterior draws of its parents, which span their range."""
     try:
         results = _at_draws(variable, rng)
@@ -66,7 +66,7 @@ def measure(variable: Term, rng: np.random.Generator) -> Measured:
     return Measured(Correction(Finding(message)))
 
 
-def _at_draws(variable: Term, rng: np.random.Generator) -> list[_AtDraw]:
+def _at_draws(variable: DensityTerm, rng: np.random.Generator) -> list[_AtDraw]:
     """Up to the first that does not pass."""
     whole, draws = variable.conditional, variable.spanning(_DRAWS, rng)
     pair = tuple(variable.given(draw)[variable.name] for draw in (draws[0], draws[-1]))
@@ -123,7 +123,7 @@ def _atoms(part: Part, given: Point, data: Array, support: supports.Support) -> 
     return (at_point | supports.censored(part.whole, given, support)).reshape(data.shape)
 
 
-def _jointly(variable: Term, part: Part, given: Point, rng: np.random.Generator) -> _AtDraw:
+def _jointly(variable: DensityTerm, part: Part, given: Point, rng: np.random.Generator) -> _AtDraw:
     orders = any(isinstance(step, Ordered) for step in transforms.steps(variable.transform))
     transform = variable.transform if variable.is_free and not orders else None
     example = part.share(given[variable.name], given)

@@ -9,13 +9,13 @@ from pytensor.graph import Variable
 
 from twinbayes._normalisation import factors
 from twinbayes._normalisation.catalogue import Kind, kind_of
-from twinbayes._normalisation.terms import Term
+from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._runtime.pymc_internals import CensoredRV, _HurdleRV, scalar
 from twinbayes.values import Array
 from twinbayes.values.findings import Finding
 
 
-def locate(variable: Term) -> tuple[Array | None, list[Finding]]:
+def locate(variable: DensityTerm) -> tuple[Array | None, list[Finding]]:
     """A mask of the observed values that lie at point masses; None if PyMC's logp is unsound."""
 
     def graph(rv: Variable, value: Variable) -> list[Variable]:

@@ -15,7 +15,7 @@ from pytensor.graph.traversal import ancestors
 
 from twinbayes._normalisation import improper_priors
 from twinbayes._normalisation.corrections import Correction
-from twinbayes._pymc import compile_density, graphs
+from twinbayes._pymc import compile_density, copies, graphs
 from twinbayes.values import Estimate, InputError
 from twinbayes.values.findings import Finding
 
@@ -90,25 +90,11 @@ def renormalise(
 
 def _prior_model(model: pm.Model, names: list[str]) -> pm.Model:
     """These Potentials and their parents alone. An observed parent stands for its data."""
-    free, terms = parents(model, names), [x for x in model.potentials if x.name in names]
+    kept = {*parents(model, names), *(x for x in model.potentials if x.name in names)}
+    left_out = {*model.basic_RVs, *model.potentials, *model.deterministics} - kept
+    old = [x for x in copies.graphs_of(model) if x not in left_out]
     data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-    new = dict(zip(free + terms, graphs.substitute(free + terms, data), strict=True))
-    maps = {
-        name: {new[rv]: getattr(model, name)[rv] for rv in free}
-        for name in ("rvs_to_values", "rvs_to_transforms", "rvs_to_initial_values")
-    }
-    # PyMC's own ways to copy a model refuse one that has an initval.
-    prior = object.__new__(type(model))
-    vars(prior).update(
-        vars(model) | maps,
-        free_RVs=[new[rv] for rv in free],
-        potentials=[new[x] for x in terms],
-        observed_RVs=[],
-        deterministics=[],
-        values_to_rvs={value: rv for rv, value in maps["rvs_to_values"].items()},
-        named_vars=dict(model.named_vars) | {x.name: x for x in new.values()},
-    )
-    return prior
+    return copies.assembled(model, dict(zip(old, graphs.substitute(old, data), strict=True)))
 
 
 def _integral(model: pm.Model, target_se: float, rng: np.random.Generator) -> Estimate:

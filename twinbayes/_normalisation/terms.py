@@ -19,7 +19,7 @@ type Graph = Callable[..., Sequence[Variable]]
 DRAWS = 24  # at which each term is examined; an even number, for probes come in opposite pairs
 
 
-class Term:
+class DensityTerm:
     """Evaluates graphs of a variable, with its parents fixed at one of the ``draws``."""
 
     def __init__(self, density: Density, rv: Variable, draws: Callable[[], Point]) -> None:

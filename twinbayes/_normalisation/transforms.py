@@ -12,7 +12,7 @@ from pytensor.graph import Variable
 from twinbayes._normalisation.catalogue import is_of_a_twin
 from twinbayes._normalisation.measure import jacobians
 from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, merged
-from twinbayes._normalisation.terms import Term
+from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._runtime.pymc_internals import (
     ChainedTransform,
     CircularTransform,
@@ -32,7 +32,7 @@ def default_of(rv: Variable) -> Any:
         return _default_transform(rv.owner.op, rv)
 
 
-def covers_support(variable: Term) -> bool:
+def covers_support(variable: DensityTerm) -> bool:
     """Whether the transform is PyMC's default, which reaches all of the support."""
     rv, used, default = variable.rv, variable.transform, default_of(variable.rv)
     if used is default or type(used) is not type(default):
@@ -47,7 +47,7 @@ def steps(transform: Any) -> list[Any]:
     return [] if transform is None else [transform]
 
 
-def ends(variable: Term) -> tuple[Array, Array] | None:
+def ends(variable: DensityTerm) -> tuple[Array, Array] | None:
     """The lowest and highest value of each element at each draw, leaving any ordering aside.
 
     None unless the transform acts element by element.
@@ -75,7 +75,7 @@ def _is_elementwise(step: Any) -> bool:
     return not step.ndim_supp
 
 
-def examine_own(variable: Term, rng: np.random.Generator) -> list[Finding]:
+def examine_own(variable: DensityTerm, rng: np.random.Generator) -> list[Finding]:
     """Check a transform from outside PyMC: that it is one-to-one, and its Jacobian is right."""
     transform, name = variable.transform, variable.name
     if all(is_of_a_twin(x) or type(x).__module__.startswith("pymc.") for x in steps(transform)):
