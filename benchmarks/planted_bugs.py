@@ -49,7 +49,7 @@ def missing_jacobian(data):
     """The prior is stated on the rate, while the sampler moves its log."""
     with pm.Model() as model:
         rate = pm.Deterministic("rate", pm.math.exp(pm.Flat("log_rate")))
-        pm.Potential("prior", pm.logp(pm.Gamma.dist(*data["prior"]), rate))
+        pm.Potential("prior", pm.logp(pm.Gamma.dist(*data["prior"]), rate)).tag.role = "prior"
         pm.Poisson("y", rate * data["exposure"], observed=pm.Data("counts", data["counts"]))
     return model
 

@@ -104,7 +104,7 @@ def log_probability(
         for run in runs[:, ::direction]:
             log_running = np.zeros(run.shape[1:])
             for log_values in run:
-                log_running = panels.Integral(edges, log_values + log_running).log_running
+                log_running = panels.PanelIntegral(edges, log_values + log_running).log_running
             total += log_running[-1, -1]
         return total
 

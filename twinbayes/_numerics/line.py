@@ -24,7 +24,7 @@ class Posterior:
 
     axis: Axis
     log_joint: Callable[[Place], Array] = field(repr=False)
-    integral: panels.Integral = field(repr=False)
+    integral: panels.PanelIntegral = field(repr=False)
     error: float
 
     def log_evidence(self) -> Estimate:
@@ -153,7 +153,7 @@ def _single_maximum(
     return None if np.ptp(ties) > 0.1 * spread else float(x[heights.argmax()])
 
 
-def _integrate(axis: Axis, log_f: Callable[[Place], Array], edges: Array) -> panels.Integral:
+def _integrate(axis: Axis, log_f: Callable[[Place], Array], edges: Array) -> panels.PanelIntegral:
     return panels.integrate(partial(_on_line, axis, log_f), edges)
 
 
@@ -162,7 +162,7 @@ def _on_line(axis: Axis, log_f: Callable[[Place], Array], u: Array) -> Array:
     return log_f(place) + place.log_jacobian
 
 
-def _left_out(integral: panels.Integral) -> float:
+def _left_out(integral: panels.PanelIntegral) -> float:
     """A generous guess at the share of the integral that lies beyond its first and last edge."""
     if integral.log_value == -np.inf:
         return 0.0

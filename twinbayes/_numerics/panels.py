@@ -31,7 +31,7 @@ _MAX_SPLITS = 64  # in a round, so that noise in one place cannot use up the pan
 
 
 @dataclass(frozen=True, eq=False)
-class Integral:
+class PanelIntegral:
     """A function held as one polynomial a panel: ``log_values`` is indexed by panel and node."""
 
     edges: Array
@@ -106,7 +106,7 @@ class Integral:
         return _TO_INTEGRAL @ self._scaled.T
 
 
-def integrate(log_f: Callable[[Array], Array], edges: Array) -> Integral:
+def integrate(log_f: Callable[[Array], Array], edges: Array) -> PanelIntegral:
     """Integrate exp(log_f) between the first and last of ``edges``, the panels to start from.
 
     A node at which ``log_f`` is NaN or +∞ (a pole) counts as zero.
@@ -125,7 +125,7 @@ def integrate_many(
     tolerance: float = _TOLERANCE,
     max_panels: int = _MAX_PANELS,
     middle: Callable[[Array, Array], Array] = lambda low, high: low + (high - low) / 2,
-) -> list[Integral]:
+) -> list[PanelIntegral]:
     """``integrate`` for each column of ``edges``; ``log_f`` takes and gives such columns too.
 
     A panel is split at its ``middle``, and not at all if that is one of its ends. The integrals
@@ -142,7 +142,7 @@ def integrate_many(
             cuts = middle(low, high)
             divisible = (low < cuts) & (cuts < high) & (high - low > 8 * np.abs(np.spacing(high)))
             wanted = divisible & (_rough(edges, logs, divisible, tolerance) | _may_hide_peak(logs))
-            count = min(wanted.sum(1).max(), divisible.sum(1).min(), _MAX_SPLITS)
+            count = min(int(wanted.sum(1).max()), int(divisible.sum(1).min()), _MAX_SPLITS)
             if not count or low.shape[1] >= max_panels:
                 break
             order = np.lexsort((logs.max(-1) + np.log(high - low), wanted, divisible))
@@ -153,7 +153,7 @@ def integrate_many(
             along = each, np.argsort(starts, kind="stable")
             edges = np.hstack([starts[along], edges[:, -1:]])
             logs = np.hstack([logs[kept], halves])[along]
-    return [Integral(*column) for column in zip(edges, logs, strict=True)]
+    return [PanelIntegral(*column) for column in zip(edges, logs, strict=True)]
 
 
 def evaluate(log_f: Callable[[Array], Array], low: Array, high: Array) -> Array:

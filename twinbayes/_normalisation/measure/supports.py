@@ -6,7 +6,7 @@ value inside. And a ``CustomDist`` of counts is often left with a floating-point
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.compile import SharedVariable
@@ -50,8 +50,8 @@ def candidates(
             if data is not None and low <= data.min() and data.max() <= high:
                 yield Support(discrete, limits(low, high), f" over the values from {words}", True)
     if data is not None:
-        for (low, high), discrete in product(_truncations(whole, given, data.ravel()), kinds):
-            yield Support(discrete, limits(low, high), " between bounds that it reads", True)
+        for ends, discrete in product(_truncations(whole, given, data.ravel()), kinds):
+            yield Support(discrete, limits(*ends), " between bounds that it reads", True)
 
 
 def censored(whole: Conditional, given: Point, support: Support) -> Array:
@@ -81,8 +81,12 @@ def _truncations(
     bounds = [
         x for x in distinct.values() if np.isfinite(x).all() and x.any() and (x != data).any()
     ]
-    lows = [*(x for x in bounds if np.all(x <= data)), *[0.0] * bool(data.min() >= 0), -np.inf]
-    highs = [np.inf, *(x for x in bounds if np.all(x >= data))]
+    lows: list[Any] = [
+        *(x for x in bounds if np.all(x <= data)),
+        *[0.0] * bool(data.min() >= 0),
+        -np.inf,
+    ]
+    highs: list[Any] = [np.inf, *(x for x in bounds if np.all(x >= data))]
     pairs = [pair for pair in product(lows, highs) if any(map(np.ndim, pair))]
     pairs.sort(key=lambda pair: -sum(np.size(end) for end in pair))
     return islice(pairs, _MOST_FROM_DATA)
