@@ -58,7 +58,7 @@ def test_each_clause_finds_its_fault(case, clause):
 
 
 def test_a_failed_match_names_the_variable_and_the_size_of_the_error():
-    with pytest.raises(AssertionError, match=r"theta lie too high .*\(\+0\.4\d sd\)"):
+    with pytest.raises(AssertionError, match=r"an error of 0\.4\d sd; .* theta lie too high"):
         testing.assert_matches(COIN.exact, shifted(None))
 
 

@@ -157,7 +157,7 @@ def test_a_large_model_shows_its_worst_elements_and_stays_small(tmp_path):
     assert "cannot find a wrong model" in page
     assert re.findall(r"^\| (\w)\\\[(\d+)", page, re.M)[0] == ("b", "77")
     assert (tmp_path / "report.html").stat().st_size < 200_000
-    assert len(tb.load(tmp_path).table) == 500
+    assert len(tb.load(tmp_path).table) == 1000
 
 
 @pytest.mark.slow

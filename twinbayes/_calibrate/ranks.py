@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from twinbayes._verdict.scores import DEGREES, aspect, legendre
 from twinbayes._verdict.variables import Variable
@@ -16,7 +16,11 @@ from twinbayes.values import Array, Point
 
 RANKS = 100  # of the truth among 99 draws, thinned to be nearly independent
 LOG_LIKELIHOOD, LOG_DENSITY_OF = "log likelihood", "log density of "
-_TIE = 1e-12  # relative: a constant that two routes compute need not agree in its last digits
+EARLY_SHARE = 0.2  # of the level, divided equally among a run's looks before the last
+# Relative. A constant that two routes compute need not agree in its last digits, and anything more
+# would make ties of a narrow posterior that lies far from 0.
+_TIE = 64 * np.finfo(float).eps
+_POWER = 0.9
 _SCORES = np.stack([legendre((np.arange(RANKS) + 0.5) / RANKS, k) for k in DEGREES])
 _SCORES = (_SCORES - _SCORES.mean(axis=1, keepdims=True)) / _SCORES.std(axis=1, keepdims=True)
 
@@ -82,6 +86,30 @@ def departure(histograms: Mapping[str, Array]) -> Departure:
     tail, row = min(extremes)
     # These are scores of the truth: where it lies too high, the draws lie too low.
     return Departure(min(1.0, 2 * z.size * tail), list(histograms)[row], aspect(-z[row])[0])
+
+
+def findable(fits: int, quantities: int, level: float) -> tuple[float, float]:
+    """The shift in sds, and the ratio of widths, that ``departure`` finds nine times in ten.
+
+    They are for one Gaussian quantity, each by its own degree alone. inf and 0 if none is found.
+    """
+    nodes = special.ndtri((np.arange(200) + 0.5) / 200)
+    tail = level / (2 * quantities * len(DEGREES))
+
+    def margin(scores: Array, truths: Array) -> float:
+        """How far the test's p-value is above the level, at the score that 90% of runs exceed."""
+        chances = stats.binom.pmf(np.arange(RANKS), RANKS - 1, special.ndtr(truths)[:, None]).mean(
+            0
+        )
+        mean = chances @ scores
+        z = np.sqrt(fits) * mean - special.ndtri(_POWER) * np.sqrt(chances @ (scores - mean) ** 2)
+        return _tail(scores, z, fits) - tail
+
+    def least(function: Callable[[float], float], most: float) -> float:
+        return optimize.brentq(function, 0, most, xtol=1e-4) if function(most) < 0 else np.inf
+
+    shift = least(lambda x: margin(_SCORES[0], nodes + x), 5)
+    return shift, float(np.exp(-least(lambda x: margin(_SCORES[1], nodes * np.exp(x)), 3)))
 
 
 def _tail(scores: Array, z: float, size: int) -> float:

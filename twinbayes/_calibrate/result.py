@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from twinbayes._calibrate import report
-from twinbayes._calibrate.ranks import LOG_DENSITY_OF, LOG_LIKELIHOOD, departure
+from twinbayes._calibrate.ranks import (
+    EARLY_SHARE,
+    LOG_DENSITY_OF,
+    LOG_LIKELIHOOD,
+    departure,
+    findable,
+)
 from twinbayes._calibrate.replication import ModelSettings, Replication
 from twinbayes._calibrate.tally import SweepTally
 from twinbayes._records import store
@@ -34,7 +40,8 @@ class Calibration(Record):
     ----------
     verdict, reason
         ``"fail"`` if the ranks are not uniform. Else ``"inconclusive"`` if a fit failed, if over a
-        tenth hardly mixed, or if there were under 20. Else ``"pass"``.
+        tenth hardly mixed, or if there were under 20. Else ``"pass"``, with the error that
+        would have been found nine times in ten.
     p_value
         Corrected for the number of quantities and of looks. None if no fit succeeded.
     replications, planned
@@ -86,7 +93,7 @@ class Calibration(Record):
         if self.verdict == "pass":
             return (
                 f"In {fits} the true value of every parameter, and of the log likelihood, ranks "
-                f"uniformly among the draws (p = {self.p_value:.2g})."
+                f"uniformly among the draws (p = {self.p_value:.2g}). {self._power()}"
             )
         _, quantity, aspect = departure(self.ranks)
         name, advice = (
@@ -164,6 +171,15 @@ class Calibration(Record):
             caption = "Least uniform ranks"
             blocks.append(Tabular.of(self.table.head(_SHOWN), caption, formats=".2g"))
         return blocks + [report.examples_table(self._tally)] * bool(self._tally.examples)
+
+    def _power(self) -> str:
+        shift, width = findable(self.replications, len(self.ranks), self.level * (1 - EARLY_SHARE))
+        if not width or shift == np.inf:
+            return "At this level, so few fits would not have found even a gross error."
+        return (
+            f"Draws that are {shift:.2g} sd off, or {width:.2g} times as wide as they should be, "
+            "would have been found; smaller errors need more fits."
+        )
 
     def _failures(self) -> str:
         if not (failed := self.counts["failed"]):

@@ -11,7 +11,7 @@ from twinbayes import sampling
 from twinbayes._calibrate.checkpoint import saved_settings
 from twinbayes._calibrate.fingerprint import name_of
 from twinbayes._calibrate.fitting import Fitting
-from twinbayes._calibrate.ranks import departure
+from twinbayes._calibrate.ranks import EARLY_SHARE, departure
 from twinbayes._calibrate.replication import ModelSettings
 from twinbayes._calibrate.result import Calibration
 from twinbayes._calibrate.simulator import Simulator
@@ -23,7 +23,6 @@ from twinbayes.sampling.dispatch import resolve
 from twinbayes.values import InputError, validate
 
 _FIRST_LOOK = 10  # the ranks are tested then, and whenever their number has doubled
-_EARLY_SHARE = 0.2  # of the level, divided equally among the looks before the last
 
 
 def calibrate(
@@ -101,8 +100,8 @@ def calibrate(
 def _looks(replications: int) -> list[tuple[int, float]]:
     """When the ranks are tested, in replications, and each test's share of the level."""
     early = [_FIRST_LOOK << k for k in range(((replications - 1) // _FIRST_LOOK).bit_length())]
-    last = (replications, 1 - _EARLY_SHARE if early else 1.0)
-    return [*((count, _EARLY_SHARE / len(early)) for count in early), last]
+    last = (replications, 1 - EARLY_SHARE if early else 1.0)
+    return [*((count, EARLY_SHARE / len(early)) for count in early), last]
 
 
 @contextmanager

@@ -203,7 +203,8 @@ def _agree(result: "Result") -> bool:
         whole = [column for column in columns.T if np.array_equal(column, column.round())]
         statistics += [np.unique_counts(column).counts / count for column in whole]
     found = np.concatenate(statistics)
-    stated = (row for row in result.rows if row.statistic != "sd" and math.isfinite(row.sampled))
+    averages = (row for row in result.rows if row.statistic in ("mean", "probability"))
+    stated = (row for row in averages if math.isfinite(row.sampled))
     # Sums in another order differ by rounding, which is far below the standard error.
     return all(
         np.isclose(found, row.sampled, rtol=1e-12, atol=1e-9 * np.nan_to_num(row.se)).any()
