@@ -3,7 +3,8 @@
 Is the fit of a model with no closed form right? R-hat, ESS and divergences look only at the draws,
 so they can raise a doubt but never settle it, and some faults leave them spotless. Here each fit is
 held to `tb.reference`, which integrates the model's own density without seeing the draws. That
-judges the sampler; it cannot find a wrong model.
+says whether the fit is wrong and by how much, and it gives right draws in its place. It judges the
+sampler, and cannot find a wrong model.
 """
 
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+from scipy import stats
 
 import twinbayes as tb
 from twinbayes._cli import run_script
@@ -21,6 +23,7 @@ from twinbayes.values import Array
 EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
 ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 GROUPS, SHIFT, LAG = 87, 0.25, 0.6  # at this lag-one correlation, 4,000 draws have an ESS of 1,000
+LEAST_WORTH = 1000  # independent draws that the 4,000 which are handed over should be worth
 CENTRED, NON_CENTRED = "Eight schools, centred, default NUTS", "Eight schools, non-centred"
 ONE_MODE, ADVI = "A mixture, all chains in one mode", "Correlated weights, mean-field ADVI"
 RIGHT, SHIFTED = "90 parameters, right draws", "90 parameters, one shifted by 0.25 sd"
@@ -28,6 +31,7 @@ RIGHT, SHIFTED = "90 parameters, right draws", "90 parameters, one shifted by 0.
 
 def run(study: Study) -> None:
     results = schools(study) | one_mode(study) | mean_field(study) | one_in_ninety(study)
+    right_draws(study, results[CENTRED])
     side_by_side(study, results)
     funnel_figure(study, results)
 
@@ -53,7 +57,7 @@ def schools(study: Study) -> dict[str, tb.Result]:
     centred, non_centred = school_model(centred=True), school_model(centred=False)
     default = tb.sampling.nutpie(centred, seed=seed(study), tune=1000, target_accept=0.8)
     careful = tb.sampling.nutpie(non_centred, seed=seed(study), tune=1000, target_accept=0.99)
-    wrong = study.check(CENTRED, centred, idata=default, expect=("fail", "inconclusive"))
+    wrong = study.check(CENTRED, centred, idata=default, expect="fail")
     right = study.check(NON_CENTRED, non_centred, idata=careful, brief=True)
     study.claim(
         "On the centred schools the reason names `tau`, and says to write the model not centred.",
@@ -121,6 +125,34 @@ def sticky_order(rng: np.random.Generator, length: int) -> Array:
     return np.maximum.accumulate(np.arange(length) * (rng.random(length) > LAG))
 
 
+def right_draws(study: Study, wrong: tb.Result) -> None:
+    """What a user does next: read how far off the fit is, and take the reference's draws."""
+    assert wrong.reference is not None
+    study.section("How far off, and right draws in their place")
+    study.text(f"Default NUTS on the centred schools fails. {wrong.reason}")
+    handed = wrong.reference.to_datatree(seed=seed(study))["posterior"]["tau"].values
+    # The twin shares no code with the reference, so it can judge what is handed over.
+    twin = tb.cases.hierarchical_normal(
+        EFFECTS, ERRORS, mean_prior=(0, 5), scale_prior=stats.halfcauchy(0, 5)
+    ).exact.marginals["tau"]
+    levels = np.array([0.025, 0.5, 0.975])
+    quantiles = {
+        "Default NUTS": np.quantile(wrong.draws["tau"], levels),
+        "result.reference.to_datatree()": np.quantile(handed, levels),
+        "The exact twin": twin.ppf(levels),
+    }
+    table = pd.DataFrame.from_dict(quantiles, "index", columns=["2.5%", "Median", "97.5%"])
+    study.table(table.reset_index(names="From"), "The posterior of tau", formats=".2f")
+    by_nuts, by_reference = (
+        stats.kstest(x.ravel(), twin.cdf).statistic for x in (wrong.draws["tau"], handed)
+    )
+    study.claim(
+        f"The CDF of tau is up to {by_nuts:.2f} off in NUTS's draws, and up to {by_reference:.2f} "
+        "in those that the result hands over.",
+        holds=by_reference < min(by_nuts, stats.kstwo.isf(1e-4, LEAST_WORTH)),
+    )
+
+
 def side_by_side(study: Study, results: dict[str, tb.Result]) -> None:
     study.section("What the usual diagnostics say")
     rows = [
@@ -143,14 +175,16 @@ def side_by_side(study: Study, results: dict[str, tb.Result]) -> None:
     )
     study.section("The reasons")
     for title, result in results.items():
-        if result.verdict != "pass":
+        if result.verdict != "pass" and title != CENTRED:
             study.text(f"{title}: {result.checks['posterior'].detail}")
 
 
 def funnel_figure(study: Study, results: dict[str, tb.Result]) -> None:
     study.section("The neck of the funnel")
     tau = np.geomspace(0.02, 30, 200)
-    exact = tb.reference(school_model(centred=True), seed=seed(study)).marginals["tau"].cdf(tau)
+    reference = results[CENTRED].reference
+    assert reference is not None
+    exact = reference.marginals["tau"].cdf(tau)
     canvas, axis = figure()
     axis.plot(tau, exact, color="black", label="reference")
     for title, colour in zip((CENTRED, NON_CENTRED), PALETTE, strict=False):

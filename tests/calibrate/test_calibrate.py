@@ -1,6 +1,7 @@
 """``tb.calibrate`` passes right samplers, finds wrong ones, and loses no fit."""
 
 import json
+import re
 import shutil
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from distributed import LocalCluster
 from scipy import signal, stats
 
 import twinbayes as tb
-from twinbayes._calibrate.ranks import RANKS, departure
+from twinbayes._calibrate.ranks import RANKS, departure, ranks_of_first
 from twinbayes._pymc import kernel
 
 LEVEL = 1e-4
@@ -52,6 +53,28 @@ def test_an_exact_sampler_passes_and_the_model_keeps_its_data():
     assert set(result.table.quantity) == {"mu", "log likelihood"}
     assert np.array_equal(MODEL.rvs_to_values[MODEL["y"]].data, DATA)
     assert json.loads(json.dumps(result.summary(), allow_nan=False))["counts"]["sound"] == 40
+
+
+def test_a_pass_states_the_error_that_it_would_have_found():
+    """The stated errors are planted in ranks, whose test then has the stated power."""
+    reason = calibrate(exact).reason
+    shift, width = map(float, re.search(r"are (\S+) sd off, or (\S+) times", reason).groups())
+    rng, runs = np.random.default_rng(1), 100
+
+    def found(shift=0.0, width=1.0):
+        draws = rng.normal(shift, width, (runs, 40, 99))
+        ranks = np.sum(draws < rng.standard_normal((runs, 40, 1)), axis=-1)
+        counts = (np.bincount(x, minlength=100) for x in ranks)
+        return sum(departure({"a": x, "b": x}).p_value < 0.8 * LEVEL for x in counts)
+
+    least = stats.binom.ppf(LEVEL, runs, 0.9)
+    assert min(found(shift=shift), found(width=width)) >= least
+    assert max(found(shift=shift / 2), found(width=width**0.5)) < least
+
+
+def test_a_narrow_posterior_far_from_zero_makes_no_ties():
+    column = 9192631770 + np.append(0, 0.001 + np.linspace(0, 0.005, 99))
+    assert ranks_of_first({"f": column}, np.random.default_rng(1)) == {"f": 0}
 
 
 def test_the_prior_is_found_early_by_the_log_likelihood_alone():
