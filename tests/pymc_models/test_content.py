@@ -14,6 +14,7 @@ import twinbayes as tb
 from twinbayes._pymc import compile_density
 from twinbayes._pymc.content import content_of, differences
 from twinbayes._pymc.copies import private_copy
+from twinbayes._pymc.digests import digest
 
 TESTS = Path(__file__).parents[1]
 
@@ -57,6 +58,13 @@ def test_an_array_counts_wherever_it_is_held(place):
     for same in (model, private_copy(model), regression(place, X.copy())):
         assert differences(made_for, same) == ([], [])
     assert differences(made_for, regression(place, X + 1e-9)) == (["y"], [])
+
+
+def test_a_function_counts_the_globals_that_it_reads_and_no_others():
+    def of(**scope):
+        return digest(eval("lambda b: (x * b).mean()", scope))
+
+    assert of(x=X, mean=1) == of(x=X.copy(), mean=2) != of(x=2 * X, mean=1)
 
 
 def hierarchy(centred, scale=1):

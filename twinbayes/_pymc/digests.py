@@ -4,12 +4,14 @@ PyTensor's own equality will not do for that. It compares a function by its addr
 the attributes that its author listed, which seldom include the data.
 """
 
+import dis
 import hashlib
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -21,7 +23,6 @@ from scipy import sparse
 
 from twinbayes._runtime.pymc_internals import RandomType, scalar
 
-_LIBRARIES = {"pymc", "pytensor", "numpy", "scipy", "pandas", "xarray", "numba", "jax", "jaxlib"}
 _PLAIN = (bool, int, float, complex, str, bytes, range, type(None), type(...))
 
 
@@ -30,10 +31,9 @@ def digest(value: Any) -> str:
     return Digester({}).of(value)
 
 
-def is_library(thing: Any) -> bool:
-    """Whether a class or function is known by its name alone, as one that no user edits."""
-    package = (getattr(thing, "__module__", None) or "").partition(".")[0]
-    return package in _LIBRARIES or package in sys.stdlib_module_names
+def is_pymcs(op: Op) -> bool:
+    """Whether PyMC or PyTensor defines this operation, and not a user or another package."""
+    return type(op).__module__.partition(".")[0] in ("pymc", "pytensor")
 
 
 class Digester:
@@ -110,17 +110,17 @@ def _parts(value: Any) -> list[Any]:
         case CodeType():
             return [value.co_code, value.co_names, value.co_consts]
         case type():
-            methods = () if is_library(value) else inspect.getmembers(value, _is_own_function)
+            methods = () if _is_installed(value) else inspect.getmembers(value, _is_own_function)
             return [value.__name__, *methods]
     return _parts_of_object(value)
 
 
 def _settings(op: Op) -> Iterator[tuple[str, Any]]:
-    """A library's Op lists its settings. Any other may read all that it holds."""
+    """One of PyMC's lists its settings. Any other may read all that it holds."""
     if hasattr(op, "fgraph"):
         yield from {"inner graph": op.fgraph.outputs, "loop": repr(getattr(op, "info", ""))}.items()
     listed = hasattr(op, "__props__") or isinstance(op, scalar.ScalarOp)
-    if hasattr(op, "fgraph") or (listed and is_library(type(op))):
+    if hasattr(op, "fgraph") or (listed and is_pymcs(op)):
         props = getattr(op, "__props__", ())
         yield from ((name, getattr(op, name)) for name in props if name != "fgraph")
     else:  # but for the Op of its gradient, which many make on first use
@@ -140,7 +140,7 @@ def _parts_of_object(value: Any) -> list[Any]:
     if hasattr(value, "__wrapped__"):  # as by numba.njit or jax.jit
         return [value.__wrapped__]
     held = getattr(value, "__dict__", {})
-    if is_library(type(value)):  # the rest of such an object is caches and random streams
+    if _is_installed(type(value)):  # the rest of such an object is caches and random streams
         kept = (*_PLAIN, np.ndarray, np.generic, tuple, dict)
         held = {key: x for key, x in held.items() if isinstance(x, kept) and key[0] != "_"}
     return [type(value), getattr(value, "__name__", None), held]
@@ -148,22 +148,30 @@ def _parts_of_object(value: Any) -> list[Any]:
 
 def _parts_of_function(function: Any) -> Iterator[Any]:
     """Its code, and the values that it reads from the scopes around it."""
-    if is_library(function):
+    if _is_installed(function):
         yield function.__qualname__
     else:
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         scope = function.__globals__
-        yield [scope[name] for name in _names_in(function.__code__) if name in scope]
+        yield [scope[name] for name in _globals_in(function.__code__) if name in scope]
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a name that has no value yet
             yield cell.cell_contents
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _globals_in(code: CodeType) -> Iterator[str]:
+    yield from (x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL")
     for inner in filter(inspect.iscode, code.co_consts):
-        yield from _names_in(inner)
+        yield from _globals_in(inner)
 
 
 def _is_own_function(member: Any) -> bool:
-    return inspect.isfunction(member) and not is_library(member)
+    return inspect.isfunction(member) and not _is_installed(member)
+
+
+def _is_installed(thing: Any) -> bool:
+    """Whether a class or function is a library's, which no user edits: its name stands for it."""
+    module = getattr(thing, "__module__", None) or ""
+    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
+    standard = module.partition(".")[0] in sys.stdlib_module_names
+    return standard or "site-packages" in folders or "dist-packages" in folders

@@ -163,10 +163,10 @@ def gradient(log_density: Variable, values: Sequence[Variable]) -> Variable | No
     """The flat gradient, zero along discrete variables. None if some operation has none."""
     continuous = [value for value in values if value.dtype.startswith("float")]
     try:
-        slopes = pytensor.grad(log_density, continuous, disconnected_inputs="ignore")
+        derivatives = pytensor.grad(log_density, continuous, disconnected_inputs="ignore")
     except (NotImplementedError, NullTypeGradError):
         return None
-    found = dict(zip(continuous, slopes, strict=True))
+    found = dict(zip(continuous, derivatives, strict=True))
     parts = [found[x] if x in found else pt.zeros(x.shape) for x in values]
     return pt.concatenate([part.ravel() for part in parts]) if parts else pt.zeros(0)
 
@@ -225,7 +225,7 @@ def rounding_effects(total: Variable, dtype: str) -> list[Variable]:
     ]
     eps = np.finfo(dtype).eps
     try:
-        slopes = pytensor.grad(total, floats, disconnected_inputs="ignore")
+        derivatives = pytensor.grad(total, floats, disconnected_inputs="ignore")
     except (NotImplementedError, NullTypeGradError):
         return [eps * x for x in floats if x.ndim == 0]
-    return [eps * x * slope for x, slope in zip(floats, slopes, strict=True)]
+    return [eps * x * dx for x, dx in zip(floats, derivatives, strict=True)]

@@ -10,7 +10,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 
-from twinbayes._pymc.digests import digest, is_library
+from twinbayes._pymc.digests import digest, is_pymcs
 from twinbayes._pymc.graphs import deriving
 from twinbayes._runtime.pymc_internals import (
     CustomDistRV,
@@ -76,7 +76,7 @@ def structure_of(model: pm.Model) -> Structure:
             return leaf.name
         if isinstance(leaf.type, DenseTensorType) and leaf not in lengths:
             data.append(leaf)
-            return leaf.get_value(borrow=True).shape
+            return leaf.name, leaf.get_value(borrow=True).shape
         frozen[leaf] = leaf.get_value()
         return digest(frozen[leaf])
 
@@ -106,7 +106,7 @@ def own_logps(variables: Sequence[Variable], blockers: Sequence[Variable] = ()) 
     found = []
     for op in (node.op for node in toposort(variables, blockers=blockers)):
         custom = isinstance(op, CustomDistRV | CustomSymbolicDistRV)
-        if custom or (isinstance(op, MeasurableOp) and not is_library(type(op))):
+        if custom or (isinstance(op, MeasurableOp) and not is_pymcs(op)):
             found += [registry.dispatch(type(op)) for registry in (_logprob, _logcdf)]
         if hasattr(op, "fgraph"):
             found += own_logps(op.fgraph.outputs)

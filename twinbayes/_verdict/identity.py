@@ -53,8 +53,9 @@ def _compare_contents(reference: Reference, density: Density, by_density: Check)
             f"The reference was made for a model that differs from this one in {_listed(changed)}; "
             "make a new one."
         )
-        outcome = "fail" if by_density.outcome == "fail" else "inconclusive"
-        return replace(by_density, outcome=outcome, detail=detail)
+        if by_density.outcome == "fail":
+            return replace(by_density, detail=detail)
+        return Check("identity", "inconclusive", detail)
     if rewritten and by_density.outcome == "skipped":
         detail = (
             f"The reference is of another parametrisation, so {_listed(rewritten)} could not be "

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate
+from typing import Any, cast
 
-import pymc as pm
 import xarray as xr
 
 from twinbayes._pymc.bambi_draws import as_reported
@@ -14,9 +13,7 @@ from twinbayes._runtime.quiet import quiet
 from twinbayes.values import validate
 
 
-def of_any_model[**P](
-    sampler: Callable[Concatenate[pm.Model, P], xr.DataTree],
-) -> Callable[Concatenate[Any, P], xr.DataTree]:
+def of_any_model[F: Callable[..., xr.DataTree]](sampler: F) -> F:
     """Let a sampler of plain models take any model and any seed, and store the model's data.
 
     The data tell a later check whether ``pm.set_data`` has come between. The draws of a Bambi model
@@ -24,7 +21,7 @@ def of_any_model[**P](
     """
 
     @wraps(sampler)
-    def run(model: Any, *arguments: P.args, **settings: P.kwargs) -> xr.DataTree:
+    def run(model: Any, *arguments: Any, **settings: Any) -> xr.DataTree:
         if settings.get("seed") is not None:
             settings["seed"] = validate.short_seed(settings["seed"])
         with quiet():
@@ -36,4 +33,4 @@ def of_any_model[**P](
                 tree["posterior"] = as_reported(tree["posterior"].to_dataset())
         return tree
 
-    return run
+    return cast("F", run)
