@@ -5,6 +5,7 @@ import pymc as pm
 import pytest
 import xarray as xr
 from pymc.backends.zarr import ZarrTrace
+from scipy import special
 
 import twinbayes as tb
 from twinbayes._pymc.conversion import as_pymc
@@ -81,9 +82,22 @@ def test_a_folder_that_is_no_store_is_named(tmp_path):
         as_tree(tmp_path)
 
 
+@pytest.mark.slow
+def test_draws_that_were_printed_to_six_digits_give_a_reliable_evidence():
+    with pm.Model() as model:
+        pm.Binomial("heads", 30, pm.Beta("theta", 0.5, 0.5), observed=30)
+    expected = special.betaln(30.5, 0.5) - special.betaln(0.5, 0.5)
+    for seed in range(4):
+        theta = np.random.default_rng(seed).beta(30.5, 0.5, (4, 1000)).round(6)
+        found = tb.log_evidence(model, {"theta": theta}, seed=1)
+        assert (theta.max(), found.reliable) == (1, True)
+        assert found.value == pytest.approx(expected, abs=5 * found.se + 1e-8)
+
+
 def test_a_random_state_is_a_seed():
     first, second = (validate.generator(np.random.RandomState(1)).spawn(1)[0] for _ in range(2))
     assert first.random() == second.random()
+    assert len({validate.recorded_seed(np.random.RandomState(s)) for s in (1, 1, 2)}) == 2
     fits = [tb.sampling.sample(location(), exact, seed=np.random.RandomState(s)) for s in (1, 1, 2)]
     assert fits[0].equals(fits[1])
     assert not fits[0].equals(fits[2])

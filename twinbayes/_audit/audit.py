@@ -1,6 +1,5 @@
 """``audit``: test each of a model's distributions against itself."""
 
-import secrets
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
     """
     model, _ = as_pymc(model)
     level = checked_level(level)
-    seed = secrets.randbits(32) if seed is None else validate.whole("seed", seed)
+    seed = validate.recorded_seed(seed)
     if not model.basic_RVs:
         raise InputError("The model has no random variables, so there is nothing to audit.")
     rng = np.random.default_rng(seed)

@@ -1,6 +1,5 @@
 """``calibrate``: simulation-based calibration of any model that can simulate its data."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,9 +83,9 @@ def calibrate(
     with _folder(checkpoint) as folder:
         path = folder / "replications.jsonl"
         if seed is None:
-            seed = saved_settings(path).get("seed", secrets.randbits(32))
+            seed = saved_settings(path).get("seed")
         settings = ModelSettings(
-            digest, validate.whole("seed", seed), name_of(sampler), draws, chains
+            digest, validate.recorded_seed(seed), name_of(sampler), draws, chains
         )
         work = Fitting(simulator, sampler, settings)
         for count, share in _looks(replications):

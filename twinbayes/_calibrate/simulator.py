@@ -193,8 +193,6 @@ def _require_generative(model: pm.Model) -> None:
             "they would not be of this model; write it as a distribution, such as a CustomDist."
         )
     for rv in model.basic_RVs:
-        if not isinstance(rv.type, pt.TensorType):
-            raise InputError(f"{rv.name} is from pymc.dims; write it as a plain PyMC variable.")
         if isinstance(rv.owner.op, FlatRV | HalfFlatRV):
             raise InputError(
                 f"The prior of {rv.name} is flat, and has no draws; give it a proper one."

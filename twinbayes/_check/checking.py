@@ -1,6 +1,5 @@
 """``check``: judge a fit of a model, or sample the model first."""
 
-import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike, fspath
@@ -93,7 +92,7 @@ def check(
     """
     case, own_twin = _as_case(case), model is None
     draws, chains = validate.whole("draws", draws, 8), validate.whole("chains", chains, 1)
-    seed = secrets.randbits(32) if seed is None else validate.whole("seed", seed)
+    seed = validate.recorded_seed(seed)
     settings = CheckSettings(checked_level(level), seed, case.labels)
     if idata is not None and sampler is not None:
         raise InputError("Both idata and sampler are given; give the fit, or a way to make one.")

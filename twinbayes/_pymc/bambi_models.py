@@ -16,7 +16,7 @@ from pytensor.graph import Variable
 
 from twinbayes._pymc import bambi_priors, copies, graphs
 from twinbayes._runtime.pymc_internals import FlatRV
-from twinbayes.values import Array
+from twinbayes.values import Array, InputError
 
 CENTRED = "_centered"
 
@@ -40,7 +40,10 @@ def as_built(spec: Any) -> tuple[pm.Model, list[Centring]]:
     """The model that ``fit()`` would sample, edits included, and the intercepts that it centres."""
     if not spec.built:
         spec = copy.copy(spec)
-        spec.build()
+        try:
+            spec.build()
+        except (NotImplementedError, TypeError, ValueError) as error:
+            raise InputError(f"Bambi cannot build this model: {error}") from error
     model = spec.backend.model
     centrings = _centrings(spec.backend)
     return model, [x for x in centrings if all(name in model for name in (x.intercept, *x.means))]

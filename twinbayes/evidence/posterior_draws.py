@@ -111,7 +111,10 @@ def _only_rounded(density: Density, draws: Draws, mended: Draws, replaced: Array
     inside = {}
     for name, x in draws.values.items():
         edge, neighbour = x[replaced].astype(float), mended.values[name][replaced]
-        inside[name] = edge + _NUDGE * (neighbour - edge) if x.dtype.kind == "f" else edge
+        step = _NUDGE * np.abs(neighbour - edge) + np.abs(
+            np.spacing(edge)
+        )  # never lost to rounding
+        inside[name] = edge + np.sign(neighbour - edge) * step if x.dtype.kind == "f" else edge
     with np.errstate(all="ignore"):
         near = density.unconstrain(inside)
         at_bound = ~np.isfinite(draws.rows[replaced])

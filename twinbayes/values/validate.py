@@ -9,6 +9,7 @@ from twinbayes._errors import InputError
 from twinbayes.values.arrays import Array, Seed
 
 MAX_COUNT = 2**53  # float64 skips whole numbers beyond this
+_STREAMS = (np.random.Generator, np.random.RandomState, np.random.SeedSequence)
 _SHAPES = {0: "a single number", 1: "a list of numbers", 2: "a table of numbers"}
 
 
@@ -61,6 +62,13 @@ def generator(seed: Seed) -> np.random.Generator:
     # That of a RandomState cannot spawn the independent streams that replicates need.
     spawns = isinstance(rng.bit_generator.seed_seq, np.random.SeedSequence)
     return rng if spawns else np.random.default_rng(rng.integers(2**63))
+
+
+def recorded_seed(seed: Any) -> int:
+    """A seed that a result can state: the user's number, or else one that is drawn for it."""
+    if seed is None or isinstance(seed, _STREAMS):
+        return short_seed(seed)
+    return whole("seed", seed)
 
 
 def short_seed(seed: Any) -> int:
