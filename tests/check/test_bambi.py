@@ -231,6 +231,7 @@ def test_the_evidence_knows_of_bambis_priors():
     assert not found.reliable
     assert "1|g has mu: Normal(mu: 5, sigma: 1)" in str(found)
     null = tb.log_evidence(line(formula="y ~ 1"), seed=1)
-    curve = tb.sensitivity(line, {"origin": [0, 2000]}, against=null, seed=1)
     assert null.reliable
-    assert not curve.table["reliable"].any()
+    for against in (null, None):
+        curve = tb.sensitivity(line, {"origin": [0, 2000]}, against=against, seed=1)
+        assert not curve.table["reliable"].any()

@@ -5,6 +5,7 @@ import pytest
 from held_arrays import PLACES, X, Y, regression
 from scipy import stats
 
+import twinbayes as tb
 from twinbayes._pymc import compile_density
 
 
@@ -41,3 +42,19 @@ def test_the_machine_code_is_of_the_values_that_were_asked_for():
     assert compile_density(regression("a constant", x)).differentiable  # a graph, not yet compiled
     x *= 5
     assert compile_density(regression("a constant", X.copy())).log_density(point) == expected(X)
+
+
+@pytest.mark.slow
+def test_an_evidence_and_a_reference_outlive_the_array_that_they_were_made_from():
+    x = X.copy()
+    reference = tb.reference(regression("a constant", x), seed=1)
+    x *= 5
+    again = regression("a constant", X.copy())
+    found = tb.log_evidence(again, seed=1)
+    exact = stats.multivariate_normal(cov=np.eye(3) + np.outer(X, X)).logpdf(Y)
+    assert found.value == pytest.approx(exact, abs=5 * found.se + 1e-8)
+    precision = 1 + X @ X
+    draws = {"b": np.random.default_rng(1).normal(X @ Y / precision, precision**-0.5, (4, 1000))}
+    for model, passes in [(again, True), (regression("a constant", x), False)]:
+        result = tb.check(model, idata=draws, reference=reference, seed=1, level=1e-4)
+        assert (result.verdict == "pass") == passes

@@ -21,6 +21,7 @@ _POTENTIAL = Observation(
 )
 
 
+@quiet()
 def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
     """Test every variable's density, generator, CDF, transform and gradient against one another.
 
@@ -56,7 +57,7 @@ def audit(model: Any, seed: int | None = None, *, level: float = 0.01) -> Audit:
         raise InputError("The model has no random variables, so there is nothing to audit.")
     rng = np.random.default_rng(seed)
     # An open model of the user's would take the variables that are made here for its own.
-    with quiet(), one_thread(), pm.Model(model=None):
+    with one_thread(), pm.Model(model=None):
         subjects, settings = prepare(model, rng)
         found = [
             variable.inspect(subject, settings, level / len(subjects), stream)

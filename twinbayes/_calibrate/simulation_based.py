@@ -24,6 +24,7 @@ from twinbayes.values import InputError, validate
 _FIRST_LOOK = 10  # the ranks are tested then, and whenever their number has doubled
 
 
+@quiet()
 def calibrate(
     model: Any,
     sampler: str | sampling.Sampler | None = None,
@@ -76,9 +77,8 @@ def calibrate(
     replications = validate.whole("replications", replications, 1)
     draws, chains = validate.whole("draws", draws, 8), validate.whole("chains", chains, 1)
     resolve("nutpie" if sampler is None else sampler)
-    with quiet():
-        simulator = Simulator(model)
-        digest = simulator.digest()
+    simulator = Simulator(model)
+    digest = simulator.digest()
 
     with _folder(checkpoint) as folder:
         path = folder / "replications.jsonl"

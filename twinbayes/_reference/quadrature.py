@@ -35,6 +35,7 @@ _WIDER = 1.5  # than the Laplace approximation: EM narrows a component sooner th
 _AUDITED_DRAWS = 4096
 
 
+@quiet()
 def quadrature(
     model: Any, *, improper: str | Iterable[str] = (), potentials: Mapping[str, str] | None = None
 ) -> Reference:

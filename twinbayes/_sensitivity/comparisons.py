@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from twinbayes._sensitivity.grid import Setting, describe
-from twinbayes.evidence.bayes_factors import log_bayes_factor
+from twinbayes._sensitivity.rows import Row
+from twinbayes.evidence.bayes_factors import log_bayes_factor, unequal_priors
 from twinbayes.values import Estimate, InputError
+from twinbayes.values.findings import Finding, annotate
 
 type Rival = Estimate | Callable[..., Estimate] | None
 
@@ -35,6 +37,13 @@ def require_comparable(
             ) from None
     if against is not None and pairs:
         compare(*pairs[0], against)
+
+
+def flag_unequal_priors(settings: Sequence[Setting], rows: Sequence[Row]) -> list[Row]:
+    """A curve with no rival is read as the Bayes factors between its own settings."""
+    estimates = {describe(x): row.estimate for x, row in zip(settings, rows, strict=True)}
+    findings = list(map(Finding, unequal_priors(estimates)))
+    return [row._replace(estimate=annotate(row.estimate, findings)) for row in rows]
 
 
 def compare(

@@ -14,6 +14,7 @@ from twinbayes._records.glossary import explained
 from twinbayes._records.record import Record
 from twinbayes._records.strict_json import number, strict
 from twinbayes._runtime.progress import reporter
+from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.versions import versions
 from twinbayes._sensitivity import comparisons, conclusions, sources
 from twinbayes._sensitivity.comparisons import Rival
@@ -33,6 +34,7 @@ _TEXT_COLUMNS = ("method", "warnings")
 _PRINTED_ROWS, _PRINTED_ELEMENTS, _PRINTED_WARNINGS = 12, 3, 5
 
 
+@quiet()
 def sensitivity(
     model: Any,
     settings: Mapping[str, Iterable[Any]],
@@ -103,7 +105,9 @@ def sensitivity(
     known = list(dict.fromkeys(name for row in rows for name in row.variables))
     request.require_among(known)
     factors = None
-    if against is not None:
+    if against is None:
+        rows = comparisons.flag_unequal_priors(grid.settings, rows)
+    else:
         pairs = zip(grid.settings, rows, strict=True)
         factors = tuple(comparisons.compare(x, row.estimate, against) for x, row in pairs)
     return Curve(grid, tuple(rows), factors, request.interval)
