@@ -5,35 +5,25 @@ yⱼ ~ Binomial(nⱼ, θⱼ) and θⱼ ~ Beta(φκ, (1 − φ)κ), with any prio
 group is a coin with a Beta prior, which leaves an integral over those two.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy import special, stats
 
-from twinbayes._numerics.axis import Axis
-from twinbayes.analytic import univariate
-from twinbayes.analytic._distributions import plane
-from twinbayes.analytic._distributions.compound import Compound, Transformed
+from twinbayes.analytic._distributions.compound import Compound, Deferred, Transformed
+from twinbayes.analytic._distributions.plane import CondensedRule, Plane
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
-from twinbayes.analytic._distributions.special import log_gamma_ratio, log_multinomial_coefficient
+from twinbayes.analytic._distributions.special import log_gamma_ratio
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Prior, Reference
 
-_CDF_TOLERANCE = 1e-5  # what leaving out nodes may cost a group's marginal
 _NEGLIGIBLE = 1e-10  # a node's weight
-_PROBED_GROUPS = 8
-
-
-class Priors(NamedTuple):
-    """Of φ, within (0, 1), and of κ, above 0."""
-
-    mean: Prior
-    concentration: Prior
-
-    @property
-    def axes(self) -> list[Axis]:
-        return [Axis(*(prior.support or (0, np.inf))) for prior in self]
+_PROBED_GROUPS = 6
+_DEGREE = 13  # on a unit of log x, where the nearest singularity is π away: exact to rounding
+_DIGITS = 40  # nats; of two numbers this far apart, float64 adds the smaller as 0
 
 
 class LogitBeta(NamedTuple):
@@ -60,67 +50,55 @@ class LogitBeta(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    """The data and priors, with the grid over the coordinates of φ and κ."""
+class BinomialGroupsPosterior:
+    """The data, and the priors of φ, within (0, 1), and of κ, above 0."""
 
-    priors: Priors
+    priors: tuple[Prior, Prior]
     successes: Array = field(repr=False)
     failures: Array = field(repr=False)
 
     @cached_property
-    def grid(self) -> plane.Grid:
-        """Each group adds log B(a + yⱼ, b + nⱼ − yⱼ) − log B(a, b), and equal counts add alike."""
+    def plane(self) -> Plane:
+        """With θⱼ integrated out, each group's count is beta-binomial."""
         counts = self.successes, self.failures, self.successes + self.failures
-        tallies = [np.unique(x, return_counts=True) for x in counts]
-        pairs = list(zip(self.priors, self.priors.axes, strict=True))
-        log_priors = [axis.continued(prior.log_density) for prior, axis in pairs]
+        of_successes, of_failures, of_trials = map(_log_coefficients, counts)
 
-        def rising(x: Array, which: int) -> Array:
-            values, repeats = tallies[which]
-            return log_gamma_ratio(x[:, None], values) @ repeats
+        def log_likelihood(first: Array, second: Array) -> Array:
+            log_a, log_b, log_sum = self.log_shapes(first, second)
+            return of_successes(log_a) + of_failures(log_b) - of_trials(log_sum)
 
-        def log_density(*coordinates: Array) -> Array:
-            places = [axis.place(u) for (_, axis), u in zip(pairs, coordinates, strict=True)]
-            first, second = (f(x) + x.log_jacobian for f, x in zip(log_priors, places, strict=True))
-            a, b = self.shapes(coordinates[0][:, None], coordinates[1])
-            rows = [rising(x, 0) + rising(y, 1) for x, y in zip(a, b, strict=True)]
-            return np.array(rows) + first[:, None] + (second - rising(places[1].x, 2))
+        return Plane(self.priors, log_likelihood)
 
-        return plane.fit(log_density)
+    def log_shapes(self, first: Array, second: Array) -> tuple[Array, Array, Array]:
+        """The logs of φκ, (1 − φ)κ and κ, at the plane's coordinates."""
+        of_mean, of_concentration = self.plane.axes
+        mean, concentration = of_mean.place(first), of_concentration.place(second)
+        with np.errstate(divide="ignore"):
+            ends = np.log([of_mean.lower, 1 - of_mean.upper, of_concentration.lower])
+        log_sum = np.logaddexp(ends[2], concentration.log_above_lower)
+        log_a = np.logaddexp(ends[0], mean.log_above_lower) + log_sum
+        return log_a, np.logaddexp(ends[1], mean.log_below_upper) + log_sum, log_sum
 
-    def shapes(self, first: Array, second: Array) -> tuple[Array, Array]:
-        """φκ and (1 − φ)κ, at the grid's coordinates."""
-        of_mean, of_concentration = self.priors.axes
-        mean, concentration = of_mean.place(first), of_concentration.place(second).x
-        rest = 1 - of_mean.upper + np.exp(mean.log_below_upper)
-        return mean.x * concentration, rest * concentration
+    def shapes(self, first: Array, second: Array) -> Array:
+        """φκ and (1 − φ)κ. Below e⁻³⁰⁰ a Beta is no different, and its variance would overflow."""
+        return np.exp(np.maximum(self.log_shapes(first, second)[:2], -300))
 
 
-def log_evidence(posterior: Posterior) -> Estimate:
+def log_evidence(posterior: BinomialGroupsPosterior) -> Estimate:
     """Of the counts, with the binomial coefficients."""
-    counts = np.stack([posterior.successes, posterior.failures], -1)
-    orders = log_multinomial_coefficient(counts).sum()
-    value = float(posterior.grid.log_integral + orders)
-    rounding = np.finfo(float).eps * special.gammaln(counts.sum(-1) + 1).sum()
-    se = float(posterior.grid.error + rounding)
-    reliable = se < univariate.USEFUL_ERROR
-    doubt = (
-        f"The quadrature's error stayed at {se:.2g}. A prior is too rough, or its tail too heavy; "
-        "try a smooth prior with less mass at the extremes."
-    )
-    data = Fingerprint.of(posterior.successes.astype(int), trials=counts.sum(-1))
-    return Estimate(value, se, "quadrature", reliable, () if reliable else (doubt,), data=data)
+    trials = posterior.successes + posterior.failures
+    data = Fingerprint.of(posterior.successes.astype(int), trials=trials)
+    return replace(posterior.plane.log_evidence(), data=data)
 
 
-def marginals(posterior: Posterior) -> dict[str, Any]:
-    """φ and κ from the grid's row and column sums. Each θⱼ is a mixture of Betas."""
-    grids = posterior.grid, posterior.grid.transposed()
-    mean, concentration = map(_hyperparameter, grids, posterior.priors.axes)
+def marginals(posterior: BinomialGroupsPosterior) -> dict[str, Any]:
+    """Each θⱼ is a mixture of Betas."""
+    mean, concentration = (Deferred(partial(posterior.plane.marginal, k)) for k in (0, 1))
     theta = _rates(posterior, posterior.successes, posterior.failures)
     return {"mean": mean, "concentration": concentration, "theta": theta}
 
 
-def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Array:
+def log_density(posterior: BinomialGroupsPosterior, log_evidence: float, point: Point) -> Array:
     """The log joint density minus the log evidence."""
     given = [np.asarray(point[name], dtype=float) for name in ("mean", "concentration")]
     mean, concentration = (x[..., None] for x in given)
@@ -129,28 +107,33 @@ def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Arra
         terms = stats.beta.logpdf(theta, mean * concentration, (1 - mean) * concentration)
         value = (terms + stats.binom.logpmf(posterior.successes, trials, theta)).sum(-1)
         for prior, (lower, upper), x in zip(
-            posterior.priors, posterior.priors.axes, given, strict=True
+            posterior.priors, posterior.plane.axes, given, strict=True
         ):
             value = np.where((lower < x) & (x < upper), value + prior.log_density(x), -np.inf)
     return np.where(np.isnan(value), -np.inf, value - log_evidence)
 
 
-def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
+def sample(posterior: BinomialGroupsPosterior, size: int, rng: np.random.Generator) -> Point:
     """Independent draws: φ and κ, and then θ."""
-    first, second = posterior.grid.draw(size, rng)
-    a, b = posterior.shapes(first, second)
-    theta = rng.beta(a[:, None] + posterior.successes, b[:, None] + posterior.failures)
-    return {"mean": a / (a + b), "concentration": a + b, "theta": theta}
+    coordinates = posterior.plane.draw(size, rng)
+    a, b = posterior.shapes(*coordinates)[..., None]
+    mean, concentration = (
+        x.place(u).x for x, u in zip(posterior.plane.axes, coordinates, strict=True)
+    )
+    theta = rng.beta(a + posterior.successes, b + posterior.failures)
+    return {"mean": mean, "concentration": concentration, "theta": theta}
 
 
-def predictive(posterior: Posterior) -> Transformed:
+def predictive(posterior: BinomialGroupsPosterior) -> Transformed:
     """The distribution of a new group's chance of success."""
     return _rates(posterior, np.zeros(()), np.zeros(()))
 
 
-def reference(priors: Priors, successes: Array, trials: Array) -> Reference:
+def reference(priors: tuple[Prior, Prior], successes: Array, trials: Array) -> Reference:
     """All of the above in one record."""
-    posterior = Posterior(priors, successes.astype(float), (trials - successes).astype(float))
+    posterior = BinomialGroupsPosterior(
+        priors, successes.astype(float), (trials - successes).astype(float)
+    )
     evidence, found = log_evidence(posterior), marginals(posterior)
     return Reference(
         marginals=found,
@@ -163,53 +146,65 @@ def reference(priors: Priors, successes: Array, trials: Array) -> Reference:
     )
 
 
-def _hyperparameter(grid: plane.Grid, axis: Axis) -> univariate.Posterior:
-    log_marginal = grid.log_marginal()
+def _log_coefficients(counts: Array) -> Callable[[Array], Array]:
+    """Σⱼ log Γ(x + countⱼ)/(Γ(x) countⱼ!), as a function of log x.
 
-    def log_density(x: Array) -> Array:
-        u = axis.coordinate(x)
-        return log_marginal(u) - axis.place(u).log_jacobian
+    It is tabulated as one polynomial for each unit, so its cost does not grow with the groups.
+    """
+    values, repeats = np.unique(counts[counts > 0], return_counts=True)
+    first, last = -_DIGITS, int(np.log1p(counts.max())) + _DIGITS
+    nodes, table = chebyshev.chebpts1(_DEGREE + 1), []
+    for start in range(first, last + 1):
+        x = np.exp(start + (nodes[:, None] + 1) / 2)
+        low, high = np.minimum(x, values), np.maximum(x, values)  # so that little cancels
+        table.append((log_gamma_ratio(high, low) - special.gammaln(low) - np.log(values)) @ repeats)
+    powers = np.linalg.solve(np.vander(nodes), np.transpose(table))
+    slopes = np.count_nonzero(counts), counts.sum()  # beyond the table it is a power of x
 
-    return univariate.normalise(log_density, axis, axis.place(grid.first[::4]).x)
+    def at(log_x: Array) -> Array:
+        inside = np.clip(log_x, first, last)
+        cell = (inside - first).astype(int)
+        along, value = 2 * (inside - (first + cell)) - 1, np.zeros(np.shape(log_x))
+        for coefficients in powers:
+            value *= along
+            value += coefficients.take(cell)
+        return value + np.where(log_x < inside, *slopes) * (log_x - inside)
+
+    return at
 
 
-def _rates(posterior: Posterior, successes: Array, failures: Array) -> Transformed:
-    """The marginals of groups with these counts, on the coarsest grid that serves."""
+def _rates(posterior: BinomialGroupsPosterior, successes: Array, failures: Array) -> Transformed:
+    """The marginals of groups with these counts, on the smallest rule that serves."""
     pairs = np.stack([successes.ravel(), failures.ravel()])
     counts, layout = np.unique(pairs, axis=1, return_inverse=True)
     layout = layout.reshape(successes.shape)
 
-    def mixture(grid: plane.Grid, groups: Array) -> tuple[Array, LogitBeta]:
-        rows, columns = np.nonzero(grid.weights > _NEGLIGIBLE)
-        a, b = posterior.shapes(grid.first[rows, None], grid.second[columns, None])
-        weights = grid.weights[rows, columns]
-        return weights / weights.sum(), LogitBeta(a + groups[0], b + groups[1])
+    def mixture(rule: CondensedRule, groups: Array) -> tuple[Array, LogitBeta]:
+        kept = rule.weights > _NEGLIGIBLE
+        a, b = posterior.shapes(rule.first[kept, None], rule.second[kept, None])
+        return rule.weights[kept] / rule.weights[kept].sum(), LogitBeta(
+            a + groups[0], b + groups[1]
+        )
 
-    # The groups with the fewest trials lean most on φ and κ, so they show the error first.
-    by_trials = np.argsort(counts.sum(0))
-    probed = counts[:, by_trials[np.geomspace(1, by_trials.size, _PROBED_GROUPS).astype(int) - 1]]
-    weights, parts = mixture(posterior.grid, probed)
-    centres, widths = (weights @ x for x in parts.bulk())
-    points = centres + widths * np.linspace(-2, 2, 7)[:, None]
+    # The groups with the fewest trials, and the outlying ones, lean most on φ and κ.
+    by_trials, shares = np.argsort(counts.sum(0)), (counts[0] + 0.5) / (counts.sum(0) + 1)
+    ranks = np.geomspace(1, by_trials.size, _PROBED_GROUPS).astype(int) - 1
+    probed = counts[:, np.union1d(by_trials[ranks], [shares.argmin(), shares.argmax()])]
+    weights, parts = mixture(posterior.plane.condensed(8, 8), probed)
+    points = Compound(weights, parts).rough_quantiles()
 
-    def probes(grid: plane.Grid) -> Array:
-        weights, parts = mixture(grid, probed)
+    def probes(rule: CondensedRule) -> Array:
+        weights, parts = mixture(rule, probed)
         return np.array([weights @ parts.cdf_and_pdf(x)[0] for x in points])
 
-    grid, finest, error = posterior.grid, probes(posterior.grid), 0.0
-    for strides in ((2, 1), (1, 2)):
-        change = float(np.abs(probes(grid.thinned(*strides)) - finest).max())
-        error = max(error, change)  # if no node can go, this bounds the finest grid's own error
-        while change < _CDF_TOLERANCE:
-            grid, error = grid.thinned(*strides), max(error, change)
-            change = float(np.abs(probes(grid.thinned(*strides)) - finest).max())
-
-    weights, parts = mixture(grid, counts)
+    rule = posterior.plane.rule(probes)
+    weights, parts = mixture(rule, counts)
     means = parts.a / (parts.a + parts.b)
     mean = weights @ means
     variance = weights @ (means * parts.b / (parts.a + parts.b) / (parts.a + parts.b + 1))
     sd = np.sqrt(variance + weights @ (means - mean) ** 2)
-    logits = Compound(weights, parts, layout, TABULATION_ERROR + error + posterior.grid.error)
+    error = rule.error + posterior.plane.log_evidence().se
+    logits = Compound(weights, parts, layout, TABULATION_ERROR + error)
     return Transformed(
         logits,
         special.expit,

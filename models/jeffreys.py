@@ -23,7 +23,12 @@ def add_noise(given: float | tuple[float, float], design: Design) -> noise.Noise
     rest = design.n - design.origin.size
     residual = design.factor[-1, -1] ** 2 / rest if rest > 0 else 0
     guess = residual or np.square(design.factor[:, -1]).sum() / design.n or design.origin[-1] ** 2
-    centre, spread = pm.Data("log_variance_guess", np.log(guess)), np.sqrt(2 / design.n)
+    return add_flat_log_variance(guess, design.n)
+
+
+def add_flat_log_variance(guess: float, n: int) -> noise.Noise:
+    """Sampled about a ``guess`` at the variance of n rows."""
+    centre, spread = pm.Data("log_variance_guess", np.log(guess)), np.sqrt(2 / n)
     log_variance = whitened_flat("log_noise_variance", centre, pm.Data("log_variance_sd", spread))
     sd = pm.Deterministic("noise_sd", pt.exp(log_variance / 2))
     return noise.Noise(sd, sd, None)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from twinbayes._numerics import line
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR, Spline, tabulate
 from twinbayes.values import Array
 
@@ -96,6 +97,17 @@ class Compound:
         """Equal-tailed."""
         return self.ppf((1 - probability) / 2), self.ppf((1 + probability) / 2)
 
+    def rough_quantiles(self) -> Array:
+        """A row of points for each of several levels, without the cost of tabulating the CDFs.
+
+        They are the same quantile of the components' centres, and of a normal about that.
+        """
+        centres, widths = np.broadcast_arrays(*self.components.bulk())
+        scores = np.linspace(-2, 2, 9)
+        options: Any = {"axis": 0, "weights": self.weights, "method": "inverted_cdf"}
+        between = np.quantile(centres, special.ndtr(scores), **options)
+        return between + scores[:, None] * np.quantile(widths, 0.5, **options) / 2
+
     def _of(self, elements: Array) -> Components:
         """The components, which are named tuples, with only these columns of their arrays."""
         given: Any = self.components
@@ -132,7 +144,7 @@ class Transformed:
 
     @property
     def cdf_error(self) -> float:
-        return float(self.base.cdf_error)
+        return float(getattr(self.base, "cdf_error", 0.0))
 
     def mean(self) -> Array:
         return self.moments[0]
@@ -141,7 +153,7 @@ class Transformed:
         return self.moments[1]
 
     def cdf(self, x: ArrayLike) -> Array:
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             return self.base.cdf(self.inverse(np.clip(x, *self._ends)))
 
     def pdf(self, x: ArrayLike) -> Array:
@@ -151,11 +163,27 @@ class Transformed:
         return np.where((self._ends[0] < x) & (x < self._ends[1]), density, 0.0)
 
     def ppf(self, q: ArrayLike) -> Array:
-        return self.forward(self.base.ppf(q))
+        with np.errstate(divide="ignore"):
+            return self.forward(self.base.ppf(q))
 
     @property
     def _ends(self) -> Array:
-        return self.forward(np.array([-np.inf, np.inf]))
+        with np.errstate(divide="ignore"):
+            return self.forward(np.array([-np.inf, np.inf]))
+
+
+def logarithm(positive: line.Posterior, power: float) -> Transformed:
+    """The distribution of the log of a power of a positive variable, such as log σ² from σ."""
+    weights = positive.integral.weights
+    logs = power * positive.axis.place(positive.integral.nodes).log_above_lower
+    mean = (weights * logs).sum()
+    return Transformed(
+        positive,
+        lambda x: power * np.log(np.maximum(x, 0)),
+        lambda log: np.exp(log / power),
+        lambda log: np.exp(log / power) / power,
+        (mean, np.sqrt((weights * (logs - mean) ** 2).sum())),
+    )
 
 
 @dataclass(frozen=True, eq=False)

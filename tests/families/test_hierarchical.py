@@ -17,7 +17,18 @@ def normal(y=SCHOOLS["effect"], sd=SCHOOLS["sd"], **priors):
     return tb.cases.hierarchical_normal(y, sd, **usual | priors)
 
 
+ROWS, SITES = np.array([4.1, 5.3, 6.8, 5.9, 7.2, 2.4, 3.0, 5.1, 6.6]), np.array([*"aabbbccdb"])
+
+
+def of_rows(y=ROWS, **options):
+    return normal(y, None, **{"groups": SITES, "noise_prior": "jeffreys"} | options)
+
+
 CASES = {
+    "rows": of_rows(mean_prior="flat"),
+    "rows, pooled": of_rows(scale_prior=0),
+    "rows, inverse gamma": of_rows(noise_prior=(2, 3), scale_prior=1.5),
+    "rows, any noise": of_rows(noise_prior=stats.halfnorm(0, 2)),
     "schools": normal(),
     "flat mean": normal(mean_prior="flat", scale_prior=stats.uniform(0, 30)),
     "pooled": normal(scale_prior=0),
@@ -67,6 +78,58 @@ def test_a_new_school_has_no_variance_if_tau_has_none():
     assert exact.predictive(sd=3).std() == pytest.approx(expected)
 
 
+def test_unknown_noise_against_a_joint_normal_of_all_the_rows():
+    same, x = SITES[:, None] == SITES, np.array([3.0, 4.5, 6.0])
+    log_tau, log_variance = np.arange(-16, 9, 0.25), np.arange(-6, 10, 0.25)
+    prior = 25 + np.exp(2 * log_tau)[:, None, None, None] * same
+    covariance = prior + np.exp(log_variance)[:, None, None] * np.eye(9)
+    inverse = np.linalg.inv(covariance)
+    mass = np.exp(-ROWS @ inverse @ ROWS / 2) / np.sqrt(np.linalg.det(2 * np.pi * covariance))
+    mass *= (stats.halfcauchy.pdf(np.exp(log_tau), 0, 5) * np.exp(log_tau))[:, None] / 16
+    exact = of_rows().exact
+    assert exact.log_evidence.value == pytest.approx(np.log(mass.sum()), abs=1e-6)
+    assert exact.log_evidence.improper == ("log_noise_variance",)
+    mass /= mass.sum()
+    assert exact.mean["log_noise_variance"] == pytest.approx(mass.sum(0) @ log_variance, abs=1e-6)
+    gain = (prior @ inverse)[..., 7, :]  # for the group of one row
+    sd = np.sqrt(gain[..., 7] * np.exp(log_variance))
+    cdf = np.tensordot(stats.norm.cdf(x[:, None, None], gain @ ROWS, sd), mass)
+    assert exact.marginals["theta"].cdf(x[:, None])[:, 3] == pytest.approx(cdf, abs=3e-6)
+    assert exact.cdf_error < 3e-6
+
+
+def test_pooled_rows_of_unknown_noise_are_a_student_t():
+    exact = of_rows(mean_prior="flat", scale_prior=0).exact
+    mean, row = (stats.t(8, ROWS.mean(), stats.sem(ROWS) * x**0.5) for x in (1, 10))
+    assert exact.marginals["mu"].cdf([3, 6]) == pytest.approx(mean.cdf([3, 6]), abs=2e-7)
+    assert exact.predictive(rows=1).cdf([3, 6]) == pytest.approx(row.cdf([3, 6]), abs=2e-7)
+    assert exact.marginals["mu"].std() == pytest.approx(mean.std())
+
+
+def test_the_plain_model_of_rows_has_the_exact_density():
+    case = of_rows()
+    point = case.exact.draw(8, seed=1)
+    offset = (point["theta"] - point["mu"][:, None]) / point["tau"][:, None]
+    plain = compile_density(tb.models.hierarchical_normal.plain_rows(ROWS, case.data["group"]))
+    kept = {name: point[name] for name in ("mu", "tau", "log_noise_variance")}
+    expected = case.exact.log_density(point) + case.exact.log_evidence.value
+    found = plain.log_joint(kept | {"offset": offset})
+    assert found == pytest.approx(expected + 4 * np.log(point["tau"]), abs=1e-8)
+
+
+@pytest.mark.slow
+def test_the_twin_of_rows_passes():
+    assert tb.check(CASES["rows"], seed=1, level=1e-4).verdict == "pass"
+
+
+def test_one_odd_group_does_not_hide_that_the_rest_are_alike():
+    """The posterior of the concentration has a mode near 10 and a far heavier one near 10⁶."""
+    exact = binomial([50000] * 20 + [0], [100000] * 20 + [110]).exact
+    assert exact.log_evidence.value == pytest.approx(-223.052, abs=5e-4)
+    assert 1e5 < exact.marginals["concentration"].ppf(0.5) < 1e7
+    assert exact.mean["theta"][-1] == pytest.approx(0.5, abs=0.01)
+
+
 def test_the_binomial_family_against_gauss_legendre():
     nodes, weights = special.roots_sh_legendre(80)
     mean, concentration = nodes[:, None, None], 50 * nodes[:, None]
@@ -102,7 +165,11 @@ def test_ten_thousand_groups():
 
 @pytest.mark.parametrize(
     ("name", "wrong"),
-    [("schools", normal(scale_prior=stats.halfcauchy(0, 7))), ("batting", binomial(HITS, 46))],
+    [
+        ("schools", normal(scale_prior=stats.halfcauchy(0, 7))),
+        ("batting", binomial(HITS, 46)),
+        ("rows, any noise", of_rows(noise_prior=stats.halfnorm(0, 1))),
+    ],
 )
 def test_draws_of_another_model_fail(name, wrong):
     draws = wrong.exact.draw((4, 1000), seed=1)
@@ -120,6 +187,11 @@ def test_draws_of_another_model_fail(name, wrong):
         (lambda: normal(scale_prior=-1), "scale_prior is -1"),
         (lambda: normal(sd=SCHOOLS["sd"][::-1]), "different orders"),
         (lambda: normal(groups="AB"), "8 different names"),
+        (lambda: normal(noise_prior="jeffreys"), "exactly one of sd and noise_prior"),
+        (lambda: of_rows(groups=None), "the group of each of the 9 rows"),
+        (lambda: of_rows(groups=[*"aabbbccd", None]), r"groups\[8\] is missing"),
+        (lambda: of_rows(groups=range(9)), "No group has rows that differ"),
+        (lambda: of_rows(noise_prior="flat"), "noise_prior is 'flat'"),
         (lambda: binomial([3, 11], 10), r"successes\[1\] is 11"),
         (lambda: binomial([0.5], 10), "whole number"),
         (lambda: binomial([1], 10, mean_prior=stats.norm()), "mean lies between 0 and 1"),

@@ -11,24 +11,38 @@ from twinbayes.cases import linear
 from twinbayes.cases.case import Case
 from twinbayes.cases.prior_input import checked_prior, is_density
 from twinbayes.values import Array, InputError, Prior, validate
+from twinbayes.values.shrinkage import JEFFREYS
+
+type MeanPrior = Literal["flat"] | tuple[float, float]
 
 
 def hierarchical_normal(
-    y: Any, sd: Any, *, mean_prior: Any, scale_prior: Any, groups: Any = None
+    y: Any,
+    sd: Any = None,
+    *,
+    mean_prior: Any,
+    scale_prior: Any,
+    groups: Any = None,
+    noise_prior: Any = None,
 ) -> Case:
-    """yⱼ ~ Normal(``theta``ⱼ, sdⱼ), with ``theta``ⱼ ~ Normal(``mu``, ``tau``).
+    """y ~ Normal(its group's ``theta``, sd), with each ``theta`` ~ Normal(``mu``, ``tau``).
 
     Parameters
     ----------
     y, sd
-        Each group's estimate, and its known standard error (or one for all).
+        Each group's estimate, and its known standard error (or one for all). With ``noise_prior``,
+        ``y`` holds the raw rows and ``sd`` is left out.
     mean_prior
         The (mean, sd) of a normal prior on ``mu``, or ``"flat"``, counted as density 1.
     scale_prior
         The prior of ``tau``: a frozen SciPy distribution or a ``tb.Prior``. A number fixes it, and
         0 pools the groups completely, which leaves only ``mu``.
     groups
-        Their names. By default, the index of a pandas Series.
+        The name of each y's group. By default, the index of a pandas Series.
+    noise_prior
+        Makes the rows' sd the variable ``noise_sd``. It is ``"jeffreys"``, the improper density
+        1/variance; the (shape, scale) of an inverse gamma on the variance; or any prior on the sd.
+        The other priors stay in the units of y.
 
     Examples
     --------
@@ -38,25 +52,66 @@ def hierarchical_normal(
     >>> round(case.exact.log_evidence.value, 6)
     -31.311347
     """
-    estimates = _some("y", validate.finite("y", y, 1))
-    errors = validate.one_each("sd", linear.scale("sd", sd), estimates.size, "group")
-    validate.require("y", estimates, np.abs(estimates) <= 1e75, "rescale it to within ±1e75")
-    of_mean, of_scale = _normal_or_flat(mean_prior), _scale_prior(scale_prior)
-    mean = "flat mean" if of_mean == "flat" else "Normal({:g}, {:g}) mean".format(*of_mean)
-    scale = f"a {of_scale.name} sd" if isinstance(of_scale, Prior) else f"the sd {of_scale:g}"
+    values = _some("y", validate.finite("y", y, 1))
+    validate.require("y", values, np.abs(values) <= 1e75, "rescale it to within ±1e75")
+    if (sd is None) == (noise_prior is None):
+        raise InputError(
+            "Give exactly one of sd and noise_prior: sd if each y is a group's estimate, or "
+            'noise_prior="jeffreys" and groups if the y are raw rows.'
+        )
+    priors = _normal_or_flat(mean_prior), _scale_prior(scale_prior)
+    if noise_prior is not None:
+        return _of_rows(values, *_group_of_each_row(groups, y), *priors, noise_prior)
+    errors = validate.one_each("sd", linear.scale("sd", sd), values.size, "group")
     return Case(
         name="hierarchical_normal",
-        build=lambda: models.hierarchical_normal.build(estimates, errors, of_mean, of_scale),
+        build=lambda: models.hierarchical_normal.build(values, errors, *priors),
         reference=lambda: analytic.hierarchical_normal.reference(
-            analytic.hierarchical_normal.Groups(estimates, errors, of_mean), of_scale
+            analytic.hierarchical_normal.of_estimates(values, errors), *priors
         ),
-        data={"y": estimates, "sd": errors, "mean_prior": of_mean, "scale_prior": of_scale},
+        data={"y": values, "sd": errors, "mean_prior": priors[0], "scale_prior": priors[1]},
+        description=f"{_groups(values.size, *priors)}. The evidence is that of their estimates.",
+        labels=_labels(groups, y, sd, values.size),
+        improper=("mu",) * (priors[0] == "flat"),
+    )
+
+
+def _of_rows(
+    y: Array,
+    group: Array,
+    names: tuple[str, ...],
+    of_mean: MeanPrior,
+    of_scale: Prior | float,
+    noise_prior: Any,
+) -> Case:
+    noise, name = _noise_prior(noise_prior)
+    means = (
+        np.bincount(group, y) / np.bincount(group) if of_scale else np.full(len(names), y.mean())
+    )
+    if noise == JEFFREYS and np.abs(y - means[group]).max() <= 8 * np.spacing(np.abs(y).max()):
+        raise InputError(
+            "No group has rows that differ, so under Jeffreys' prior the posterior of the noise is "
+            "improper; give sd, or noise_prior=(shape, scale)."
+        )
+    return Case(
+        name="hierarchical_normal",
+        build=lambda: models.hierarchical_normal.build_rows(y, group, of_mean, of_scale, noise),
+        reference=lambda: analytic.hierarchical_normal.reference(
+            analytic.hierarchical_normal.of_rows(y, group), of_mean, of_scale, noise
+        ),
+        data={
+            "y": y,
+            "group": group,
+            "mean_prior": of_mean,
+            "scale_prior": of_scale,
+            "noise_prior": noise,
+        },
         description=(
-            f"{estimates.size:,} groups whose effects are normal, with a {mean} and {scale}. "
-            "The evidence is that of their estimates."
+            f"{y.size:,} rows in {_groups(len(names), of_mean, of_scale)}, and {name}. The "
+            "evidence is that of the rows in their order."
         ),
-        labels=_labels(groups, y, sd, estimates.size),
-        improper=("mu",) if of_mean == "flat" else (),
+        labels={"theta": names},
+        improper=("mu",) * (of_mean == "flat") + ("log_noise_variance",) * (noise == JEFFREYS),
     )
 
 
@@ -103,7 +158,7 @@ def hierarchical_binomial(
         name="hierarchical_binomial",
         build=lambda: models.hierarchical_binomial.build(hits, tries, of_mean, of_concentration),
         reference=lambda: analytic.hierarchical_binomial.reference(
-            analytic.hierarchical_binomial.Priors(of_mean, of_concentration), hits, tries
+            (of_mean, of_concentration), hits, tries
         ),
         data={
             "successes": hits,
@@ -125,7 +180,51 @@ def _some(name: str, values: Array) -> Array:
     return values
 
 
-def _normal_or_flat(prior: Any) -> Literal["flat"] | tuple[float, float]:
+def _groups(count: int, of_mean: MeanPrior, of_scale: Prior | float) -> str:
+    mean = "flat mean" if of_mean == "flat" else "Normal({:g}, {:g}) mean".format(*of_mean)
+    scale = f"a {of_scale.name} sd" if isinstance(of_scale, Prior) else f"the sd {of_scale:g}"
+    return f"{count:,} groups whose effects are normal, with a {mean} and {scale}"
+
+
+def _noise_prior(prior: Any) -> tuple[Prior | tuple[float, float], str]:
+    """The prior, and its part of the description."""
+    if is_density(prior):
+        checked = checked_prior(prior, "noise_sd", (0.0, np.inf))
+        return checked, f"a {checked.name} noise sd"
+    if not isinstance(prior, str):
+        pair = validate.positive_pair("noise_prior", prior, "(shape, scale)")
+        return pair, "an InverseGamma({:g}, {:g}) noise variance".format(*pair)
+    if prior != "jeffreys":
+        raise InputError(
+            f'noise_prior is {prior!r}; give "jeffreys", (shape, scale) or a prior on the sd.'
+        )
+    return JEFFREYS, "a noise variance of density 1/variance"
+
+
+def _group_of_each_row(groups: Any, y: Any) -> tuple[Array, tuple[str, ...]]:
+    """Indices into the groups' names, which are in the order of their first rows."""
+    if groups is None and hasattr(y, "iloc") and not y.index.is_unique:
+        groups = y.index
+    if np.ndim(groups) != 1 or len(groups) != len(y):
+        raise InputError(
+            f"groups is {reprlib.repr(groups)}; give the group of each of the {len(y)} rows."
+        )
+    _require_aligned(groups, y)
+    labels = [str(label) for label in groups]
+    for row, label in enumerate(groups):
+        if not isinstance(label, str) and labels[row] in ("None", "nan", "<NA>", "NaT"):
+            raise InputError(f"groups[{row}] is missing; give every row a group.")
+    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    return np.array([codes[label] for label in labels]), tuple(codes)
+
+
+def _require_aligned(first: Any, second: Any) -> None:
+    one, other = (x.index if hasattr(x, "iloc") else None for x in (first, second))
+    if one is not None and other is not None and not one.equals(other) and set(one) == set(other):
+        raise InputError("The two Series have the same index in different orders; align them.")
+
+
+def _normal_or_flat(prior: Any) -> MeanPrior:
     if isinstance(prior, str) and prior == "flat":
         return "flat"
     if not isinstance(prior, tuple | list | np.ndarray) or len(prior) != 2:
@@ -143,11 +242,10 @@ def _scale_prior(prior: Any) -> Prior | float:
 
 def _labels(groups: Any, first: Any, second: Any, size: int) -> dict[str, tuple[str, ...]]:
     """The groups' names. Two Series that list them in different orders are refused."""
-    one, other = (x.index if hasattr(x, "iloc") else None for x in (first, second))
-    if one is not None and other is not None and not one.equals(other) and set(one) == set(other):
-        raise InputError("The two Series have the same index in different orders; align them.")
+    _require_aligned(first, second)
     if groups is None:
-        return {"theta": tuple(map(str, one))} if one is not None and one.is_unique else {}
+        named = hasattr(first, "iloc") and first.index.is_unique
+        return {"theta": tuple(map(str, first.index))} if named else {}
     names = tuple(map(str, groups)) if np.ndim(groups) == 1 else ()
     if len(names) != size or len(set(names)) != size:
         raise InputError(f"groups is {reprlib.repr(groups)}; give {size} different names.")

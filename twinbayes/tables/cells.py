@@ -50,9 +50,8 @@ class Column:
 
     def has_words(self) -> bool:
         """Whether any cell may hold a letter. One look at the bytes rules out most numbers."""
-        return bool(
-            np.frombuffer(self.text.buffers()[2] or b"", np.uint8).max(initial=0) > ord("E")
-        )
+        codes = np.frombuffer(self.text.buffers()[2] or b"", np.uint8)
+        return bool(codes.max(initial=0) > ord("E"))
 
     def shown(self, index: int) -> str:
         """One cell, as a person would read it."""

@@ -12,9 +12,7 @@ from twinbayes.tables.numerals import is_number
 LAST_ROWS = 5  # a total can have an average, a source and a date below it
 
 _WORD = "(grand[ _]|sub[ -]?)?totals?"
-_ALONE = (
-    "overall|(zwischen|gesamt)?summe|(ins)?gesamt|totaal|totale|totalt|sous-total|итого|合计|合計"
-)
+_ALONE = "overall|(zwischen|gesamt)?summe|(ins)?gesamt|totaal|total[et]|sous-total|итого|合[计計]"
 # Such as "Total", "Total 2024", "Sum of sales", and the "North Total" of a spreadsheet's subtotals.
 # A longer cell is more likely a remark, unless it is in the last rows.
 _TOTAL = (

@@ -101,9 +101,7 @@ class Table:
             (row, cell), more = next(iter(totals.items())), len(totals) - 1
             fate = "left out" if self.settings.totals == "drop" else "read as data"
             others = f", with {more:,} more" if more else ""
-            self.notes.append(
-                f"Row {row} holds {cell[:60]!r}, like a total, and was {fate}{others}."
-            )
+            self.notes.append(f"Row {row} holds {cell[:60]!r}, like a total: {fate}{others}.")
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:

@@ -8,20 +8,27 @@ from twinbayes.cases._mathematics import _priors
 from twinbayes.cases._mathematics.notation import law, number, plain_source, squared
 from twinbayes.values import Prior
 from twinbayes.values.exposition import Exposition, Step
+from twinbayes.values.shrinkage import JEFFREYS
+
+_MEANS = Step(
+    r"y_j = \frac{1}{n_j} \sum_i y_{ij}, \qquad s_j^2 = \sigma^2 / n_j",
+    "Given σ, a group's mean is an estimate of known sd. The sum of squares within the groups "
+    "speaks of σ alone.",
+)
 
 
 def explain(data: Mapping[str, Any]) -> Exposition:
-    mean, scale = data["mean_prior"], data["scale_prior"]
+    mean, scale, noise = data["mean_prior"], data["scale_prior"], data.get("noise_prior")
     free, flat = isinstance(scale, Prior), mean == "flat"
     of_mean = (
         r"p(\mu) = 1" if flat else rf"\mu \sim {law('Normal', mean[0], squared(number(mean[1])))}"
     )
-    model = (
+    model = [
         Step(rf"y_j \sim {law('Normal', r'\theta_j', 's_j^2')}", "a group's estimate, of known sd"),
         Step(rf"\theta_j \sim {law('Normal', r'\mu', r'\tau^2')}", "its true effect"),
         Step(of_mean, "their mean" + ", whose prior is improper" * flat),
         _priors.any_prior(r"\tau", scale) if free else Step(rf"\tau = {number(scale)}", "their sd"),
-    )
+    ]
     derivation = [
         Step(
             rf"y_j \mid \mu, \tau \sim {law('Normal', r'\mu', r's_j^2 + \tau^2')}",
@@ -34,15 +41,38 @@ def explain(data: Mapping[str, Any]) -> Exposition:
             "Each effect is normal too, and is drawn from its estimate toward μ.",
         ),
     ]
-    if free:
-        derivation.append(
-            Step(
-                r"p(y) = \int_0^\infty p(y \mid \tau) \, p(\tau) \, d\tau",
-                "Adaptive quadrature gives the evidence and the marginal of τ. Every other "
-                "marginal is a mixture of normals, one for each of its nodes.",
-            )
-        )
     mu = 'pm.Flat("mu")' if flat else 'pm.Normal("mu", mu={!r}, sigma={!r})'.format(*mean)
     tau = 'scale_prior.build("tau")' if free else repr(scale)
-    source = plain_source(models.hierarchical_normal.plain, mu=[f"mu = {mu}"], tau=[f"tau = {tau}"])
-    return Exposition(model, tuple(derivation), *source)
+    plain: Any = models.hierarchical_normal.plain
+    changes, unknown = {"mu": [f"mu = {mu}"], "tau": [f"tau = {tau}"]}, [r"\tau"] * free
+    if noise is not None:
+        plain, unknown = models.hierarchical_normal.plain_rows, [*unknown, r"\sigma"]
+        of_noise, lines = _noise(noise)
+        row = law("Normal", r"\theta_j", r"\sigma^2")
+        model = [Step(rf"y_{{ij}} \sim {row}", "a row of group j"), *model[1:], of_noise]
+        changes |= lines
+        derivation.insert(0, _MEANS)
+    if unknown:
+        priors = "".join(rf"\, p({x})" for x in unknown) + "".join(rf" \, d{x}" for x in unknown)
+        derivation.append(
+            Step(
+                rf"p(y) = \int p(y \mid {', '.join(unknown)}) {priors}",
+                "Adaptive quadrature gives the evidence and the marginal of each scale. Every "
+                "other marginal is a mixture of normals, one for each of its nodes.",
+            )
+        )
+    return Exposition(tuple(model), tuple(derivation), *plain_source(plain, **changes))
+
+
+def _noise(prior: Prior | tuple[float, float]) -> tuple[Step, dict[str, list[str]]]:
+    """The prior of σ, and the lines of ``plain_rows`` that change."""
+    if isinstance(prior, Prior):
+        lines = ['noise_sd = noise_prior.build("noise_sd")']
+        return _priors.any_prior(r"\sigma", prior), {"log_noise_variance": [], "noise_sd": lines}
+    if prior == JEFFREYS:
+        return Step(r"p(\log \sigma^2) = 1", "Jeffreys' prior, which is improper"), {}
+    variance = 'pm.InverseGamma("noise_variance", alpha={!r}, beta={!r})'.format(*prior)
+    return Step(rf"\sigma^2 \sim {law('InverseGamma', *prior)}", "the noise"), {
+        "log_noise_variance": [f"noise_variance = {variance}"],
+        "noise_sd": ['noise_sd = pm.Deterministic("noise_sd", pm.math.sqrt(noise_variance))'],
+    }
