@@ -1,4 +1,4 @@
-"""The default Bayesian t-test: a Cauchy prior on the effect size, and Jeffreys' on the noise."""
+"""The Bayesian t-test: any prior on the effect size, and Jeffreys' on the noise."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ import pymc as pm
 from twinbayes.models import jeffreys, linear
 from twinbayes.models._extensions.whitening import whitened
 from twinbayes.models.compression import Design
+from twinbayes.values import InputError, Prior
 from twinbayes.values.shrinkage import JEFFREYS
 
 
@@ -35,17 +36,41 @@ def plain_two_samples(x: np.ndarray, y: np.ndarray, scale: float = 0.5**0.5) -> 
     return model
 
 
-def build(design: Design, scale: float, side: int, mu: float, *, two_samples: bool) -> pm.Model:
-    """A regression on one column, of ones or of centred group codes, with the slope mu + σδ."""
+def build(
+    design: Design, prior: Prior | float, side: int, mu: float, *, two_samples: bool
+) -> pm.Model:
+    """A regression on one column, of ones or of centred group codes, with the slope mu + σδ.
+
+    A number as the ``prior`` of δ is the scale of a Cauchy. ``side`` is ±1 to keep one side of it.
+    """
     with pm.Model() as model:
         noise = jeffreys.add_noise(JEFFREYS, design)
-        effect = _add_effect_size(design, scale, side, mu, noise.sd, two_samples) if scale else 0
+        if isinstance(prior, Prior):
+            effect = _add_one_side(prior, side) if side else prior.build("effect_size")
+        else:
+            effect = _add_cauchy(design, prior, side, mu, noise.sd, two_samples) if prior else 0
         slope = pm.Data("null_value", mu) + noise.sd * effect
         linear.observe(design, noise, "flat" if two_samples else None, slope[None])
     return model
 
 
-def _add_effect_size(
+def _add_one_side(prior: Prior, side: int) -> Any:
+    """The prior builds its variable in a model of its own, and PyMC truncates a copy of that."""
+    with pm.Model(model=None) as trial:
+        whole = prior.build("effect_size")
+    if trial.basic_RVs != [whole] or trial.potentials:
+        raise InputError(
+            "alternative cuts the prior to one side, but its build makes more than one PyMC "
+            "distribution; give a prior whose support is that side already."
+        )
+    for data in trial.data_vars:
+        pm.modelcontext(None).register_data_var(data)
+    lower, upper = (end if np.isfinite(end) else None for end in prior.support or (-np.inf, np.inf))
+    bounds = (0.0, upper) if side > 0 else (lower, 0.0)
+    return pm.Truncated("effect_size", whole.owner.clone().default_output(), *bounds)
+
+
+def _add_cauchy(
     design: Design, scale: float, side: int, mu: float, sd: Any, two_samples: bool
 ) -> Any:
     width = pm.Data("prior_scale", scale)

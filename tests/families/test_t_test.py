@@ -17,6 +17,8 @@ CASES = {
     "null": t_test(SLEEP, OTHER, 0),
     "two samples": t_test(SLEEP, OTHER, alternative="greater", mu=0.5),
     "n = 2": t_test([1, 3]),
+    "informed": t_test(SLEEP, OTHER, prior=stats.t(3, 0.35, 0.102), alternative="greater"),
+    "bounded": t_test(SLEEP, prior=stats.uniform(-1, 3), alternative="less"),
     "compressed": t_test(*np.random.default_rng(0).normal(1e6, 1, (2, 900))),
 }
 
@@ -65,6 +67,26 @@ def test_the_smallest_and_largest_samples(n, shift, scale):
     assert found.reliable
 
 
+@pytest.mark.parametrize("shift", [0.2, -3, 1e4])
+def test_a_normal_prior_gives_a_noncentral_t(shift):
+    """Gönen and others (2005): under N(m, s²), t/√(1 + N s²) is a noncentral t."""
+    x, (m, s) = shift + np.random.default_rng(2).normal(size=12), (0.4, 0.3)
+    t, stretch = stats.ttest_1samp(x, 0).statistic, np.sqrt(1 + 12 * s**2)
+    expected = stats.nct.pdf(t, 11, m * 12**0.5 / stretch, scale=stretch) / stats.t.pdf(t, 11)
+    found = t_test(x, prior=stats.norm(m, s)).exact.posterior.log_bayes_factor
+    assert found.value == pytest.approx(np.log(expected), abs=1e-8)
+    assert found.se < 1e-8
+
+
+def test_the_sides_of_any_prior_average_to_the_whole():
+    prior = stats.t(3, 0.35, 0.102)
+    greater, less, both = (
+        np.exp(t_test(SLEEP, OTHER, prior=prior, alternative=x).exact.log_evidence.value)
+        for x in ("greater", "less", "two-sided")
+    )
+    assert prior.sf(0) * greater + prior.cdf(0) * less == pytest.approx(both, rel=1e-9)
+
+
 def test_two_samples_and_pairs():
     expected = by_rouder(stats.ttest_ind(SLEEP, OTHER).statistic, 30 / 13, 11, 0.5**0.5)
     assert bayes_factor(SLEEP, OTHER).value == pytest.approx(expected, abs=1e-10)
@@ -108,7 +130,7 @@ def test_draws_under_another_scale_fail():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["less", "two samples"])
+@pytest.mark.parametrize("name", ["less", "informed"])
 def test_the_twin_passes(name):
     assert tb.check(CASES[name], seed=1, level=1e-4).verdict == "pass"
 
@@ -127,6 +149,9 @@ def test_the_twin_passes(name):
         (lambda: t_test(SLEEP, 0.5), "mu= or scale="),
         (lambda: t_test([1, np.nan, 2]), r"x\[1\] is nan"),
         (lambda: t_test(SLEEP, scale=-1), "scale is -1"),
+        (lambda: t_test(SLEEP, scale=1, prior=stats.norm()), "both given"),
+        (lambda: t_test(SLEEP, prior=stats.expon(), alternative="less"), "no mass below 0"),
+        (lambda: t_test(SLEEP, prior=0.5), "frozen continuous"),
         (lambda: t_test(SLEEP, alternative="bigger"), "alternative is 'bigger'"),
         (lambda: t_test(pd.Series(OTHER), pd.Series(OTHER)[::-1], paired=True), "orders"),
     ],

@@ -1,4 +1,4 @@
-"""Pairs the twins of the default Bayesian t-test."""
+"""Pairs the twins of the Bayesian t-test."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import numpy as np
 from twinbayes import analytic, models
 from twinbayes.cases import linear
 from twinbayes.cases.case import Case
-from twinbayes.values import Array, InputError, validate
+from twinbayes.cases.prior_input import checked_prior
+from twinbayes.values import Array, InputError, Prior, Reference, validate
 
 _SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
@@ -15,27 +16,31 @@ _SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 def t_test(
     x: Any,
     y: Any = None,
-    scale: float = 0.5**0.5,
+    scale: float | None = None,
     *,
+    prior: Any = None,
     paired: bool = False,
     alternative: str = "two-sided",
     mu: float = 0.0,
 ) -> Case:
     """Normal data whose mean, or difference of means, is ``mu + noise_sd * effect_size``.
 
-    The effect size has a Cauchy prior, and the noise variance the density 1/variance (Rouder and
-    others 2009). ``case.exact.posterior.log_bayes_factor`` compares it with no effect.
+    The noise variance has the density 1/variance, and by default the effect size is Cauchy (Rouder
+    and others 2009). ``case.exact.posterior.log_bayes_factor`` compares it with no effect.
 
     Parameters
     ----------
     x, y
         One sample, or two with equal variances. The effect is that of x over y.
     scale
-        Of the Cauchy prior. 0 gives the null model.
+        Of the Cauchy prior: √½ by default. 0 gives the null model.
+    prior
+        In place of that, any prior on the effect size: a frozen SciPy distribution or a
+        ``tb.Prior``.
     paired
         Test the differences x − y, as one sample.
     alternative
-        ``"greater"`` or ``"less"`` keeps only that half of the prior.
+        ``"greater"`` or ``"less"`` keeps only that side of the prior, renormalised.
     mu
         The mean, or the difference of means, under the null.
 
@@ -47,12 +52,11 @@ def t_test(
     17.25888
     """
     first, second = _samples(x, y, paired)
-    width, mu = float(validate.finite("scale", scale, 0)), float(validate.finite("mu", mu, 0))
-    if width:
-        linear.scale("scale", width)
+    mu = float(validate.finite("mu", mu, 0))
     if not isinstance(alternative, str) or alternative not in _SIDES:
         raise InputError(f'alternative is {alternative!r}; give "two-sided", "greater" or "less".')
-    side, two = _SIDES[alternative], second is not None
+    two = second is not None
+    effect, side = _effect_prior(scale, prior, _SIDES[alternative])
     values = first if second is None else np.concatenate([first, second])
     code = (np.arange(values.size) < first.size) - two * first.size / values.size
     table = linear.table(code[:, None], values)
@@ -60,19 +64,50 @@ def t_test(
     sizes = f"{first.size:,} and {values.size - first.size:,} values" if two else f"{first.size:,} "
     sizes += "" if two else "paired differences" if paired else "values"
     half = f", cut to {'positive' if side > 0 else 'negative'} values" if side else ""
-    effect = f"a Cauchy(0, {width:.4g}) effect size{half}" if width else "no effect (the null)"
+    name = effect.name if isinstance(effect, Prior) else f"Cauchy(0, {effect:.4g})"
+    belief = f"a {name} effect size{half}" if effect else "no effect (the null)"
     return Case(
         name="t_test",
-        build=lambda: models.t_test.build(table.design(), width, side, mu, two_samples=two),
-        reference=lambda: analytic.t_test.reference(
-            analytic.t_test.Cauchy(width, side), analytic.t_test.summarise(first, second, mu)
-        ),
-        data={"x": first, "y": second, "scale": width, "alternative": alternative, "mu": mu},
+        build=lambda: models.t_test.build(table.design(), effect, side, mu, two_samples=two),
+        reference=lambda: _reference(effect, side, analytic.t_test.summarise(first, second, mu)),
+        data={
+            "x": first,
+            "y": second,
+            "prior" if isinstance(effect, Prior) else "scale": effect,
+            "alternative": alternative,
+            "mu": mu,
+        },
         description=(
-            f"A t-test of {sizes} against {mu:g}, with {effect} and a noise variance of density "
+            f"A t-test of {sizes} against {mu:g}, with {belief} and a noise variance of density "
             "1/variance. The evidence is that of the values in their order."
         ),
         improper=("intercept",) * two + ("log_noise_variance",),
+    )
+
+
+def _effect_prior(scale: Any, prior: Any, side: int) -> tuple[Prior | float, int]:
+    """The prior, or the scale of the default one; and the side to which it has yet to be cut."""
+    if prior is None:
+        width = 0.5**0.5 if scale is None else float(validate.finite("scale", scale, 0))
+        return (float(linear.scale("scale", width)) if width else 0.0), side
+    if scale is not None:
+        raise InputError("scale and prior are both given; scale is that of the default prior only.")
+    checked = checked_prior(prior, "effect_size", (-np.inf, np.inf))
+    signed = (side or 1) * np.array(checked.support)
+    if side and signed.max() <= 0:
+        raise InputError(
+            f"prior {checked.name} has no mass {'above' if side > 0 else 'below'} 0; give another "
+            "alternative."
+        )
+    return checked, side if signed.min() < 0 else 0
+
+
+def _reference(effect: Prior | float, side: int, samples: Any) -> Reference:
+    if not effect:
+        return analytic.t_test.reference(None, samples)
+    prior = effect if isinstance(effect, Prior) else analytic.t_test.cauchy(effect)
+    return analytic.t_test.reference(
+        analytic.t_test.one_sided(prior, side) if side else prior, samples
     )
 
 

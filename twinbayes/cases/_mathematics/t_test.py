@@ -1,9 +1,10 @@
-"""The default Bayesian t-test."""
+"""The Bayesian t-test."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from twinbayes import models
+from twinbayes.cases._mathematics import _priors
 from twinbayes.cases._mathematics.notation import law, number, plain_source
 from twinbayes.values.exposition import Exposition, Step
 
@@ -14,17 +15,18 @@ _HALVES = {
 
 
 def explain(data: Mapping[str, Any]) -> Exposition:
-    two, scale, mu = data["y"] is not None, data["scale"], data["mu"]
+    two, scale, mu = data["y"] is not None, data.get("scale"), data["mu"]
+    prior = data.get("prior")
     effect = " + ".join([number(mu)] * bool(mu) + [r"\sigma \delta"])
     mean = rf"\alpha + ({effect}) \, c_i" if two else effect
     code = "; c is 1 in the first sample and 0 in the second, less its mean" * two
     half, bound = _HALVES.get(data["alternative"], ("", ""))
+    belief = _priors.any_prior(r"\delta", prior).formula if prior else r"\delta = 0"
+    if scale:
+        belief = rf"\delta \sim {law('Cauchy', 0, scale)}"
     model = [
         Step(rf"y_i \sim {law('Normal', mean, r'\sigma^2')}", f"an observation{code}"),
-        Step(
-            rf"\delta \sim {law('Cauchy', 0, scale)}{half}" if scale else r"\delta = 0",
-            "the effect size",
-        ),
+        Step(belief + half * bool(scale or prior), "the effect size"),
         Step(rf"p({r'\alpha, ' * two}\log \sigma^2) = 1", "Jeffreys' prior, which is improper"),
     ]
     derivation = [
@@ -34,7 +36,7 @@ def explain(data: Mapping[str, Any]) -> Exposition:
             "of squares about the null's fit.",
         )
     ]
-    if scale:
+    if scale or prior:
         derivation += [
             Step(
                 r"\frac{p(y \mid \delta)}{p(y \mid 0)} = (1 + b^2)^{m/2} \, "
@@ -49,7 +51,14 @@ def explain(data: Mapping[str, Any]) -> Exposition:
             ),
         ]
     changes = {}
-    if not scale:
+    if prior and bound:
+        changes["effect_size"] = [
+            "# prior is this case's, as a PyMC .dist().",
+            f'effect_size = pm.Truncated("effect_size", prior, {bound})',
+        ]
+    elif prior:
+        changes["effect_size"] = _priors.built("effect_size")
+    elif not scale:
         changes["effect_size"] = ["effect_size = 0"]
     elif bound:
         changes["effect_size"] = [
