@@ -17,6 +17,8 @@ type Intercept = Literal["flat"] | tuple[float, float] | None
 _BLOCK = 2048  # rows factored at a time: few enough to stay in the processor's cache
 _PANEL = 16  # LAPACK's block size; from 8 to 32 the time is about the same
 
+DEPENDENT = 1e-12  # of a column's length: what factoring may leave of one that depends on others
+
 
 class Rows(NamedTuple):
     """Sufficient statistics of the table Z = [X, y], which has p + 1 columns.
@@ -130,3 +132,9 @@ def _factor(stacked: Array) -> Array:
     width = stacked.shape[1]
     root = np.triu(dgeqrt(min(_PANEL, width), stacked, overwrite_a=True)[0][:width])
     return np.where(np.diag(root) < 0, -1, 1)[:, None] * root
+
+
+def lengths(rows: Rows) -> Array:
+    """Of each column of [X, y] before centring, which is what rounding is relative to."""
+    norms = np.hypot(np.sqrt(rows.n) * rows.mean, np.linalg.norm(rows.root, axis=0))
+    return np.maximum(norms, 1e-300)

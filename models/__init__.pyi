@@ -8,6 +8,7 @@ from . import elastic_net as elastic_net
 from . import g_prior as g_prior
 from . import hierarchical_binomial as hierarchical_binomial
 from . import hierarchical_normal as hierarchical_normal
+from . import inclusion as inclusion
 from . import jeffreys as jeffreys
 from . import lasso as lasso
 from . import linear as linear

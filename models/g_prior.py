@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models import correlated
+from twinbayes.models import correlated, inclusion
 from twinbayes.models._extensions.whitening import whitened
 from twinbayes.values import Array
 from twinbayes.values.shrinkage import GPrior
@@ -29,11 +29,12 @@ def plain(X: np.ndarray, y: np.ndarray, scale: float = 2**0.5 / 4) -> pm.Model:
 
 def add_coefficients(prior: GPrior, rows: Array, unit: Any, n: int) -> Any:
     """Add any g, and w ~ N(0, g unit² (XᵀX)⁻¹), for ``rows`` = [X, y] and n rows of data."""
+    g = add_g(prior, n)
+    if np.any(prior.inclusion < 1):
+        return _add_optional(prior, rows[:, :-1], rows[:, -1], g, unit)
     factor = np.linalg.qr(rows, mode="r")[: rows.shape[1] - 1]
     factor *= np.sign(np.diag(factor))[:, None]
-    root, response, g = factor[:, :-1], factor[:, -1], add_g(prior, n)
-    if np.any(prior.inclusion < 1):
-        return _add_optional(prior.inclusion, root, response, g, unit)
+    root, response = factor[:, :-1], factor[:, -1]
     # Given g and σ the posterior is normal, with the prior's own shape.
     kept, inverse = g / (1 + g), np.triu(np.linalg.inv(root))
     matrices = pm.Data("w_whiten", root), pm.Data("w_colour", inverse)
@@ -55,15 +56,15 @@ def dist(root: Array, unit: Any) -> Any:
     return correlated.dist(parts, unit)
 
 
-def _add_optional(inclusion: Array, root: Array, response: Array, g: Any, unit: Any) -> Any:
+def _add_optional(prior: GPrior, root: Array, response: Array, g: Any, unit: Any) -> Any:
     """w = unit √g L⁻ᵀ unscaled on the columns that are in, where L Lᵀ is their XᵀX.
 
     ``unscaled`` is standard normal a priori, and is whitened by its posterior given the rest. So
     the other coefficients follow at once when a column enters or leaves.
     """
-    p, lengths = inclusion.size, np.linalg.norm(root, axis=0)
-    included = pm.Bernoulli("included", pm.Data("inclusion", inclusion), shape=p)
-    taken, columns = included.astype("float64"), root / lengths
+    p, lengths = root.shape[1], np.maximum(np.linalg.norm(root, axis=0), 1e-100)
+    columns = root / lengths
+    taken = inclusion.add(prior.inclusion, prior.terms, independent=columns)
     gram = taken[:, None] * pm.Data("w_gram", columns.T @ columns) * taken + np.eye(p) * (1 - taken)
     lower = pt.linalg.cholesky(gram)
     pull = taken * pm.Data("w_pull", columns.T @ response)

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models import g_prior, jeffreys, linear
+from twinbayes.models import g_prior, inclusion, jeffreys, linear
 from twinbayes.models._extensions.whitening import whitened
 from twinbayes.models.compression import Design
 from twinbayes.models.noise import Noise
@@ -64,8 +64,8 @@ def add_coefficients(prior: AnyPrior, rows: Array, noise: Noise, n: int) -> Any:
     match prior:
         case GPrior():
             return g_prior.add_coefficients(prior, rows, noise.unit, n)
-        case SpikeAndSlab(slab_sd, inclusion):
-            included = pm.Bernoulli("included", pm.Data("inclusion", inclusion), shape=p)
+        case SpikeAndSlab(slab_sd, chances, terms):
+            included = inclusion.add(chances, terms)
             return _add_scaled(pm.Data("slab_sd", slab_sd) * included, rows, noise.unit)
         case Horseshoe(scale):
             local = pm.HalfCauchy("local_scale", 1, shape=p)

@@ -65,7 +65,7 @@ class SubsetSampler:
 
     def transport(self, uniforms: Array) -> tuple[Points, Array]:
         numbers, _ = mixture_proposal.pick(np.exp(self._log_chances), uniforms)
-        taken, sd = subsets.members(numbers, self.prior.slab_sd.size), self.prior.slab_sd
+        taken, sd = self._terms.members(numbers), self.prior.slab_sd
         z = special.ndtri(uniforms[:, 1 : 1 + sd.size])
         mean, deviation = subsets.draw(self.design * sd, self.response, taken, z)
         points = Points((mean + deviation) * sd, *np.ones((2, len(z))))
@@ -73,28 +73,30 @@ class SubsetSampler:
 
     def log_density(self, points: Points) -> Array:
         misfit = np.square(points.v @ self.design.T - self.response).sum(-1)
-        numbers = (points.v != 0) @ 2 ** np.arange(points.v.shape[1])[::-1]
+        numbers = self._terms.number(points.v != 0)
         of_slabs = np.where(points.v == 0, 0, self._log_slab(points.v)).sum(-1)
         return self._log_chances[numbers] + of_slabs - misfit / 2 - self._log_fits[numbers]
 
     def log_prior(self, points: Points) -> Array:
-        chances = self.prior.inclusion
-        with np.errstate(divide="ignore"):
-            taken = self._log_slab(points.v) + np.log(chances)
-            return np.where(points.v == 0, np.log1p(-chances), taken).sum(-1)
+        of_slabs = np.where(points.v == 0, 0, self._log_slab(points.v)).sum(-1)
+        return self._terms.log_prior_of(points.v != 0) + of_slabs
 
     def missed_mass(self, log_top_weight: float = 1e300) -> float:
         return 0.0
 
     @cached_property
+    def _terms(self) -> subsets.Terms:
+        return subsets.Terms(self.prior.inclusion, self.prior.terms)
+
+    @cached_property
     def _log_fits(self) -> Array:
-        return subsets.log_likelihoods(self.design * self.prior.slab_sd, self.response)
+        tree = subsets.Tree(self.design * self.prior.slab_sd, self.response, self._terms)
+        return -tree.determinants_and_misfits().sum(0) / 2
 
     @cached_property
     def _log_chances(self) -> Array:
-        found = special.log_softmax(self._log_fits + subsets.log_priors(self.prior.inclusion))
-        even = subsets.log_priors(np.where(self.prior.inclusion < 1, 0.5, 1))
-        return np.logaddexp(found, even) - np.log(2) if self.defensive else found
+        found = special.log_softmax(self._log_fits + self._terms.log_priors)
+        return np.logaddexp(found, -np.log(found.size)) - np.log(2) if self.defensive else found
 
     def _log_slab(self, v: Array) -> Array:
         return Normal(np.zeros(()), self.prior.slab_sd).log_density(v)

@@ -1,26 +1,97 @@
-"""Every subset of a regression's columns at once, in a binary tree: leave a column out, or take it.
+"""Every subset of a regression's terms at once, in a binary tree: leave a term out, or take it.
 
-Here the noise has sd 1, and each coefficient that is taken is N(0, 1/precision): a precision of 0
-gives least squares. Subsets share the work on their common first columns, so the 2^p of them cost a
-few vector operations each. Residuals are updated in square-root form (Potter's), and XᵀX is never
-formed.
-
-A subset's number has a bit for each column, the first column's being the highest.
+A term is a column, or several that enter together, such as a factor's indicators. Here the noise
+has sd 1, and each coefficient that is taken is N(0, 1/precision): a precision of 0 gives least
+squares. Subsets share the work on their common first terms, so each costs a few vector operations.
+Residuals are updated in square-root form (Potter's), and XᵀX is never formed.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from twinbayes.values import Array
 
-MOST_COLUMNS = 20  # that may be in or out: a million subsets
+MOST_TERMS = 20  # that may be in or out: a million subsets
 _MOST_NUMBERS = 2**19  # in the nodes that are expanded together
 
 
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Each column's prior chance of being in, and the label of its term; None gives each its own.
+
+    A subset's number has a bit for each optional term, the first one's being the highest.
+    """
+
+    chances: Array
+    labels: Array | None = None
+
+    @cached_property
+    def optional(self) -> list[Array]:
+        """The columns of each term that may be out. The widest lead, where the tree is small."""
+        labels = np.arange(self.chances.size) if self.labels is None else self.labels
+        found = [np.flatnonzero(labels == x) for x in dict.fromkeys(labels[self.chances < 1])]
+        return sorted(found, key=len, reverse=True)
+
+    @property
+    def forced(self) -> Array:
+        """The columns that are always in."""
+        return np.flatnonzero(self.chances == 1)
+
+    @cached_property
+    def log_priors(self) -> Array:
+        """Of each subset, by its number."""
+        chances = np.array([self.chances[columns[0]] for columns in self.optional])
+        return _by_number(np.log1p(-chances), np.log(chances))
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many columns each subset has."""
+        widths = np.array([columns.size for columns in self.optional], dtype=int)
+        return self.forced.size + _by_number(0 * widths, widths).astype(int)
+
+    def members(self, numbers: Array) -> Array:
+        """Whether each subset holds each column."""
+        return (numbers[..., None] & self._bits) == self._bits
+
+    def number(self, taken: Array) -> Array:
+        """The smallest subset that holds these columns."""
+        return np.bitwise_or.reduce(taken * self._bits, axis=-1)
+
+    def is_whole(self, taken: Array) -> Array:
+        """Whether these columns leave no optional term half in."""
+        return ((self.members(self.number(taken)) == taken) | (self._bits == 0)).all(-1)
+
+    def log_prior_of(self, taken: Array) -> Array:
+        """The log probability that just these columns are in."""
+        number = self.number(taken)
+        return np.where((self.members(number) == taken).all(-1), self.log_priors[number], -np.inf)
+
+    def inclusion(self, probabilities: Array) -> Array:
+        """The probability that each column is in, from that of each subset."""
+        found = np.ones(self.chances.size)
+        for j, columns in enumerate(self.optional):
+            found[columns] = min(1.0, probabilities.reshape(2**j, 2, -1)[:, 1].sum())
+        return found
+
+    def likeliest(self, probabilities: Array, count: int) -> tuple[Array, Array]:
+        """The most probable subsets, as rows of booleans, and their probabilities."""
+        numbers = np.argsort(-probabilities, kind="stable")[:count]
+        return self.members(numbers), probabilities[numbers]
+
+    @cached_property
+    def _bits(self) -> Array:
+        bits = np.zeros(self.chances.size, dtype=int)
+        for power, columns in enumerate(reversed(self.optional)):
+            bits[columns] = 2**power
+        return bits
+
+
 class Nodes(NamedTuple):
-    """Choices among the columns so far; the first axis runs over them.
+    """Choices among the terms so far; the first axis runs over them.
 
     ``residuals`` holds the remaining columns and the response, less what the taken ones explain.
     Each linear function f · v has the posterior mean ``fits[..., -1]`` and variance ``variances``;
@@ -42,44 +113,73 @@ class Nodes(NamedTuple):
         return Nodes(*(field[index] for field in self))
 
 
-def log_likelihoods(design: Array, response: Array) -> Array:
-    """log ∫ exp(−‖design v − response‖²/2) N(v; 0, I) dv for each subset, by its number.
+class Tree(NamedTuple):
+    """A regression, and the subsets of its ``terms``.
 
-    >>> log_likelihoods(np.ones((1, 1)), np.array([2.0])).round(4)  # −2, and −1 − log(2)/2
-    array([-2.    , -1.3466])
+    A column depends on those taken before it if its squared residual is at most its ``floors``.
+    Such a subset has no least-squares fit, and is marked by an infinite log determinant.
+
+    >>> tree = Tree(np.ones((1, 1)), np.array([2.0]), Terms(np.array([0.5])))
+    >>> tree.determinants_and_misfits().round(4).tolist()
+    [[0.0, 0.6931], [4.0, 2.0]]
     """
-    return -determinants_and_misfits(design, response).sum(0) / 2
 
+    design: Array
+    response: Array
+    terms: Terms
+    precision: float = 1.0
+    floors: Array | float = 0.0
 
-def determinants_and_misfits(
-    design: Array, response: Array, precision: float = 1.0, forced: int = 0
-) -> Array:
-    """For each subset, log det(precision I + designᵀ design), and in a second row its misfit."""
-    columns = design.shape[1]
-    every = np.ones(2 ** (columns - forced), dtype=bool)
-    found = leaves(design, response, np.empty((0, columns)), every, precision)
-    return np.hstack([(nodes.log_determinants, nodes.misfits) for nodes in found])
+    def determinants_and_misfits(self) -> Array:
+        """For each subset, log det(precision I + designᵀ design), and below it the misfit."""
+        every = np.ones(self.terms.log_priors.size, dtype=bool)
+        found = self.leaves(np.empty((0, self.design.shape[1])), every)
+        return np.hstack([(nodes.log_determinants, nodes.misfits) for nodes in found])
 
+    def leaves(self, functions: Array, wanted: Array) -> Iterator[Nodes]:
+        """The ``wanted`` subsets in order, some at a time, with a fit for each of ``functions``."""
+        order = np.concatenate([self.terms.forced, *self.terms.optional])
+        root = Nodes(
+            numbers=np.zeros(1, dtype=int),
+            residuals=np.column_stack([self.design[:, order], self.response])[None],
+            log_determinants=np.zeros(1),
+            fits=np.pad(-functions[:, order], ((0, 0), (0, 1)))[None],
+            variances=np.zeros((1, len(functions))),
+        )
+        levels = [
+            (columns, wanted.reshape(2**depth, -1).any(1))
+            for depth, columns in enumerate(self.terms.optional, 1)
+        ]
+        root = self._take(root, self.terms.forced)._replace(numbers=root.numbers)
+        return self._descend(root, levels)
 
-def leaves(
-    design: Array, response: Array, functions: Array, wanted: Array, precision: float = 1.0
-) -> Iterator[Nodes]:
-    """The ``wanted`` subsets in order, some at a time, with a fit for each row of ``functions``.
+    def _descend(self, nodes: Nodes, levels: list[tuple[Array, Array]]) -> Iterator[Nodes]:
+        """Each level has a term's columns, and which of the nodes below it are needed."""
+        half = len(nodes.numbers) // 2
+        if not levels:
+            yield nodes
+        elif half and nodes.residuals.size + nodes.fits.size > _MOST_NUMBERS:
+            yield from self._descend(nodes.at(slice(half)), levels)
+            yield from self._descend(nodes.at(slice(half, None)), levels)
+        else:
+            (columns, needed), size = levels[0], 2 * len(nodes.numbers)
+            pairs = zip(_leave(nodes, columns.size), self._take(nodes, columns), strict=True)
+            children = Nodes(*(np.stack(x, 1).reshape(size, *x[0].shape[1:]) for x in pairs))
+            yield from self._descend(children.at(needed[children.numbers]), levels[1:])
 
-    If there are more columns than the numbers in ``wanted`` have bits, the first are always taken.
-    """
-    optional = wanted.size.bit_length() - 1
-    needed = [wanted.reshape(2**depth, -1).any(1) for depth in range(optional + 1)]
-    root = Nodes(
-        numbers=np.zeros(1, dtype=int),
-        residuals=np.column_stack([design, response])[None],
-        log_determinants=np.zeros(1),
-        fits=np.pad(-functions, ((0, 0), (0, 1)))[None],
-        variances=np.zeros((1, len(functions))),
-    )
-    for _ in range(design.shape[1] - optional):
-        root = _take(root, precision)._replace(numbers=root.numbers)
-    return _descend(root, needed[1:], precision)
+    def _take(self, nodes: Nodes, columns: Array) -> Nodes:
+        for floor in np.broadcast_to(self.floors, self.design.shape[1])[columns]:
+            column, rest = nodes.residuals[..., :1], nodes.residuals[..., 1:]
+            precision = self.precision + column.mT @ column
+            precision[precision <= floor] = np.inf
+            slopes = column.mT @ rest / precision
+            nodes = nodes._replace(
+                residuals=rest - column * (slopes / (1 + np.sqrt(self.precision / precision))),
+                log_determinants=nodes.log_determinants + np.log(precision[:, 0, 0]),
+                fits=nodes.fits[..., 1:] - nodes.fits[..., :1] * slopes,
+                variances=nodes.variances + nodes.fits[..., 0] ** 2 / precision[:, 0],
+            )
+        return nodes._replace(numbers=2 * nodes.numbers + 1)
 
 
 def draw(
@@ -99,55 +199,14 @@ def draw(
     return np.where(taken, means, 0), np.where(taken, deviations, 0)
 
 
-def log_priors(inclusion: Array) -> Array:
-    """Of each subset, if each column is in with its own probability."""
+def _leave(nodes: Nodes, width: int) -> Nodes:
+    residuals, fits = nodes.residuals[..., width:], nodes.fits[..., width:]
+    return nodes._replace(numbers=2 * nodes.numbers, residuals=residuals, fits=fits)
+
+
+def _by_number(if_out: Array, if_in: Array) -> Array:
+    """For each subset, the sum over the optional terms of one value or the other."""
     total = np.zeros(1)
-    with np.errstate(divide="ignore"):
-        for chances in np.log([1 - inclusion, inclusion]).T:
-            total = np.add.outer(total, chances).ravel()
+    for pair in zip(if_out, if_in, strict=True):
+        total = np.add.outer(total, pair).ravel()
     return total
-
-
-def inclusion(probabilities: Array) -> Array:
-    """The probability that each column is in, from that of each subset."""
-    columns = range(probabilities.size.bit_length() - 1)
-    return np.array([min(1.0, probabilities.reshape(2**j, 2, -1)[:, 1].sum()) for j in columns])
-
-
-def members(numbers: Array, columns: int) -> Array:
-    """Whether each subset holds each column."""
-    return (numbers[..., None] >> np.arange(columns)[::-1]) % 2 == 1
-
-
-def _descend(nodes: Nodes, needed: list[Array], precision: float) -> Iterator[Nodes]:
-    if not needed:
-        yield nodes
-    elif (
-        half := len(nodes.numbers) // 2
-    ) and nodes.residuals.size + nodes.fits.size > _MOST_NUMBERS:
-        yield from _descend(nodes.at(slice(half)), needed, precision)
-        yield from _descend(nodes.at(slice(half, None)), needed, precision)
-    else:
-        pairs = zip(_leave(nodes), _take(nodes, precision), strict=True)
-        size = 2 * len(nodes.numbers)
-        children = Nodes(*(np.stack(x, 1).reshape(size, *x[0].shape[1:]) for x in pairs))
-        yield from _descend(children.at(needed[0][children.numbers]), needed[1:], precision)
-
-
-def _leave(nodes: Nodes) -> Nodes:
-    return nodes._replace(
-        numbers=2 * nodes.numbers, residuals=nodes.residuals[..., 1:], fits=nodes.fits[..., 1:]
-    )
-
-
-def _take(nodes: Nodes, prior_precision: float) -> Nodes:
-    column, rest = nodes.residuals[..., :1], nodes.residuals[..., 1:]
-    precision = prior_precision + column.mT @ column
-    slopes = column.mT @ rest / precision
-    return Nodes(
-        numbers=2 * nodes.numbers + 1,
-        residuals=rest - column * (slopes / (1 + np.sqrt(prior_precision / precision))),
-        log_determinants=nodes.log_determinants + np.log(precision[:, 0, 0]),
-        fits=nodes.fits[..., 1:] - nodes.fits[..., :1] * slopes,
-        variances=nodes.variances + nodes.fits[..., 0] ** 2 / precision[:, 0],
-    )

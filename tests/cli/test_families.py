@@ -63,14 +63,53 @@ def test_the_eight_schools(run):
     assert set(np.argsort(found.column("mean", "theta"))[-2:]) == {0, 6}  # A and G lead
 
 
-def test_raw_measurements_are_their_groups_means(run):
-    frame = trial()
-    sd = np.sqrt(frame.groupby("site").score.var().mean())  # the groups are of one size
-    frame.groupby("site").score.mean().to_frame().assign(se=sd / 20**0.5).to_csv("means.csv")
+def test_raw_measurements_of_known_noise_are_their_groups_means(run):
+    trial().groupby("site").score.mean().to_frame().assign(se=2 / 20**0.5).to_csv("means.csv")
     line = "exact hierarchical-normal --column score --group site --json"
-    raw, means = run(f"{line} trial.csv"), run(f"{line} means.csv --sd-column se")
-    assert raw.json["defaults"]["--noise-sd"] == pytest.approx(sd)
+    raw, means = run(f"{line} trial.csv --noise-sd 2"), run(f"{line} means.csv --sd-column se")
     assert raw.column("mean", "theta") == pytest.approx(means.column("mean", "theta"))
+
+
+def test_the_noise_of_raw_measurements_is_integrated_out(run):
+    """Groups so far apart are not pooled, and each has the interval of a one-way analysis."""
+    frame = pd.DataFrame({"g": [*"cabcab"], "y": [2e4, 0, 1e4, 2e4 + 3, 1, 1e4 + 2]})
+    frame.to_csv("rows.csv", index=False)
+    found = run("exact hierarchical-normal rows.csv --column y --group g --json")
+    assert found.json["defaults"]["--noise-prior"] == "jeffreys"
+    assert found.column("labels", "theta") == [["a"], ["b"], ["c"]]
+    groups = frame.groupby("g").y
+    expected = stats.t.ppf(0.975, 3, groups.mean(), np.sqrt(groups.var().mean() / 2))
+    assert found.column("upper", "theta") == pytest.approx(expected, abs=0.01)
+
+
+def test_an_informed_t_test(run):
+    SLEEP.to_csv("sleep.csv", index=False)
+    line = "exact t-test sleep.csv --column second --paired-with first --json"
+    found = run(f"{line} --prior normal --location 0.5 --scale 0.3").json
+    t, stretch = stats.ttest_rel(SLEEP.second, SLEEP["first"]).statistic, 1.9**0.5
+    expected = stats.nct.pdf(t, 9, 0.5 * 10**0.5 / stretch, scale=stretch) / stats.t.pdf(t, 9)
+    assert found["bayes_factor"] == pytest.approx(expected)
+
+
+def test_a_factor_enters_whole_whatever_its_baseline(run):
+    y = np.add.outer([0, 0.55, -0.55], stats.norm.ppf((np.arange(12) + 0.5) / 12).round(2)).ravel()
+    pd.DataFrame({"g": np.repeat([*"abc"], 12), "y": y}).to_csv("factor.csv", index=False)
+    line = "exact regression factor.csv --target y --categorical g --prior zellner-siow --json"
+    whole = run(f"{line} --inclusion 1").json["bayes_factor"]
+    assert whole == pytest.approx(1.908, abs=5e-4)
+    for baseline in "abc":
+        found = run(f"{line} --baseline g={baseline}").json
+        assert found["bayes_factor"] == pytest.approx((1 + whole) / 2)
+        chance = pytest.approx(whole / (1 + whole))
+        assert found["inclusion"] == [{"feature": "g", "probability": chance}]
+
+
+def test_features_that_are_kept_stay_in_every_subset(run):
+    line = "exact regression trial.csv --target score --prior zellner-siow --json --features before"
+    null, both = (run(f"{line} {x} --inclusion 1").json for x in ("", "--categorical site"))
+    found = run(f"{line} --categorical site --keep Before").json
+    assert found["bayes_factor"] == pytest.approx((null["bayes_factor"] + both["bayes_factor"]) / 2)
+    assert [row["feature"] for row in found["inclusion"]] == ["site"]
 
 
 def test_successes_from_labels_or_from_counts(run):

@@ -97,6 +97,54 @@ def test_the_average_over_subsets_against_a_fit_of_each():
     assert exact.marginals["w"].cdf(0.2) == pytest.approx(weights @ cdfs, abs=1e-7)
 
 
+def test_with_more_columns_than_rows_singular_subsets_get_no_weight():
+    table, y = np.c_[X[:5], X[:5, 0] + X[:5, 1], np.ones(5), X[5:10, :2]], Y[:5]
+    chances = np.array([0.3, 0.5, 1, 0.5, 0.5, 0.6, 0.5])
+    subsets = np.array([s for s in product([False, True], repeat=7) if s[2]])
+    ranks = [np.linalg.matrix_rank(np.c_[np.ones(5), table[:, s]]) for s in subsets]
+    subsets = subsets[ranks == subsets.sum(1) + 1]
+    priors = np.where(subsets, chances, 1 - chances).prod(1)
+    joint = priors / priors.sum() * np.exp([by_liang(5, table[:, s], y) for s in subsets])
+    case = regression(g_prior(5, chances), table, y)
+    assert case.exact.posterior.log_bayes_factor.value == pytest.approx(np.log(joint.sum()))
+    assert case.exact.posterior.inclusion == pytest.approx(joint @ subsets / joint.sum())
+
+    # The twin rules out the same subsets, and its prior over the rest adds up to 1.
+    twin = regression(g_prior(5, chances), table, y).model
+    every = np.array([s for s in product([0, 1], repeat=7) if s[2]])
+    log_prior = twin.compile_fn(
+        twin.logp([twin["included"], *twin.potentials]),
+        inputs=[twin.rvs_to_values[twin["included"]]],
+        mode="FAST_COMPILE",
+    )
+    with np.errstate(divide="ignore"):
+        found = np.exp([log_prior({"included": s}) for s in every])
+    assert found[found > 0] == pytest.approx(priors / priors.sum())
+
+
+@pytest.mark.parametrize("prior", [zellner_siow(inclusion=0.5), g_prior(9, 0.5)])
+def test_the_contract_holds_with_more_columns_than_rows(prior):
+    check_case(regression(prior, np.c_[X[:5], X[5:10]], Y[:5]))
+
+
+def test_a_subset_that_fits_exactly_is_refused_among_many_columns():
+    with pytest.raises(tb.InputError, match="fit y exactly"):
+        _ = regression(zellner_siow(inclusion=0.5), np.c_[X[:5], X[5:10]], X[:5, 1]).exact
+
+
+def test_a_terms_columns_enter_together_for_any_baseline():
+    indicators, terms = np.arange(20)[:, None] % 3 == np.arange(3), ["f", "x", "f"]
+    tables = [np.c_[indicators[:, j], X[:, 0], indicators[:, k]] for j, k in [(0, 1), (1, 2)]]
+    subsets = np.array([[0, 0, 0], [1, 0, 1], [0, 1, 0], [1, 1, 1]], dtype=bool)
+    factors = np.exp([by_liang(20, tables[0][:, s], Y) for s in subsets])
+    for table in tables:
+        posterior = regression(g_prior(20, 0.5, terms=terms), table).exact.posterior
+        assert posterior.log_bayes_factor.value == pytest.approx(np.log(factors.mean()))
+        assert posterior.inclusion == pytest.approx(factors @ subsets / factors.sum())
+    with pytest.raises(tb.InputError, match="only some of a term's columns"):
+        posterior.log_bayes_factor_of([True, True, False])
+
+
 def test_all_subsets_of_fifteen_columns():
     X = RNG.normal(size=(100, 15))
     y = X[:, 3] - X[:, 9] + RNG.normal(size=100)
@@ -140,7 +188,11 @@ def test_a_proper_noise_prior_is_refused_against_jeffreys():
 
 @pytest.mark.slow
 def test_the_twin_of_the_subsets_passes():
-    assert tb.check(CASES["subsets"], seed=1, level=1e-4).verdict == "pass"
+    """With a term of two columns, one that stays in, and two that cannot both be in."""
+    prior = zellner_siow(inclusion=[0.5, 0.5, 1, 0.4, 0.5], terms=[*"aabcd"])
+    case = regression(prior, np.c_[X, X[::-1, 0], 2 * X[::-1, 0]])
+    result = tb.check(case, seed=1, level=1e-4)
+    assert (result.verdict, result.log_evidence.reliable) == ("pass", True)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +211,8 @@ def test_the_twin_of_the_subsets_passes():
         (lambda: regression(g_prior(5, 0.5), RNG.normal(size=(40, 21)), np.ones(40)), "20 at most"),
         (lambda: regression(g_prior(5, [1, 0.5])), "one for each column"),
         (lambda: CASES["subsets"].exact.posterior.log_bayes_factor_of([True, False, True]), "keep"),
+        (lambda: regression(g_prior(5, 0.5, terms=[1, 1])), "terms has 2 labels"),
+        (lambda: regression(g_prior(5, [0.5, 1, 1], terms=[1, 1, 2])), "of a term the same"),
         (lambda: g_prior(0), "g is 0"),
         (lambda: zellner_siow(inclusion=2), "inclusion is 2"),
     ],

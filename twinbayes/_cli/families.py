@@ -37,12 +37,12 @@ FAMILIES = {
         "--counts 3,0,4 --prior 2,1",
     ),
     "t-test": Family(
-        samples.TTest, "samples", "read_samples", "t_test", "scale",
+        samples.TTest, "samples", "read_samples", "t_test", "scale location df",
         "trial.csv --column score --group arm",
     ),
     "hierarchical-normal": Family(
         samples.HierarchicalNormal, "samples", "read_estimates", "hierarchical_normal",
-        "prior_scale mean_prior",
+        "prior_scale mean_prior noise_prior",
         "trial.csv --column score --group site",
     ),
     "hierarchical-binomial": Family(

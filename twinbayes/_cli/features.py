@@ -40,6 +40,14 @@ class Coding(NamedTuple):
         pairs = ((name, label) for name, levels in self.levels.items() for label in [*levels][1:])
         return [*self.numeric, *(f"{name}={label}" for name, label in pairs)]
 
+    @property
+    def terms(self) -> list[str]:
+        """For each feature, the column of the file that it comes from."""
+        return [
+            *self.numeric,
+            *(name for name, levels in self.levels.items() for _ in [*levels][1:]),
+        ]
+
     def matrix(self, values: Array) -> Array:
         """The features of rows that start with the numeric columns and end with the codes."""
         numbers = values[:, : len(self.numeric)]

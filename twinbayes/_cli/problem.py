@@ -32,7 +32,8 @@ class Notes:
         """Record a default, and return it."""
         array = np.asarray(value)
         rows = array.reshape(-1, array.shape[-1] if array.ndim else 1)
-        shown = ";".join(",".join(f"{x:.4g}" for x in row) for row in rows[:12, :12])
+        style = "" if isinstance(value, str) else ".4g"
+        shown = ";".join(",".join(f"{x:{style}}" for x in row) for row in rows[:12, :12])
         shown = f" {shown}" if array.size <= 12 else ""
         self.sentences.append(f"Default {option}{shown}: {why}.")
         self.defaults[option] = array.tolist()

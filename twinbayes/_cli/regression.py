@@ -17,13 +17,15 @@ from twinbayes._cli.problem import (
     parse_numbers,
     refuse,
     require_at_most,
+    split,
 )
 from twinbayes._cli.reader import Groups, Reader
 from twinbayes._cli.regression_data import WEAKNESS, Data
 from twinbayes._cli.regression_options import Lasso, Linear, Regression, Ridge
 from twinbayes.analytic import rows
 from twinbayes.cases.case import Case
-from twinbayes.values import Array
+from twinbayes.tables.cells import fold
+from twinbayes.values import Array, InputError
 
 _LIMITS = {Ridge: (2000, 100_000), Lasso: (300, 2000), Regression: (300, 2000)}
 """The most features, and the most rows to predict."""
@@ -59,7 +61,7 @@ def regression(options: Regression, data: Data, notes: Notes) -> Problem:
         refuse(options, ["df"], "--prior is not student-t")
     if options.prior == "zellner-siow":
         return _zellner_siow(options, data, notes)
-    refuse(options, ["inclusion"], "--prior is not zellner-siow")
+    refuse(options, ["inclusion", "keep"], "--prior is not zellner-siow")
     model, scale = _model(options, data, notes), _common_scale(options, data, notes)
     if options.prior == "horseshoe":
         prior: Any = priors.horseshoe(scale)
@@ -72,19 +74,44 @@ def regression(options: Regression, data: Data, notes: Notes) -> Problem:
 def _zellner_siow(options: Regression, data: Data, notes: Notes) -> Problem:
     scale = notes.unless(options.prior_scale, "--prior-scale", 2**0.5 / 4, "as in R's BayesFactor")
     inclusion = notes.unless(options.inclusion, "--inclusion", 0.5, "all subsets are alike")
-    names = data.coding.names
-    if inclusion < 1:
-        mend = "choose some with --features, or keep them all in with --inclusion 1"
-        require_at_most(len(names), _MOST_SUBSET_FEATURES, "features to take subsets of", mend)
-    prior = priors.zellner_siow(scale, inclusion=inclusion)
+    terms, kept = data.coding.terms, _kept(options, data)
+    optional = [term for term in dict.fromkeys(terms) if term not in kept and inclusion < 1]
+    mend = "choose some with --features, or keep some in with --keep"
+    require_at_most(len(optional), _MOST_SUBSET_FEATURES, "features to take subsets of", mend)
+    chances = [1.0 if term in kept else inclusion for term in terms]
+    prior = priors.zellner_siow(scale, inclusion=chances, terms=terms)
     case = cases.regression(data.summary, prior=prior, **_given_model(options))
     posterior = case.exact.posterior
-    chances = zip(names, posterior.inclusion, strict=True) if inclusion < 1 else ()
+    if kept:
+        alone = posterior.log_bayes_factor_of(np.isin(terms, kept))
+        notes.sentences.append(
+            "Against the features of --keep alone, the log Bayes factor is "
+            f"{posterior.log_bayes_factor.value - alone.value:.6g}."
+        )
+    if singular := int(np.sum(~posterior.models.possible)):
+        notes.sentences.append(
+            f"Subsets with dependent columns, which get no weight: {singular:,}."
+        )
+    of_term = dict(zip(terms, posterior.inclusion, strict=True))
     return replace(
         _problem(case, options, data, notes),
         bayes_factor=BayesFactor(posterior.log_bayes_factor, "the intercept alone"),
-        inclusion=[{"feature": name, "probability": chance} for name, chance in chances] or None,
+        inclusion=[{"feature": term, "probability": of_term[term]} for term in optional] or None,
     )
+
+
+def _kept(options: Regression, data: Data) -> list[str]:
+    """The terms that ``--keep`` names. A name may itself hold a comma."""
+    spelled = {fold(term): term for term in data.coding.terms}
+    names = [
+        x
+        for text in options.keep or ()
+        for x in ([text] if fold(text) in spelled else split([text]))
+    ]
+    for name in names:
+        if fold(name) not in spelled:
+            raise InputError(f"--keep names {name!r}, which is not among the features; add it.")
+    return [name if name in data.coding.terms else spelled[fold(name)] for name in names]
 
 
 def _problem(case: Case, options: Linear, data: Data, notes: Notes) -> Problem:

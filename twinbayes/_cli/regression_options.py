@@ -89,4 +89,5 @@ class Regression(Linear):
         float | None,
         Option(help="For zellner-siow: each feature's prior chance of being in. Default: 0.5."),
     ] = None
+    keep: Annotated[Names, text("NAMES", "For zellner-siow: features that are always in.")] = None
     df: Annotated[float | None, Option(help="For student-t. Default: 3.")] = None

@@ -22,9 +22,12 @@ class TTest:
     ] = None
     paired_with: Annotated[str | None, text("NAME", "A column to subtract, row by row.")] = None
     mu: Annotated[float, Option(help="The mean or difference if there is no effect.")] = 0.0
-    scale: Annotated[
-        float | None, Option(help="Of the Cauchy prior on the effect size. Default: 0.707.")
-    ] = None
+    prior: Annotated[
+        Literal["cauchy", "normal", "student-t"], Option(help="On the effect size.")
+    ] = "cauchy"
+    location: Annotated[float, Option(help="That prior's centre, for an informed test.")] = 0.0
+    scale: Annotated[float | None, Option(help="That prior's scale. Default: 0.707.")] = None
+    df: Annotated[float | None, Option(help="For student-t. Default: 3.")] = None
     alternative: Annotated[
         Literal["two-sided", "greater", "less"], Option(help="The signs that the effect may have.")
     ] = "two-sided"
@@ -38,8 +41,10 @@ class HierarchicalNormal:
     column: Annotated[str, text("NAME", "The measurements, or each group's estimate.")]
     group: Group
     sd_column: Annotated[str | None, text("NAME", "Each row's known sd or standard error.")] = None
-    noise_sd: Annotated[
-        float | None, Option(help="One for all rows. Default: the pooled sd within groups.")
+    noise_sd: Annotated[float | None, Option(help="One known sd for all rows.")] = None
+    noise_prior: Annotated[
+        str | None,
+        text("SHAPE,SCALE", "Inverse gamma, on an unknown variance; or jeffreys, the default."),
     ] = None
     mean_prior: Annotated[str, text("PRIOR", "On the population's mean: flat or MEAN,SD.")] = "flat"
     prior_scale: Annotated[

@@ -18,12 +18,12 @@ from twinbayes._cli.problem import (
 from twinbayes._cli.reader import Blocks, Groups, Reader, joined, labels_of
 from twinbayes._cli.sample_options import HierarchicalBinomial, HierarchicalNormal, TTest
 from twinbayes.cases import linear
-from twinbayes.values import Array, InputError
+from twinbayes.values import Array, InputError, validate
 
 MAX_GROUPS = 2000
 
 
-class Samples(NamedTuple):
+class Compared(NamedTuple):
     """What ``cases.t_test`` takes, and what the effect is."""
 
     x: Array
@@ -42,7 +42,7 @@ class Grouped(NamedTuple):
         return np.bincount(self.place, weights)
 
 
-def read_samples(options: TTest, reader: Reader) -> Groups[Samples]:
+def read_samples(options: TTest, reader: Reader) -> Groups[Compared]:
     """One column, two paired ones, or one that another's two labels part."""
     if options.group is None:
         refuse(options, ["baseline"], "--group is not")
@@ -52,25 +52,29 @@ def read_samples(options: TTest, reader: Reader) -> Groups[Samples]:
     with reader.open(options.file, [*numeric, options.group]) as table:
         group = [] if options.group is None else [labels_of(table, options.group, options.baseline)]
 
-        def samples(blocks: Blocks) -> Samples:
+        def samples(blocks: Blocks) -> Compared:
             _, values, names = joined(blocks)
             if group:
                 return _two_samples(values, names[0], group[0], options.baseline)
             if len(names) == 2:
-                return Samples(values[:, 0], values[:, 1], "{!r} minus {!r}".format(*names))
-            return Samples(values[:, 0], None, f"the mean of {names[0]!r}")
+                return Compared(values[:, 0], values[:, 1], "{!r} minus {!r}".format(*names))
+            return Compared(values[:, 0], None, f"the mean of {names[0]!r}")
 
         return reader.summarise(table, samples, [*map(table.find, numeric)], group)
 
 
-def t_test(options: TTest, data: Samples, notes: Notes) -> Problem:
+def t_test(options: TTest, data: Compared, notes: Notes) -> Problem:
     """With its Bayes factor against no effect."""
     offset = f", less {options.mu:g}" if options.mu else ""
     notes.sentences.append(f"The effect size is {data.effect}{offset}, in noise sds.")
     scale = notes.unless(options.scale, "--scale", 0.5**0.5, "as in R's BayesFactor")
-    paired, alternative = options.paired_with is not None, options.alternative
     case = cases.t_test(
-        data.x, data.y, scale, paired=paired, alternative=alternative, mu=options.mu
+        data.x,
+        data.y,
+        paired=options.paired_with is not None,
+        alternative=options.alternative,
+        mu=options.mu,
+        **_effect_prior(options, scale, notes),
     )
     against = BayesFactor(case.exact.posterior.log_bayes_factor, "no effect")
     return Problem(case, notes, bayes_factor=against)
@@ -94,30 +98,32 @@ def read_estimates(options: HierarchicalNormal, reader: Reader) -> Groups[Groupe
 
 
 def hierarchical_normal(options: HierarchicalNormal, data: Grouped, notes: Notes) -> Problem:
-    """A group's rows become one estimate: their mean, weighted by their precisions."""
-    y = data.values[:, 0]
-    if options.sd_column is not None:
-        sd: Array | float = data.values[:, 1]
+    """If the rows' sds are known, a group's rows become one estimate, weighted by precision."""
+    y, noise = data.values[:, 0], _noise_prior(options, data, notes)
+    if noise is None:
+        sd: Any = options.noise_sd if options.sd_column is None else data.values[:, 1]
     else:
-        sd = _pooled_sd(data, notes) if options.noise_sd is None else options.noise_sd
+        sd = _sd_within(data) or y.std() or 1.0  # only for the default of --prior-scale
     precision = np.broadcast_to(linear.scale("The sd", sd) ** -2, y.shape)
     means, errors = data.sums(precision * y) / data.sums(precision), data.sums(precision) ** -0.5
-    if len(means) < len(y):
-        notes.sentences.append("A group's estimate is the precision-weighted mean of its rows.")
     spread = float(np.hypot(means.std(), np.median(errors)))
-    why = "the estimates' spread, with a typical standard error added in quadrature"
+    why = "the spread of the groups' means, with a typical standard error added in quadrature"
     scale = notes.unless(options.prior_scale, "--prior-scale", spread, why)
     mean_prior: Any = options.mean_prior.lower()
-    if mean_prior != "flat":
-        mean_prior = parse_numbers("--mean-prior", mean_prior, 2)
-    case = cases.hierarchical_normal(
-        means,
-        errors,
-        mean_prior=mean_prior,
-        scale_prior=stats.halfcauchy(0, float(linear.scale("--prior-scale", scale))),
-        groups=data.names,
-    )
-    return Problem(case, notes)
+    priors = {
+        "mean_prior": "flat"
+        if mean_prior == "flat"
+        else parse_numbers("--mean-prior", mean_prior, 2),
+        "scale_prior": stats.halfcauchy(0, float(linear.scale("--prior-scale", scale))),
+    }
+    if noise is not None:
+        order = np.argsort(data.place, kind="stable")  # the groups follow their first rows
+        groups = np.array(data.names, dtype=object)[data.place[order]]
+        case = cases.hierarchical_normal(y[order], groups=groups, noise_prior=noise, **priors)
+        return Problem(case, notes)
+    if len(means) < len(y):
+        notes.sentences.append("A group's estimate is the precision-weighted mean of its rows.")
+    return Problem(cases.hierarchical_normal(means, errors, groups=data.names, **priors), notes)
 
 
 def read_successes(options: HierarchicalBinomial, reader: Reader) -> Groups[Grouped]:
@@ -159,7 +165,7 @@ def hierarchical_binomial(options: HierarchicalBinomial, data: Grouped, notes: N
     return Problem(case, notes)
 
 
-def _two_samples(values: Array, name: str, group: tables.Labels, baseline: str | None) -> Samples:
+def _two_samples(values: Array, name: str, group: tables.Labels, baseline: str | None) -> Compared:
     levels = outcomes.levels_among(group, values[:, -1], baseline)
     if len(levels) != 2:
         raise InputError(
@@ -168,7 +174,7 @@ def _two_samples(values: Array, name: str, group: tables.Labels, baseline: str |
         )
     y, x = (values[values[:, -1] == code, 0] for code in levels.values())
     base, other = levels
-    return Samples(x, y, f"the mean of {name!r} in {other!r} minus that in the baseline {base!r}")
+    return Compared(x, y, f"the mean of {name!r} in {other!r} minus that in the baseline {base!r}")
 
 
 def _grouped(values: Array, group: tables.Labels) -> Grouped:
@@ -180,14 +186,40 @@ def _grouped(values: Array, group: tables.Labels) -> Grouped:
     return Grouped(values[:, :-1], place, [*levels])
 
 
-def _pooled_sd(data: Grouped, notes: Notes) -> float:
-    y = data.values[:, 0]
-    residuals = y - (data.sums(y) / np.bincount(data.place))[data.place]
-    if np.abs(residuals).max() <= 8 * np.spacing(np.abs(y).max()):
+def _effect_prior(options: TTest, scale: float, notes: Notes) -> dict[str, Any]:
+    """The argument of ``cases.t_test`` that sets it."""
+    if options.prior != "student-t":
+        refuse(options, ["df"], "--prior is not student-t")
+    if options.prior == "cauchy" and not options.location:
+        return {"scale": scale}
+    location = float(validate.finite("--location", options.location))
+    width = float(linear.scale("--scale", scale))
+    if options.prior == "student-t":
+        df = notes.unless(options.df, "--df", 3, "heavy tails, with a finite variance")
+        return {"prior": stats.t(float(validate.positive("--df", df)), location, width)}
+    return {"prior": (stats.cauchy if options.prior == "cauchy" else stats.norm)(location, width)}
+
+
+def _noise_prior(options: HierarchicalNormal, data: Grouped, notes: Notes) -> Any:
+    """None if the rows' sds are known."""
+    if options.sd_column is not None or options.noise_sd is not None:
+        refuse(options, ["noise_prior"], "the rows' sds are known")
+        return None
+    if options.noise_prior is not None and options.noise_prior.lower() != "jeffreys":
+        return parse_numbers("--noise-prior", options.noise_prior, 2)
+    if not _sd_within(data):
         raise InputError(
             "No group has rows that differ, to estimate the noise from; give --sd-column or "
             "--noise-sd."
         )
-    freedom = len(y) - len(data.names)
-    why = f"the pooled sd within groups, on {freedom:,} degrees of freedom, taken as known"
-    return notes.default("--noise-sd", float(np.linalg.norm(residuals) / freedom**0.5), why)
+    why = "the noise is unknown, and its variance has the density 1/variance"
+    return notes.unless(options.noise_prior, "--noise-prior", "jeffreys", why).lower()
+
+
+def _sd_within(data: Grouped) -> float:
+    """The pooled sd within groups, or 0 if no group has rows that differ."""
+    y = data.values[:, 0]
+    residuals = y - (data.sums(y) / np.bincount(data.place))[data.place]
+    if np.abs(residuals).max() <= 8 * np.spacing(np.abs(y).max()):
+        return 0.0
+    return float(np.linalg.norm(residuals) / np.sqrt(len(y) - len(data.names)))

@@ -36,11 +36,11 @@ def noise(
         raise InputError(
             f"There {'are' if plural else 'is'} {data.n} observation{plural}, {improper}; {mend}."
         )
-    size = _lengths(data)[-1]
+    size = rows.lengths(data.rows)[-1]
     if np.linalg.norm(target) <= _ROUNDING * size:
         raise InputError(f"y is constant, {improper}; {mend}.")
     if not may_fit_exactly and data.columns:
-        scaled = design / _lengths(data)[:-1]
+        scaled = design / rows.lengths(data.rows)[:-1]
         slopes, _, rank, _ = np.linalg.lstsq(scaled, target, rcond=_ROUNDING * data.columns)
         if rank < free_rows and np.linalg.norm(target - scaled @ slopes) <= _ROUNDING * size:
             raise InputError(f"X fits y exactly, {improper}; {mend}.")
@@ -61,26 +61,22 @@ def improper(data: linear.RegressionData, noise: Noise, intercept: Any) -> tuple
     return data.improper(intercept) + ("log_noise_variance",) * (noise == JEFFREYS)
 
 
-def require_independent_columns(data: linear.RegressionData, *, centred: bool) -> None:
-    """A g-prior's covariance is (XᵀX)⁻¹, which must exist."""
-    if data.n < max(data.columns + centred, 1):
+def require_independent_columns(data: linear.RegressionData, kept: Array, *, centred: bool) -> None:
+    """A g-prior's covariance is (XᵀX)⁻¹, which must exist for the columns that are always in."""
+    if data.n < max(kept.size + centred, 1):
         raise InputError(
-            f"X has {data.n} rows and {data.columns} columns; a g-prior needs at least "
-            f"{max(data.columns + centred, 1)} rows. Use fewer columns, or another prior."
+            f"X has {data.n} rows and {kept.size} columns that are always in; a g-prior needs at "
+            f"least {max(kept.size + centred, 1)} rows. Use fewer columns, an inclusion below 1, "
+            "or another prior."
         )
-    root = rows.likelihood(data.rows, "flat" if centred else None).design
-    unexplained = np.abs(np.diag(root)) / _lengths(data)[:-1]
-    for j in np.flatnonzero(unexplained <= 100 * _ROUNDING):
+    design = rows.likelihood(data.rows, "flat" if centred else None).design
+    floors = rows.DEPENDENT * rows.lengths(data.rows)
+    unexplained = np.abs(np.diag(np.linalg.qr(design[:, kept], mode="r")))
+    for j in kept[unexplained <= floors[kept]]:
         name = repr(data.names[j]) if data.names else j
-        constant = np.linalg.norm(root[:, j]) <= 100 * _ROUNDING * _lengths(data)[j]
+        constant = np.linalg.norm(design[:, j]) <= floors[j]
         fault = "constant" if constant else "collinear with the columns before it"
         raise InputError(
             f"Column {name} of X is {fault}, so the g-prior's covariance (XᵀX)⁻¹ does not exist; "
             "drop that column, or use another prior."
         )
-
-
-def _lengths(data: linear.RegressionData) -> Array:
-    """Of each column of [X, y] before centring, which is what rounding is relative to."""
-    n, mean, root, _ = data.rows
-    return np.maximum(np.hypot(np.sqrt(n) * mean, np.linalg.norm(root, axis=0)), 1e-300)

@@ -1,5 +1,6 @@
 """Priors for a regression's coefficients."""
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import special, stats
 from twinbayes import models
 from twinbayes.cases import linear
 from twinbayes.cases.prior_input import checked_prior, is_density
-from twinbayes.values import Array, Prior, validate
+from twinbayes.values import Array, InputError, Prior, validate
 from twinbayes.values.shrinkage import GPrior, Horseshoe, SpikeAndSlab
 
 
@@ -66,20 +67,23 @@ def horseshoe(scale: Any) -> Horseshoe:
     return Horseshoe(float(linear.scale("scale", scale, 0)))
 
 
-def spike_and_slab(slab_sd: ArrayLike, inclusion: ArrayLike = 0.5) -> SpikeAndSlab:
+def spike_and_slab(
+    slab_sd: ArrayLike, inclusion: ArrayLike = 0.5, *, terms: Any = None
+) -> SpikeAndSlab:
     """wⱼ ~ N(0, slab_sd²) with probability ``inclusion``, and else exactly 0.
 
     Each argument is one number, or one for each column. An ``inclusion`` of 1 keeps a column in.
+    ``terms`` is as for ``g_prior``.
 
     >>> prior = tb.priors.spike_and_slab(slab_sd=3)
     >>> case = tb.cases.regression(np.eye(2), [1, 4], prior=prior, noise_sd=1, intercept=None)
     >>> case.exact.posterior.inclusion.round(3)
     array([0.332, 0.998])
     """
-    return SpikeAndSlab(linear.scale("slab_sd", slab_sd), _inclusion(inclusion))
+    return SpikeAndSlab(linear.scale("slab_sd", slab_sd), _inclusion(inclusion), _terms(terms))
 
 
-def g_prior(g: float, inclusion: ArrayLike = 1) -> GPrior:
+def g_prior(g: float, inclusion: ArrayLike = 1, *, terms: Any = None) -> GPrior:
     """Zellner's prior, w ~ N(0, g σ² (XᵀX)⁻¹), for the centred columns.
 
     Parameters
@@ -89,7 +93,11 @@ def g_prior(g: float, inclusion: ArrayLike = 1) -> GPrior:
         prior.
     inclusion
         The probability that a column is in the model: one number, or one for each column. Below 1,
-        the posterior averages over all subsets of those columns, of which there may be 20.
+        the posterior averages over all subsets of those columns, of which there may be 20. A
+        subset whose columns are dependent gets no weight.
+    terms
+        A label for each column. Columns with the same label, such as a factor's indicators, are
+        in or out together, and count as one of the 20.
 
     Examples
     --------
@@ -97,17 +105,19 @@ def g_prior(g: float, inclusion: ArrayLike = 1) -> GPrior:
     >>> case.exact.mean["w"].round(6)
     array([0.64])
     """
-    return GPrior(float(linear.scale("g", g, 0)), None, _inclusion(inclusion))
+    return GPrior(float(linear.scale("g", g, 0)), None, _inclusion(inclusion), _terms(terms))
 
 
-def zellner_siow(scale: float = 2**0.5 / 4, inclusion: ArrayLike = 1) -> GPrior:
+def zellner_siow(
+    scale: float = 2**0.5 / 4, inclusion: ArrayLike = 1, *, terms: Any = None
+) -> GPrior:
     """The g-prior with g ~ InverseGamma(½, n scale²/2) for n rows: a multivariate Cauchy on w.
 
     Parameters
     ----------
     scale
         Of the standardised coefficients. The default is that of R's BayesFactor; BAS uses 1.
-    inclusion
+    inclusion, terms
         As for ``g_prior``.
 
     Examples
@@ -118,7 +128,19 @@ def zellner_siow(scale: float = 2**0.5 / 4, inclusion: ArrayLike = 1) -> GPrior:
     >>> subsets.tolist()
     [[True, False]]
     """
-    return GPrior(None, float(linear.scale("scale", scale, 0)), _inclusion(inclusion))
+    return GPrior(
+        None, float(linear.scale("scale", scale, 0)), _inclusion(inclusion), _terms(terms)
+    )
+
+
+def _terms(labels: Any) -> Array | None:
+    """Numbered from 0, in the order of their first columns."""
+    if labels is None:
+        return None
+    if np.ndim(labels) != 1:
+        raise InputError(f"terms is {reprlib.repr(labels)}; give a label for each column of X.")
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(str(label), len(numbers)) for label in labels], dtype=int)
 
 
 def _inclusion(given: ArrayLike) -> Array:

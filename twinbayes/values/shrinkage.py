@@ -11,10 +11,14 @@ JEFFREYS = (0.0, 0.0)
 
 @dataclass(frozen=True, eq=False)
 class SpikeAndSlab:
-    """N(0, slab_sd²) with probability ``inclusion``, and else exactly 0. Either may be a vector."""
+    """N(0, slab_sd²) with probability ``inclusion``, and else exactly 0. Either may be a vector.
+
+    Columns with the same number in ``terms`` are in or out together. None leaves each by itself.
+    """
 
     slab_sd: Array
     inclusion: Array
+    terms: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,11 @@ class Lasso:
 class GPrior:
     """N(0, g σ² (XᵀX)⁻¹) on the columns that are in; each is so with probability ``inclusion``.
 
-    Either ``g`` is given, or it is InverseGamma(½, n ``scale``²/2) for n rows.
+    Either ``g`` is given, or it is InverseGamma(½, n ``scale``²/2) for n rows. ``terms`` is as in
+    ``SpikeAndSlab``. A subset whose XᵀX is singular has no probability.
     """
 
     g: float | None
     scale: float | None
     inclusion: Array
+    terms: Array | None = None

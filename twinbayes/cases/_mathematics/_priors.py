@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from twinbayes.cases._mathematics.notation import number
+import numpy as np
+
+from twinbayes.cases._mathematics.notation import law, number, numbers
 from twinbayes.values import Prior
 from twinbayes.values.exposition import Step, as_latex
 from twinbayes.values.prior import Mixture
+from twinbayes.values.shrinkage import GPrior, SpikeAndSlab
 
 _LISTED = 4  # components; more would crowd out the rest of the model
 
@@ -74,3 +77,13 @@ def by_importance(symbol: str | list[str], data: str, proposal: str) -> Step:
         "The terms of this sum, as weights, give the marginals, and independent scrambles of the "
         "points give the errors.",
     )
+
+
+def inclusion(prior: SpikeAndSlab | GPrior) -> tuple[Step, str]:
+    """Which columns are in, as a step and as the line that makes ``included``."""
+    formula = rf"\gamma_j \sim {law('Bernoulli', numbers(prior.inclusion, r'\pi_j'))}"
+    if prior.terms is None or np.unique(prior.terms).size == prior.terms.size:
+        line = 'included = pm.Bernoulli("included", p=inclusion, dims="column")'
+        return Step(formula, "column j is in"), line
+    line = 'included = pm.Bernoulli("included", p=inclusion_of_term)[term_of_column]'
+    return Step(formula, "column j is in; the columns of one term share their γ"), line

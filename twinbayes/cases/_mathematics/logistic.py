@@ -63,13 +63,13 @@ def _coefficients(prior: Any, intercept: Any) -> tuple[list[Step], list[str]]:
                 'local = pm.HalfCauchy("local_scale", beta=1, dims="column")',
                 'w = pm.Normal("w", mu=0, sigma=scale * local, dims="column")',
             ]
-        case SpikeAndSlab(sd, inclusion):
-            chance, variance = numbers(inclusion, r"\pi_j"), squared(numbers(sd, "s_j"))
+        case SpikeAndSlab(sd):
+            (chosen, included), variance = _priors.inclusion(prior), squared(numbers(sd, "s_j"))
             return [
-                Step(rf"\gamma_j \sim {law('Bernoulli', chance)}", "whether a column is in"),
+                chosen,
                 Step(rf"w_j \sim \gamma_j {law('Normal', 0, variance)}", "a coefficient"),
             ], [
-                'included = pm.Bernoulli("included", p=inclusion, dims="column")',
+                included,
                 'slab = pm.Normal("slab", mu=0, sigma=slab_sd, dims="column")',
                 'w = pm.Deterministic("w", included * slab, dims="column")',
             ]

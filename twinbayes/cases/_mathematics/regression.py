@@ -7,11 +7,10 @@ from twinbayes import models
 from twinbayes.cases._mathematics import _priors
 from twinbayes.cases._mathematics._linear import Setting, averaged_over
 from twinbayes.cases._mathematics.notation import law, number, numbers, squared
-from twinbayes.values import Array, Prior
+from twinbayes.values import Prior
 from twinbayes.values.exposition import Exposition, Step
 from twinbayes.values.shrinkage import GPrior, Horseshoe, SpikeAndSlab
 
-_INCLUDED = 'included = pm.Bernoulli("included", p=inclusion, dims="column")'
 _SELECTED = 'w = pm.Deterministic("w", included * slab, dims="column")'
 _SUBSETS = Step(
     r"p(y) = \sum_\gamma p(\gamma) \, Z_\gamma, \qquad "
@@ -94,9 +93,10 @@ def _zellner(prior: GPrior, setting: Setting) -> Exposition:
     table = "X - X.mean(axis=0)" if setting.flat else "X"
     lines = [f"Z = {table}", "precision = Z.T @ Z / (g * noise_sd**2)"]
     if optional:
-        beliefs.insert(0, _inclusion(prior.inclusion))
+        chosen, included = _priors.inclusion(prior)
+        beliefs.insert(0, chosen)
         lines += [
-            _INCLUDED,
+            included,
             "idle = (1 - included) * np.eye(X.shape[1])  # any proper prior serves for these",
             "precision = precision * included * included[:, None] + idle",
             'slab = pm.MvNormal("slab", mu=0, tau=precision, dims="column")',
@@ -118,19 +118,16 @@ def _zellner(prior: GPrior, setting: Setting) -> Exposition:
     derivation += [averaged_over("g")] * mixed
     if optional:
         each = "That is for one subset of the columns; call its evidence Z. "
+        each += "Any subset of dependent columns is ruled out, and p(γ) renormalised. "
         derivation.append(Step(_SUBSETS.formula, each + _SUBSETS.words))
     return setting.exposition(beliefs, derivation, models.ridge.plain, lines)
 
 
-def _inclusion(chances: Array) -> Step:
-    bernoulli = law("Bernoulli", numbers(chances, r"\pi_j"))
-    return Step(rf"\gamma_j \sim {bernoulli}", "column j is in")
-
-
 def _spike_and_slab(prior: SpikeAndSlab, setting: Setting) -> Exposition:
     variance = setting.variance(numbers(prior.slab_sd, r"\tau_j"))
+    chosen, included = _priors.inclusion(prior)
     beliefs = [
-        _inclusion(prior.inclusion),
+        chosen,
         Step(rf"u_j \sim {law('Normal', 0, variance)}", "the slab, of sd τ"),
         Step(r"w_j = \gamma_j u_j", "a coefficient"),
     ]
@@ -144,7 +141,7 @@ def _spike_and_slab(prior: SpikeAndSlab, setting: Setting) -> Exposition:
         _SUBSETS,
     ]
     w = [
-        _INCLUDED,
+        included,
         f'slab = pm.Normal("slab", mu=0, sigma={setting.code("slab_sd")}, dims="column")',
         _SELECTED,
     ]
