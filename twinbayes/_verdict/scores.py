@@ -15,6 +15,9 @@ SUSPECTS = 32  # an ESS is slow to find, so only the statistics that are furthes
 # An ESS is itself an estimate, about as good as a variance from a fifth as many numbers.
 _ESS_PER_DEGREE_OF_FREEDOM = 5
 _LEAST_DEGREES_OF_FREEDOM = 20
+# It is also too high for NUTS, whose rare slow excursions leave an autocorrelation too faint to be
+# counted. At face value, right runs failed about 1.5 times as often as the level.
+_CREDITED_ESS = 0.8
 
 DEGREES = (1, 2, 3, 4)  # of the Legendre scores in Neyman's (1937) smooth test
 _ASPECTS = (  # what a negative and a positive score of each degree say of the draws
@@ -59,7 +62,7 @@ class Allowance(NamedTuple):
 
     def held(self, ess: Array | float) -> Array:
         """The effective size whose error a statistic is held to."""
-        return np.maximum(ess, self.least_ess)
+        return np.maximum(_CREDITED_ESS * ess, self.least_ess)
 
     @property
     def error(self) -> float:
