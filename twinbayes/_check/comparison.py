@@ -273,9 +273,9 @@ def estimate_evidence(
     seed: int,
 ) -> Estimate:
     """The evidence from the draws. Where there is none, the reason takes its place."""
+    from twinbayes._integrate import Goal
     from twinbayes._normalisation import improper_priors
     from twinbayes._normalisation.potentials import PRIOR
-    from twinbayes.evidence.budget import Goal
     from twinbayes.evidence.estimator import estimate_toward
 
     try:
@@ -285,7 +285,12 @@ def estimate_evidence(
         ]
         allowed = sorted(set(candidates).intersection(improper))
         return estimate_toward(
-            Goal(se=1e-3), model, tree, seed=seed, improper=allowed, potentials=potentials
+            Goal.integral().no_finer_than(1e-3),
+            model,
+            tree,
+            seed=seed,
+            improper=allowed,
+            potentials=potentials,
         )
     except InputError as error:
         return Estimate(np.nan, np.nan, "not estimated", reliable=False, warnings=(str(error),))

@@ -19,18 +19,19 @@ type LogDensityAndGradient = Callable[[Array], tuple[Array, Array]]
 _STEP = np.finfo(float).eps ** (1 / 3)  # balances a central difference's bias and its rounding
 
 
-def by_differences(log_density: LogDensity) -> LogDensityAndGradient:
-    """For a density that has no gradient of its own. It costs two evaluations a dimension."""
+def by_differences(log_density: LogDensity, along: Array | None = None) -> LogDensityAndGradient:
+    """For a density that has no gradient of its own: in every coordinate, or ``along`` some."""
 
     def function(points: Array) -> tuple[Array, Array]:
-        steps = _STEP * (1 + np.abs(points))
-        offsets = steps[:, None] * np.eye(points.shape[1])
+        size, gradients = points.shape[1], np.zeros(points.shape)
+        moved = np.arange(size) if along is None else along
+        steps = _STEP * (1 + np.abs(points[:, moved]))
+        offsets = steps[..., None] * (moved[:, None] == np.arange(size))
         ahead, behind = (
-            log_density((points[:, None] + sign * offsets).reshape(-1, points.shape[1]))
-            for sign in (1, -1)
+            log_density((points[:, None] + sign * offsets).reshape(-1, size)) for sign in (1, -1)
         )
         with np.errstate(invalid="ignore"):  # beside a cliff
-            slopes = (ahead - behind).reshape(points.shape) / (2 * steps)
-        return log_density(points), np.nan_to_num(slopes, posinf=0, neginf=0)
+            gradients[:, moved] = (ahead - behind).reshape(steps.shape) / (2 * steps)
+        return log_density(points), np.nan_to_num(gradients, posinf=0, neginf=0)
 
     return function

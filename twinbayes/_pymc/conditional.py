@@ -44,7 +44,7 @@ def given_others(density: Density, latent: Array) -> LogDensityAndGradient | Non
         zip(fixed, precompute(density.initial_point(jitter=0), *density._data), strict=True)
     )
     shapes = {x: value.shape for x, value in known.items()}
-    if _LEAST_GAIN * cost._graph(outputs, dict(shapes), known) > whole_cost:
+    if _LEAST_GAIN * 9e-4 * cost._graph(outputs, dict(shapes), known) > whole_cost:
         return None
     compiled = density.cached(
         ("given", names, *shapes.values()), lambda: kernel.compile_kernel(point, outputs, shapes)

@@ -1,8 +1,7 @@
 """What an evaluation of a density costs, counted from the shapes in its graph.
 
 Work is budgeted by this and never by a clock, so that a seed fixes a result on any machine. The
-rates are microseconds, fitted by eye to the compiled densities of the zoo, of Gaussian processes
-and of recurrences on one core of an AMD EPYC. They are good to a factor of about three.
+unit is one arithmetic operation on one element.
 """
 
 import math
@@ -12,23 +11,18 @@ from typing import Any
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 
-from twinbayes._pymc.density import Density
 from twinbayes._runtime.pymc_internals import Blockwise, DimShuffle, Elemwise, OpFromGraph, Scan
 
 type Shape = tuple[int, ...]
 
-_OPERATION = 0.004  # for any operation, whatever its size
-_ELEMENT = 0.0009  # for each element of arithmetic, indexing or summing
-_FUNCTION = 0.007  # for each element of an exp, a log or a special function
-_LAPACK_CALL = 0.5
-_MULTIPLY_ADD = 0.0001  # in a product or a factorisation of matrices
+_OPERATION, _LAPACK_CALL = 4, 512  # whatever their size
+_FUNCTION = 8  # an exp, a log or a special function is a short polynomial
+_MULTIPLY_ADD = 1 / 8  # in a product or a factorisation of matrices, eight are done at once
 _FUNCTIONS = ("exp", "log", "pow", "sigmoid", "soft", "gamma", "psi", "erf", "sin", "cos", "tan")
 
 
-def microseconds(density: Density) -> float:
-    """About how long the log density and its gradient take at one point."""
-    _, outputs, fixed, precompute, _ = density.cached("graph", density._build_graph)
-    known = dict(zip(fixed, precompute(*density._data), strict=True))
+def operations(outputs: Sequence[Variable], known: dict[Variable, Any]) -> float:
+    """Those that compute the ``outputs``, given the values of some variables."""
     return _graph(outputs, {x: value.shape for x, value in known.items()}, known)
 
 
@@ -59,7 +53,7 @@ def _operation(op: Any, inputs: list[Shape], result: Shape) -> float:
         return 0.0
     if isinstance(op, Elemwise):
         costly = any(part in type(op.scalar_op).__name__.lower() for part in _FUNCTIONS)
-        return elements * (_FUNCTION if costly else _ELEMENT)
+        return elements * (_FUNCTION if costly else 1)
     largest = max(map(math.prod, [result, *inputs]))
     if name in ("Dot", "Product"):
         inner = inputs[0][-1] if name == "Dot" else 1
@@ -68,8 +62,8 @@ def _operation(op: Any, inputs: list[Shape], result: Shape) -> float:
         # n³ for a factorisation or an inverse, and n² for each column that is solved for.
         calls = math.prod(inputs[0][:-2])
         work = (elements if "Solve" in name and name != "Solve" else largest) * inputs[0][-1]
-        return calls * _LAPACK_CALL + _MULTIPLY_ADD * work + _ELEMENT * largest
-    return _ELEMENT * (elements if name == "Subtensor" else largest)
+        return calls * _LAPACK_CALL + _MULTIPLY_ADD * work + largest
+    return elements if name == "Subtensor" else largest
 
 
 def _shape(x: Variable, inputs: Iterable[Shape]) -> Shape:
@@ -82,3 +76,7 @@ def _steps(count: Variable, inputs: list[Shape], values: dict[Variable, Any]) ->
     """A Scan's ``count`` of steps, or else the length of its longest input."""
     known = count.data if isinstance(count, Constant) else values.get(count)
     return max(shape[0] for shape in inputs if shape) if known is None else int(known)
+
+
+def microseconds(density: Any) -> float:  # TEMPORARY: goes with flow/
+    return density.cost * 9e-4

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
-from pytensor.graph import Variable, rewrite_graph
+from pytensor.graph import Variable, clone, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
-from twinbayes._pymc import graphs, kernel, precision, products, start, supports
+from twinbayes._pymc import cost, graphs, kernel, precision, products, start, supports
 from twinbayes._pymc.digests import digest
 from twinbayes._pymc.graphs import Slot
 from twinbayes._pymc.structure import cache_for, structure_of
@@ -28,6 +28,16 @@ def compile_density(model: pm.Model) -> "Density":
     if not isinstance(model, pm.Model):
         raise InputError(f"model is a {type(model).__name__}; give a pm.Model.")
     return Density(model)
+
+
+class Program(NamedTuple):
+    """The graphs of a log density and a vector, and how to compute what the data alone fix."""
+
+    point: Variable
+    outputs: list[Variable]
+    fixed: list[Variable]
+    precompute: Callable[..., Any]
+    differentiable: bool = True
 
 
 class Density:
@@ -53,6 +63,10 @@ class Density:
         self.size = self._start.size
         # Data can set a variable's length, so only now is the structure fully known.
         self._memo = self.cached(tuple(slot.shape for slot in self.slots), dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Machine code does not travel, so a worker compiles its own."""
+        return Density, (self.model,)
 
     def cached[T](self, name: Hashable, build: Callable[[], T]) -> T:
         """Build once for all models of this structure. The result must not depend on the data."""
@@ -115,32 +129,71 @@ class Density:
     @property
     def differentiable(self) -> bool:
         """False if the model has an operation without a gradient; gradients are then NaN."""
-        return self.cached("graph", self._build_graph)[-1]
+        return self._program.differentiable
 
     @property
     def operations(self) -> list[Any]:
         """The operations in one evaluation of the density and its gradient."""
-        return [node.op for node in toposort(self.cached("graph", self._build_graph)[1])]
+        return [node.op for node in toposort(self._program.outputs)]
+
+    @cached_property
+    def cost(self) -> float:
+        """The arithmetic operations in one evaluation of the density and its gradient."""
+        _, outputs, fixed, precompute, _ = self._program
+        return cost.operations(outputs, dict(zip(fixed, precompute(*self._data), strict=True)))
 
     @cached_property
     def native(self) -> tuple[Any, Array]:
         """The compiled C function, and the buffer of constants that it reads."""
-        point, outputs, fixed, precompute, _ = self.cached("graph", self._build_graph)
-        values = precompute(*self._data)
-        shapes = {x: value.shape for x, value in zip(fixed, values, strict=True)}
-        name = ("kernel", *shapes.values())
-        function = self.cached(name, lambda: kernel.compile_kernel(point, outputs, shapes))
-        return function, _flatten(values)
+        return self._compiled("gradient", self._program)
 
     def log_density(self, points: Array) -> Array:
         """The log density, Jacobians included, at each row. NaN where the model gives NaN."""
-        return kernel.evaluate(*self.native, self._rows(points), np.empty((1, self.size)))
+        return kernel.evaluate(
+            *self.native, self._rows(points), np.empty((1, self.size)), self.cost
+        )
 
     def log_density_and_gradient(self, points: Array) -> tuple[Array, Array]:
         """The log density and its gradient at each row."""
         rows = self._rows(points)
         gradients = np.full(rows.shape, np.nan)
-        return kernel.evaluate(*self.native, rows, gradients), gradients
+        return kernel.evaluate(*self.native, rows, gradients, self.cost), gradients
+
+    def log_density_alone(self, points: Array) -> Array:
+        """As ``log_density``, by code that leaves the gradient out and is compiled for that."""
+        return kernel.evaluate(
+            *self._without_gradient, self._rows(points), np.empty((1, 0)), self.cost
+        )
+
+    def log_terms(self, points: Array, count: int) -> Array:
+        """The ``count`` additive terms at each row. An invalid parameter spoils only its own."""
+        rows = self._rows(points)
+        terms = np.full((len(rows), count), np.nan)
+        kernel.evaluate(*self._of_terms, rows, terms, self.cost)
+        return terms
+
+    def _flat_graph(self, *, terms: bool) -> tuple[Variable, list[Variable], Variable, Variable]:
+        """The flat point, the data, the log density, and its gradient or its additive ``terms``."""
+        point, values = self._flat_values()
+        data, (log_density,) = self._open([graphs.log_joint(self.model)])
+        if singles := [x for x in values if precision.is_single(x)]:
+            wide = {x: x.type.clone(dtype="float64")() for x in singles}
+            (log_density,) = precision.doubled([log_density], wide)
+            values = dict(
+                zip(
+                    [wide.get(x, x) for x in values],
+                    precision.doubled([*values.values()]),
+                    strict=True,
+                )
+            )
+        if terms:
+            vector: Variable = graphs.additive_terms(log_density)
+        else:
+            log_density = graphs.stabilise(log_density)
+            vector = graphs.gradient(log_density, list(values))
+        outputs = [log_density] if vector is None else [log_density, vector]
+        outputs = graphs.substitute([x.astype("float64") for x in outputs], values)
+        return point, data, outputs[0], None if vector is None else outputs[1]
 
     def constrain(self, points: Array, *, deterministics: bool = True) -> dict[str, Array]:
         """The model's variables at each row, as they are declared."""
@@ -247,30 +300,44 @@ class Density:
         # Fixed streams, so that only the caller's seed varies a start.
         return lambda *arrays: function(*map(np.random.default_rng, range(len(streams))), *arrays)
 
-    def _build_graph(self) -> tuple[Variable, list[Any], list[Variable], Callable[..., Any], bool]:
-        point, values = self._flat_values()
-        data, (log_density,) = self._open([graphs.log_joint(self.model)])
-        if singles := [x for x in values if precision.is_single(x)]:
-            wide = {x: x.type.clone(dtype="float64")() for x in singles}
-            (log_density,) = precision.doubled([log_density], wide)
-            values = dict(
-                zip(
-                    [wide.get(x, x) for x in values],
-                    precision.doubled([*values.values()]),
-                    strict=True,
-                )
-            )
-        log_density = graphs.stabilise(log_density)
-        gradient = graphs.gradient(log_density, list(values))
-        outputs = [log_density, pt.full(self.size, np.nan) if gradient is None else gradient]
-        outputs = rewrite_graph(
-            graphs.substitute([x.astype("float64") for x in outputs], values),
-            include=("ShapeOpt", "canonicalize", "stabilize", "specialize"),
-            exclude=("blas_opt", "cxx_only"),
+    @property
+    def _program(self) -> Program:
+        def build() -> Program:
+            point, data, log_density, gradient = self._with_gradient
+            vector = pt.full(self.size, np.nan, "float64") if gradient is None else gradient
+            program = _optimised(point, data, [log_density, vector])
+            return program._replace(differentiable=gradient is not None)
+
+        return self.cached("graph", build)
+
+    @property
+    def _with_gradient(self) -> tuple[Variable, list[Variable], Variable, Variable]:
+        return self.cached("with gradient", lambda: self._flat_graph(terms=False))
+
+    @property
+    def _with_terms(self) -> tuple[Variable, list[Variable], Variable, Variable]:
+        return self.cached("with terms", lambda: self._flat_graph(terms=True))
+
+    @cached_property
+    def _without_gradient(self) -> tuple[Any, Array]:
+        point, data, log_density, _ = self._with_gradient
+        program = self.cached("value", lambda: _optimised(point, data, [log_density, pt.zeros(0)]))
+        return self._compiled("value", program)
+
+    @cached_property
+    def _of_terms(self) -> tuple[Any, Array]:
+        point, data, _, terms = self._with_terms
+        program = self.cached("terms", lambda: _optimised(point, data, [pt.zeros(()), terms]))
+        return self._compiled("terms", program)
+
+    def _compiled(self, name: str, program: Program) -> tuple[Any, Array]:
+        point, outputs, fixed, precompute, _ = program
+        values = precompute(*self._data)
+        shapes = {x: value.shape for x, value in zip(fixed, values, strict=True)}
+        key = ("kernel", name, *shapes.values())
+        return self.cached(key, lambda: kernel.compile_kernel(point, outputs, shapes)), _flatten(
+            values
         )
-        outputs = products.as_loops(outputs)
-        fixed = kernel.invariants(outputs, point)
-        return point, outputs, fixed, graphs.interpret(data, fixed), gradient is not None
 
     def _open(self, outputs: Sequence[Variable]) -> tuple[list[Variable], list[Variable]]:
         """Inputs to stand for the data, and the outputs in terms of them."""
@@ -306,6 +373,18 @@ class Density:
         if rows.ndim != 2 or rows.shape[1] != self.size:
             raise ValueError(f"points have shape {rows.shape}, not (n, {self.size})")
         return rows
+
+
+def _optimised(point: Variable, data: list[Variable], outputs: list[Variable]) -> Program:
+    # The rewrites work in place, and the graphs are kept for other uses.
+    outputs = rewrite_graph(
+        clone([point, *data], outputs, copy_inputs=False, copy_orphans=False)[1],
+        include=("ShapeOpt", "canonicalize", "stabilize", "specialize"),
+        exclude=("blas_opt", "cxx_only"),
+    )
+    outputs = products.as_loops(outputs)
+    fixed = kernel.invariants(outputs, point)
+    return Program(point, outputs, fixed, graphs.interpret(data, fixed))
 
 
 def _flatten(arrays: Sequence[Array]) -> Array:

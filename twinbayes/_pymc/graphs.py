@@ -205,6 +205,28 @@ def log_joint(
     return precision.doubled([total])[0] if double else total
 
 
+def additive_terms(log_density: Variable) -> Variable:
+    """One vector of the terms that a sum is made of, with no checks of their parameters."""
+
+    def split(x: Variable) -> list[Variable]:
+        op = x.owner and x.owner.op
+        if isinstance(op, pt.math.Sum | ViewOp) or (isinstance(op, DimShuffle) and not x.ndim):
+            return split(x.owner.inputs[0])
+        if x.ndim or not isinstance(op, Elemwise):
+            return [x]
+        if op == pt.add:
+            return [term for part in x.owner.inputs for term in split(part)]
+        if op == pt.neg:
+            return [-term for term in split(x.owner.inputs[0])]
+        if op == pt.mul and len(x.owner.inputs) == 2:
+            scale, terms = sorted(map(split, x.owner.inputs), key=lambda x: max(y.ndim for y in x))
+            return [pt.add(0.0, *(y.sum() for y in scale)) * term for term in terms]
+        return [x]
+
+    unchecked = rewrite_graph(log_density, ("local_remove_check_parameter",), clone=True)
+    return pt.concatenate([term.ravel() for term in split(unchecked)])
+
+
 def forward_transforms(model: pm.Model, points: dict[Variable, Variable]) -> list[Variable]:
     """Each free variable in the unconstrained space. A bound may depend on other variables."""
     values = {**model.rvs_to_values, **points}

@@ -1,6 +1,6 @@
 """Scattered starting points, most of them drawn from the model's prior."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from pytensor.compile import SharedVariable
@@ -10,10 +10,11 @@ from pytensor.graph.traversal import ancestors
 from twinbayes._pymc import graphs
 from twinbayes._pymc.density import Density
 from twinbayes._runtime.pymc_internals import RandomType, make_initial_point_expression
-from twinbayes.values import Array
+from twinbayes.values import Array, InputError
 
 _RADII = (2.0, 10.0, 100.0, 1e4)  # in unconstrained units; 2 is that of Stan's starting points
 _TRIES_A_START = 16
+_START_ATTEMPTS = 100
 
 
 def starting_points(density: Density, count: int, rng: np.random.Generator) -> Array:
@@ -37,6 +38,29 @@ def starting_points(density: Density, count: int, rng: np.random.Generator) -> A
     if len(rows) < count // 2:
         rows = np.vstack([rows, possible(scattered(_TRIES_A_START * count))])
     return rng.permutation(rows[:count])
+
+
+def finite_start(density: Density, seed: int | np.random.Generator) -> Array:
+    """A jittered starting point at which the model has a finite density."""
+    rng = np.random.default_rng(seed)
+    for point in _candidates(density, rng):
+        if np.isfinite(density.log_density(point[None])[0]):
+            return point
+    raise InputError(
+        f"The model's log density was not finite at any of {2 * _START_ATTEMPTS} starting points. "
+        "Look for the cause with model.debug(), or give the variables an initval."
+    )
+
+
+def _candidates(density: Density, rng: np.random.Generator) -> Iterator[Array]:
+    """Ever further from PyMC's start: first in the continuous variables, then in counts too."""
+    for jitter in np.geomspace(1, 30, _START_ATTEMPTS):
+        yield density.initial_point(rng, jitter)
+    low, high = density.supports().T
+    for reach in np.geomspace(1, 1e6, _START_ATTEMPTS):
+        point = density.initial_point(rng, 1 if density.discrete.any() else reach)
+        raised = point + rng.integers(int(reach) + 1, size=density.size)
+        yield np.where(density.discrete, np.fmax(low, np.fmin(raised, high)), point)
 
 
 def prior_rows(density: Density, count: int, rng: np.random.Generator) -> Array:

@@ -12,8 +12,8 @@ from itertools import combinations, product
 
 import numpy as np
 
+from twinbayes._integrate.modes import parted
 from twinbayes._numerics.log_density import LogDensityAndGradient
-from twinbayes._numerics.modes import parted
 from twinbayes._pymc.density import Density
 from twinbayes.values import Array
 
@@ -173,7 +173,11 @@ def _swapped(symmetry: Symmetry, rows: Array, pairs: Array) -> Array:
 def _parts_modes(symmetry: Symmetry, probes: Array, function: LogDensityAndGradient) -> bool:
     """Whether a valley lies between most draws and their copies with the first label swapped."""
     pairs = np.array([(0, other) for other in range(1, len(symmetry.labels))])
-    valleys = parted(function, np.tile(probes, (len(pairs), 1)), _swapped(symmetry, probes, pairs))
+    valleys = parted(
+        lambda rows: function(rows)[0],
+        np.tile(probes, (len(pairs), 1)),
+        _swapped(symmetry, probes, pairs),
+    )
     return bool(valleys.reshape(len(pairs), -1).mean(axis=1).max() >= 0.5)
 
 

@@ -1,17 +1,14 @@
 """A reference's functions of whole points, which come as the model declares its variables."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from twinbayes._pymc import Density
+from twinbayes._pymc.integral import ModelIntegral
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread
 from twinbayes.values import Array, Point
-
-if TYPE_CHECKING:
-    from twinbayes._reference.importance import Integral
 
 _LANDMARKS = 16
 
@@ -22,18 +19,21 @@ def log_posterior(density: Density, log_integral: float, point: Point) -> Array:
     return density.log_joint(draws).reshape(batch) - log_integral
 
 
-def log_weight(integral: "Integral", point: Point) -> Array:
+@quiet()
+def log_weight(integral: ModelIntegral, point: Point) -> Array:
     """log(posterior / proposal). NaN at a point that a transform cannot take."""
-    integrand = integral.integrand
-    draws, batch = _flattened(integrand.density, point)
-    with quiet(), one_thread():
-        rows = integrand.density.unconstrain(draws)
-        usable, log_weights = np.isfinite(rows).all(axis=1), np.full(len(rows), np.nan)
-        if usable.any():
-            points = integrand.points(rows[usable], np.random.default_rng(0))
-            log_weights[usable] = integral.placement.trial.proposal.log_weights(points)
-    copies = sum(symmetry.log_copies for symmetry in integrand.symmetries)
-    return log_weights.reshape(batch) + copies - integral.estimate.value
+    model, sampler = integral.model, integral.sampler
+    assert sampler
+    draws, batch = _flattened(model.density, point)
+    rows = model.density.unconstrain(draws)
+    usable, log_weights = np.isfinite(rows).all(axis=1), np.full(len(rows), np.nan)
+    if usable.any():
+        points = model.points(rows[usable])
+        inside = np.all(points == model.target.on_lattice(points), axis=1)
+        with one_thread():
+            found = sampler.weigh(model.target.on_lattice(points), np.random.default_rng(0))[0]
+        log_weights[usable] = np.where(inside, found, np.nan)
+    return log_weights.reshape(batch) - integral.estimate.value
 
 
 def landmarks(density: Density, rows: Array) -> tuple[Point, Array]:

@@ -11,11 +11,11 @@ from twinbayes._numerics.log_density import LogDensityAndGradient
 from twinbayes._pymc import Density, counts
 from twinbayes._pymc.circles import Turn
 from twinbayes._pymc.cost import microseconds
+from twinbayes._pymc.nuts import flat_draws
 from twinbayes._pymc.prior_draws import starting_points
 from twinbayes._pymc.symmetry import exchangeable
 from twinbayes._reference.integrand import Integrand
 from twinbayes.sampling._gibbs import gibbs
-from twinbayes.sampling._nutpie import flat_draws
 from twinbayes.values import Array, InputError
 from twinbayes.values.draws import arrays
 

@@ -34,6 +34,19 @@ def unordered[T, R](
         yield from pool(joblib.delayed(_alone)(function, item) for item in items)
 
 
+def in_order[T, R](
+    function: Callable[[T], R],
+    items: Iterable[T],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[R]:
+    """As ``unordered``, but in the order of the items."""
+    with _backend(jobs, scheduler):
+        pool = joblib.Parallel(return_as="generator", batch_size=1)
+        yield from pool(joblib.delayed(_alone)(function, item) for item in items)
+
+
 def _alone[T, R](function: Callable[[T], R], item: T) -> R:
     with _ONE_AT_A_TIME, one_thread():
         return function(item)

@@ -1,5 +1,6 @@
 """Settings that belong to the whole process, when calls come from several threads."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -45,3 +46,9 @@ def process_wide(setting: Setting) -> Setting:
 def one_thread() -> AbstractContextManager[object]:
     """Keep BLAS to one thread, where its matrices are small: further ones would only busy-wait."""
     return _pools().limit(limits=1)
+
+
+def usable_cores() -> int:
+    """The cores, or the share of them that joblib and Dask give a worker by OMP_NUM_THREADS."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(share)) if share.isdigit() else os.cpu_count() or 1

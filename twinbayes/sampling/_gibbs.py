@@ -10,9 +10,10 @@ import pymc as pm
 import xarray as xr
 
 from twinbayes._pymc import Density, compile_density
+from twinbayes._pymc.prior_draws import finite_start
 from twinbayes._runtime.native import compiled
 from twinbayes.sampling.interface import of_any_model
-from twinbayes.sampling.trees import finite_start, labelled
+from twinbayes.sampling.trees import labelled
 from twinbayes.values import Array, InputError
 
 _MOST_STATES = 1_000_000  # a wider discrete variable is slice sampled instead of enumerated

@@ -8,10 +8,11 @@ import pymc as pm
 import xarray as xr
 
 from twinbayes._pymc import compile_density
+from twinbayes._pymc.prior_draws import finite_start
 from twinbayes._runtime.quiet import quiet
 from twinbayes.sampling._pymc import require_continuous, run_pymc
 from twinbayes.sampling.interface import of_any_model
-from twinbayes.sampling.trees import finite_start, labelled
+from twinbayes.sampling.trees import labelled
 from twinbayes.values import InputError
 
 

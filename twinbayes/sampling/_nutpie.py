@@ -1,36 +1,16 @@
-"""nutpie's NUTS, run on our compiled density.
+"""nutpie's NUTS, as a sampler."""
 
-``nutpie.compile_pymc_model`` would compile the model a second time, and again for every data set.
-"""
-
-import os
-from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-import numba
-import numpy as np
-import nutpie as library
-import pyarrow as pa
 import pymc as pm
 import xarray as xr
-from numba import types
 
-from twinbayes._pymc import Density, compile_density
-from twinbayes._runtime.pymc_internals import CompiledModel, _lib
+from twinbayes._pymc import compile_density
+from twinbayes._pymc.nuts import flat_draws
 from twinbayes._runtime.threads import one_thread
 from twinbayes.sampling.interface import of_any_model
-from twinbayes.sampling.trees import finite_start, labelled
-from twinbayes.values import Array, InputError
-
-_STATS = {  # ArviZ's name: nutpie's
-    "diverging": "diverging",
-    "energy": "energy",
-    "lp": "logp",
-    "n_steps": "n_steps",
-    "step_size": "step_size",
-    "reached_max_treedepth": "maxdepth_reached",
-}
+from twinbayes.sampling.trees import labelled
+from twinbayes.values import InputError
 
 
 @of_any_model
@@ -55,88 +35,3 @@ def nutpie(
     points, stats = flat_draws(density, seed=seed, **settings)
     with one_thread():
         return labelled(density, points, stats, "nutpie")
-
-
-def flat_draws(
-    density: Density,
-    *,
-    seed: int | None,
-    draws: int,
-    chains: int,
-    tune: int,
-    target_accept: float,
-    **settings: Any,
-) -> tuple[Array, dict[str, Array]]:
-    """Unconstrained draws of a smooth density, as [chain, draw, coordinate], and NUTS's stats."""
-    finite_start(density, 0)  # an error raised here is clearer than one from nutpie's threads
-    with one_thread():  # the cores are taken by the chains
-        running = library.sample(
-            _Target(None, density, *density.native),
-            draws=draws,
-            tune=tune,
-            chains=chains,
-            cores=min(chains, usable_cores()),
-            seed=seed,
-            target_accept=target_accept,
-            progress_bar=False,
-            return_raw_trace=True,
-            blocking=False,  # when it blocks, nutpie answers Ctrl-C with a shortened trace
-            **settings,
-        )
-        positions, statistics = running.wait().get_arrow_trace()
-    points = _column(positions, "point", draws).reshape(chains, draws, density.size)
-    return points, {ours: _column(statistics, theirs, draws) for ours, theirs in _STATS.items()}
-
-
-def usable_cores() -> int:
-    """The cores, or the share of them that joblib and Dask give a worker by OMP_NUM_THREADS."""
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(share)) if share.isdigit() else os.cpu_count() or 1
-
-
-def _column(batches: list[Any], name: str, draws: int) -> Array:
-    """One column of each chain's Arrow batch, without the warm-up."""
-    columns = [pa.array(batch.column(name))[-draws:] for batch in batches]
-    flat = [column.flatten() if hasattr(column, "flatten") else column for column in columns]
-    return np.stack([column.to_numpy(zero_copy_only=False) for column in flat])
-
-
-@dataclass(frozen=True)
-class _Target(CompiledModel):  # type: ignore[misc]
-    dims: None
-    density: Density
-    kernel: Any
-    constants: Array
-
-    @property
-    def n_dim(self) -> int:
-        return self.density.size
-
-    def _make_sampler(self, settings: Any, _start: Any, cores: int, *reporting: Any) -> Any:
-        size, constants = self.n_dim, self.constants.ctypes.data
-        sizes: dict[str, int] = {}
-        model = _lib.PyMcModel(
-            _lib.LogpFunc(self.kernel.address, constants, self),
-            _lib.ExpandFunc(size, size, _copy_point().address, constants, self),
-            _lib.PyVariable.new_variables(["point"], ["float64"], [(size,)], sizes, {}),
-            size,
-            sizes,
-            {},
-            lambda seed: finite_start(self.density, seed),
-            None,
-        )
-        return _lib.PySampler.from_pymc(settings, cores, model, *reporting)
-
-
-@cache
-def _copy_point() -> Any:
-    """nutpie's hook for what to store of a draw: here, the flat point itself."""
-    doubles = types.CPointer(types.double)
-    signature = types.int64(types.uint64, types.uint64, doubles, doubles, types.voidptr)
-
-    def copy(size: int, _stored: int, point: Any, out: Any, _constants: Any) -> int:
-        for i in range(size):
-            out[i] = point[i]
-        return 0
-
-    return numba.cfunc(signature)(copy)

@@ -1,0 +1,101 @@
+"""Whether the integral is infinite. Weights cannot tell: a plateau may lie far below the bulk.
+
+So the density is followed along each axis to the end of float64, both ways. It must fall faster
+than 1 / distance at the last place where it can be computed. A flat prior's marginal is followed
+too, since integrating the other variables out can undo the fall.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from twinbayes._integrate.budget import Budget
+from twinbayes._integrate.proposals.laplace import Laplace
+from twinbayes._integrate.target import Target
+from twinbayes.values import Array
+
+# Short steps where a log or a logit overflows, in the coordinate's own units; then long ones, in sds.
+_NEAR, _FAR = 2.0 ** np.arange(1, 10), 10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100])
+_PLACES = 2 * (len(_NEAR) + len(_FAR))
+_BEYOND_THE_BULK = 4.0  # sds
+_FLOAT_END = 30.0  # a logit beyond 36.7 is that of 1
+_MOST_MARGINALS = 16
+_MOST_DOUBTED = 12  # places on one line at which the rounding is bounded, which is slow
+
+
+def diverging(target: Target, draws: Array, budget: Budget) -> Array:
+    """The positions along which the integral is infinite, as far as the budget lets it be seen."""
+    flat = np.intersect1d(target.flat, target.continuous).astype(int)
+    others = np.setdiff1d(target.continuous, flat)
+    count = int(budget.share(1 / 16, 1 / 32, 64 * _PLACES) / _PLACES)
+    count = max(count, min(len(flat), int(budget.share(4, 1 / 4) / _PLACES)))
+    centre = draws[
+        np.fmax(target.log_density(draws[:: -(-len(draws) // 8)]), -np.inf).argmax()
+        * -(-len(draws) // 8)
+    ]
+    low, high = np.quantile(draws, [0.16, 0.84], axis=0, method="nearest")
+    spread = np.where(high > low, high / 2 - low / 2, 1.0)
+
+    def line(position: int) -> tuple[Array, Array]:
+        distances = np.sort(np.append(_NEAR * min(spread[position], 1), _FAR * spread[position]))
+        points = np.tile(centre, (_PLACES, 1))
+        points[:, position] += np.append(distances, -distances)
+        return points, distances
+
+    def diverges(position: int, points: Array, distances: Array, values: Array) -> bool:
+        sides = zip(np.split(points, 2), np.split(values, 2), strict=True)
+        return any(_rises(target, position, *x, distances, spread[position]) for x in sides)
+
+    found = []
+    for position in np.concatenate([flat, others])[:count].tolist():
+        points, distances = line(position)
+        if diverges(position, points, distances, target.log_density(points)):
+            found.append(position)
+    if found or target.function is None:
+        return np.array(found, int)
+
+    # The scalars first: they are the scales and means that a flat prior is most often unsafe for.
+    variables = sorted(target.variables.values(), key=len)
+    allowed = budget.spent + budget.share(1 / 2, 1 / 8, 2**14)
+    for position in [i for x in variables for i in x if i in flat][:_MOST_MARGINALS]:
+        integrated = [x[x != position] for x in reversed(variables) if _integrated(target, x)]
+        if not (integrated := [x for x in integrated if x.size]):
+            continue
+        laplace = Laplace.of(target, target.interactions(), integrated, draws)
+        if budget.spent + 4 * _PLACES * laplace.price > allowed:
+            break
+        points, distances = line(position)
+        outer = points[:, laplace.outer]
+        # As a quadratic, so that Newton's steps are long enough to follow the mode this far.
+        given = replace(laplace, quadratic=True).newton(outer, points[:, laplace.latent])
+        values = np.where(given.unresolved, np.nan, given.log_densities + given.log_volumes)
+        if diverges(position, laplace.join(outer, given.modes), distances, values):
+            found.append(position)
+    return np.array(found, int)
+
+
+def _integrated(target: Target, variable: Array) -> bool:
+    """Any but a few bounded coordinates, which may be the scale of a funnel with no mode."""
+    if not variable.size or variable[0] in target.ranges:
+        return False
+    return variable.size > 3 or variable[0] not in np.asarray(target.bounded)
+
+
+def _rises(
+    target: Target, position: int, points: Array, values: Array, distances: Array, spread: float
+) -> bool:
+    """Whether the mass for each doubling of the distance has not fallen, where the line ends."""
+    masses = values + np.log(distances)
+    last = int(np.argmin(np.append(np.isfinite(values), False))) - 1
+    if 0 < last < len(values) - 1 and masses[last] >= masses[last - 1]:
+        (value,), (gradient,) = target(points[last + 1 : last + 2])
+        if value == -np.inf and (target.function is None or np.isfinite(gradient[position])):
+            return False  # a wall of the model's own, since an overflow spoils the gradient too
+    for end in range(last, max(last - _MOST_DOUBTED, 0), -1):
+        if masses[end] < masses[end - 1] - 1e-3:
+            return False
+        if not target.lost_to_rounding(points[end]):
+            cut = last < len(values) - 1 and not abs(points[last + 1, position]) < _FLOAT_END
+            cut &= position in np.asarray(target.bounded) or abs(points[end, position]) > 1e100
+            return cut or distances[end] > _BEYOND_THE_BULK * spread
+    return False

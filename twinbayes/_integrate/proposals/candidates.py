@@ -1,0 +1,113 @@
+"""Flows that are fitted to rough draws in closed form, for the adaptation to choose among."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes._integrate.proposals.architecture import deepen
+from twinbayes._integrate.proposals.autoregression import autoregression
+from twinbayes._integrate.proposals.coordinates import Coordinates
+from twinbayes._integrate.proposals.fit import (
+    gaussian_flow,
+    independent_flow,
+    placement,
+    root_covariance,
+    usual_stretch,
+)
+from twinbayes._integrate.proposals.flow import Flow
+from twinbayes._integrate.proposals.links import Logit, Sinh
+from twinbayes._integrate.proposals.logspline import Logspline
+from twinbayes._integrate.proposals.sparse_basis import sparse_basis
+from twinbayes._integrate.proposals.states import States
+from twinbayes._integrate.target import Points, Target
+
+_FEWEST_DISTINCT = 200  # draws, for the 35 coefficients of a spline and its 65 grid points
+_SMOOTHED = 2048  # draws
+_KERNEL_EVERY, _KERNEL_WIDTH = 16, 1.3
+
+
+class Candidate(NamedTuple):
+    """A fit in some coordinates. A Gaussian or Gaussian copula is ``trainable``."""
+
+    fit: Flow
+    coordinates: Coordinates
+    trainable: bool = True
+
+    @property
+    def flow(self) -> Flow:
+        return self.coordinates.place(self.fit)
+
+    def deepened(self) -> Flow:
+        """The same flow, with layers that training can bend."""
+        return self.coordinates.place(deepen(self.fit, self.coordinates.draws))
+
+
+def smoothed(
+    draws: Points, states: States, effective: float, rng: np.random.Generator
+) -> Candidate:
+    """A Gaussian copula fitted to a kernel smoothing of the draws (Liu and West 2001).
+
+    It needs no gradient, and mends the ties and gaps of draws that are worth only ``effective``
+    ones. A few are all kernel, so that no tail is thinner than a normal's.
+    """
+    if not len(draws.x):
+        return Candidate(Flow(states, (), 1.0), Coordinates(draws), trainable=False)
+    draws = draws.take(np.arange(max(_SMOOTHED, 4 * len(draws.x))) % draws.x.shape[1])
+    labels = states.labels(draws.states)
+    place = placement(draws.x, labels)
+    x = place.inverse(draws.x, labels)[0]
+    kernel, width = root_covariance(x) @ rng.standard_normal(x.shape), effective**-0.2
+    x = np.sqrt(1 - width**2) * x + width * kernel
+    x[:, ::_KERNEL_EVERY] = _KERNEL_WIDTH * kernel[:, ::_KERNEL_EVERY]
+    draws = draws._replace(x=place.forward(x, labels)[0])
+    return Candidate(gaussian_flow(draws, states, scores=False, warped=True), Coordinates(draws))
+
+
+def simple(target: Target, draws: Points, states: States) -> Iterator[Candidate]:
+    """Gaussians and Gaussian copulas. The first is exact for a Gaussian posterior."""
+    given, (size, n) = Coordinates(draws), draws.x.shape
+    if n <= 2 * size:
+        yield Candidate(independent_flow(draws, states), given)
+        return
+    yield from (_elliptical(given, states, warped=warped) for warped in (False, True))
+    yield Candidate(gaussian_flow(draws, states, scores=False, warped=True), given)
+    if len(target.logit_rows):
+        yield _elliptical(_declared(target, draws), states, warped=False)
+
+
+def structured(
+    target: Target, draws: Points, states: States, *, rotate: bool = True
+) -> Iterator[Candidate]:
+    """Triangular maps, the quicker ones first. Only to ``rotate`` takes any evaluations."""
+    draws = draws.take(np.flatnonzero(np.isfinite(draws.gradient).all(axis=0)))
+    fewest = max(_FEWEST_DISTINCT, 4 * target.size)
+    if target.ranges or min(len(np.unique(row)) for row in draws.x) < fewest:
+        return
+    bases = [_declared(target, draws)]
+    if rotate and target.size > 1 and (basis := sparse_basis(target, bases[0])):
+        bases.insert(0, bases[0].within(basis))
+        yield _elliptical(bases[0], states, warped=True)
+    straightened = []
+    for coordinates in bases:
+        standard = coordinates.within(placement(coordinates.draws.x, np.ones((1, 1))))
+        if layers := autoregression(standard.draws.x):
+            straightened.append(standard.within(*layers))
+            yield from (_elliptical(straightened[-1], states, warped=w) for w in (False, True))
+    unbounded = [Coordinates(draws)] if len(target.logit_rows) else []
+    for coordinates in (*bases, *unbounded, *straightened):
+        light = coordinates.within(Sinh.for_heavy_tails(coordinates.draws.x))
+        spline = Logspline.fit(light.draws.x, light.draws.gradient)
+        yield Candidate(Flow(states, (spline,), usual_stretch(target.size)), light, False)
+
+
+def _declared(target: Target, draws: Points) -> Coordinates:
+    """The coordinates in which bounded variables are themselves, and not their logits."""
+    if not len(target.logit_rows):
+        return Coordinates(draws)
+    return Coordinates(draws).within(Logit.around(draws.x, target.logit_rows))
+
+
+def _elliptical(coordinates: Coordinates, states: States, *, warped: bool) -> Candidate:
+    fit = gaussian_flow(coordinates.draws, states, scores=True, warped=warped)
+    return Candidate(fit, coordinates)

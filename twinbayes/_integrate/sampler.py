@@ -1,0 +1,124 @@
+"""A whole proposal, frozen: outer coordinates, latent ones given those, and any annealing."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes._integrate.anneal import Schedule
+from twinbayes._integrate.proposals.conditional import Completed, Conditional
+from twinbayes._integrate.proposals.latent import Latent
+from twinbayes._integrate.proposals.mixture import FlowMixture
+from twinbayes._integrate.sample import REPLICATES
+from twinbayes._integrate.target import Target
+from twinbayes._numerics import sobol
+from twinbayes.values import Array
+
+LOG_REMOTE = -7.0  # a point with a lower control variate is one of the far, defensive ones
+_LOG_HUGE = 6.0  # above the usual log weight
+_MOST_VETTED = 8  # in a batch: the bound on rounding is slow
+
+
+class Batch(NamedTuple):
+    """Weighted points, laid out replicate after replicate.
+
+    ``unresolved`` marks those whose latent coordinates could not be placed, and ``undefined``
+    counts those in the bulk at which the log density was NaN or +∞.
+    """
+
+    points: Array
+    log_weights: Array
+    log_controls: Array
+    unresolved: Array
+    undefined: int
+    evaluations: int
+
+    @property
+    def replicates(self) -> Array:
+        return np.arange(REPLICATES).repeat(len(self.points) // REPLICATES)
+
+    def lost(self, log_integral: float) -> float:
+        """The share of the fit that lies where points are unresolved, and have no weight."""
+        log_ratios = self.log_weights - self.log_controls - log_integral
+        light = self.unresolved & (log_ratios < LOG_REMOTE)
+        return float(np.exp(self.log_controls[light]).sum() / len(self.points))
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """With a ``schedule``, a latent block is annealed given s, or else all the coordinates are."""
+
+    target: Target
+    mixture: FlowMixture
+    conditional: Conditional
+    schedule: Schedule | None = None
+
+    def uniforms(self, rng: np.random.Generator, *, of_cdf: bool) -> sobol.Stream:
+        """Gives the numbers for the next n points of each replicate."""
+        size, choices = self.mixture.n_uniforms, self.mixture.n_choices
+        if of_cdf:
+            return sobol.padded(min(size, 16), max(size - 16, 0), rng, REPLICATES)
+        stream = sobol.stream(size, rng, REPLICATES)
+
+        def antithetic(n: int) -> Array:
+            """Pairs cancel the odd part of the error in an integral, and would waste a CDF's."""
+            rows = stream(n // 2).repeat(2, axis=0)
+            rows[1::2, choices:] = 1 - rows[1::2, choices:]
+            return rows
+
+        return antithetic
+
+    def complete(self, outer: Array, rng: np.random.Generator) -> Completed:
+        """Whole points for these outer coordinates, with any annealing of the latent ones."""
+        if not (self.schedule and isinstance(self.conditional, Latent)):
+            return self.conditional.complete(outer, rng)
+        chart, y, unresolved = self.conditional.chart(outer, rng)
+        end, log_ratios, _ = self.schedule.run(chart, y, rng)
+        return Completed(end.points, log_ratios, unresolved)
+
+    def draw(self, uniforms: Array, rng: np.random.Generator) -> Batch:
+        """A weighted point for each row of uniform numbers."""
+        before = self.target.evaluations
+        outer, log_q, log_controls = self.mixture.transport(uniforms)
+        if self.schedule and not isinstance(self.conditional, Latent):
+            end, log_ratios, _ = self.schedule.run(
+                *self.mixture.chart(self.target, outer, rng), rng
+            )
+            points, unresolved = end.points, np.zeros(len(outer), bool)
+            log_q = log_controls = np.zeros(len(outer))
+        else:
+            points, log_ratios, unresolved = self.complete(outer, rng)
+        log_weights, log_controls = log_ratios - log_q, np.fmax(log_controls, -np.inf)
+        central = log_controls > LOG_REMOTE
+        undefined = int(np.sum(~(log_ratios < np.inf) & central & ~unresolved))
+        # Beyond a wall there is no mode to find, and no mass to lose.
+        unresolved = unresolved & (log_ratios != -np.inf)
+        log_weights = self._counted(points, np.where(log_weights < np.inf, log_weights, -np.inf))
+        usual = np.quantile(log_weights, 0.9, method="lower")
+        suspects = np.flatnonzero(~central & (log_weights > usual + _LOG_HUGE))
+        for i in suspects[np.argsort(-log_weights[suspects])[:_MOST_VETTED]]:
+            if self.target.lost_to_rounding(points[i]):
+                log_weights[i] = -np.inf
+        spent = self.target.evaluations - before
+        return Batch(points, log_weights, log_controls, unresolved, undefined, spent)
+
+    def weigh(self, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The log weights and controls that given points would have had, had they been drawn."""
+        outer = points[:, self.conditional.outer]
+        log_q, log_controls = self.mixture.log_density(outer)
+        if not self.schedule:
+            log_ratios = self.conditional.log_ratios(points, rng)
+        elif isinstance(self.conditional, Latent):
+            log_ratios = self.schedule.run(
+                *self.conditional.chart(outer, points)[:2], rng, backward=True
+            )[1]
+        else:
+            chart, y = self.mixture.chart(self.target, points, rng)
+            log_ratios = self.schedule.run(chart, y, rng, backward=True)[1]
+            log_q = log_controls = np.zeros(len(points))
+        return self._counted(points, log_ratios - log_q), log_controls
+
+    def _counted(self, points: Array, log_weights: Array) -> Array:
+        if self.target.copies and (some := log_weights > -np.inf).any():
+            log_weights[some] += self.target.copies.log_count(points[some])
+        return log_weights
