@@ -339,8 +339,8 @@ def test_without_draws_the_evidence_is_the_references():
 
 def test_too_many_parameters_are_refused():
     with pm.Model() as model:
-        pm.Normal("x", pm.Normal("mu"), shape=6000)
-    with pytest.raises(tb.InputError, match="6,001 parameters, the most of them in x"):
+        pm.Normal("x", pm.Normal("mu"), shape=600_000)
+    with pytest.raises(tb.InputError, match="600,001 parameters, the most of them in x"):
         estimate(model)
 
 

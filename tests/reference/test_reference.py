@@ -99,11 +99,11 @@ def test_its_own_draws_have_ordinary_weights_and_far_ones_do_not(centred):
 
 
 def test_long_work_says_how_it_is_getting_on(monkeypatch):
-    monkeypatch.setattr(progress, "_PATIENCE", -1)
+    monkeypatch.setattr(progress, "_LOG_INTERVAL", 0)
     for wanted in (True, False):
         with redirect_stderr(io.StringIO()) as said:
             tb.reference(schools(centred=True), seed=1, progress=wanted)
-        assert ("weighted points" in said.getvalue()) == wanted
+        assert ("weighing, error" in said.getvalue()) == wanted
 
 
 def test_a_saved_reference_comes_back_whole(centred, tmp_path):
@@ -260,8 +260,11 @@ def test_a_gaussian_process_is_factorised_once_for_each_length_scale():
 @pytest.mark.parametrize(
     ("variable", "message"),
     [
-        (lambda: pm.Normal("x", shape=2001), "2,001 parameters, the most of them in x"),
-        (lambda: pm.Bernoulli("z", 0.5, shape=17), "17 discrete parameters"),
+        (lambda: pm.Normal("x", shape=500_001), "500,001 parameters, the most of them in x"),
+        (
+            lambda: pm.Normal("y", pm.Bernoulli("z", 0.5, shape=21).sum(), observed=1.0),
+            "21 discrete parameters that depend on one another",
+        ),
         (lambda: pm.Normal("y", observed=1.0), "no free variable"),
     ],
 )

@@ -140,6 +140,7 @@ def _ways_to_draw(
         return
     probes = outer[np.linspace(0, len(outer) - 1, 8).astype(int)]
     affordable = FEWEST_POINTS * laplace.price < min(budget.bound, budget.left / 2)
+    affordable &= laplace.outer.size > 0  # else one Hessian serves every point
     if (laplace.price > _CHEAP or not laplace.outer.size) and laplace.price < budget.left / 8:
         anchored = laplace.anchored(_anchors(laplace, outer, budget, rng))
         assert anchored.anchors
@@ -147,7 +148,7 @@ def _ways_to_draw(
         between = Latent(anchored).scatter(probes, rng)
         if not affordable or _work(_CHEAP / 4, between) < _work(laplace.price, there):
             yield _mended(anchored, outer, probes, budget, rng)
-    if affordable and laplace.outer.size:
+    if affordable:
         yield _mended(laplace, outer, probes, budget, rng)
 
 
