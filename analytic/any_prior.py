@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from twinbayes._numerics import line
 from twinbayes._numerics.axis import Place
 from twinbayes.analytic import coin as conjugate_coin
 from twinbayes.analytic import poisson as conjugate_poisson
@@ -48,7 +49,7 @@ def poisson(prior: Prior, counts: Array, exposure: Array) -> Reference:
 
 def _reference(
     name: str,
-    posterior: univariate.Posterior,
+    posterior: line.Posterior,
     log_evidence: Estimate,
     mle: Point | None,
     predictive: Callable[..., Any],
@@ -67,7 +68,7 @@ def _reference(
     )
 
 
-def _more_heads(posterior: univariate.Posterior, tosses: int = 1) -> Any:
+def _more_heads(posterior: line.Posterior, tosses: int = 1) -> Any:
     """The distribution of the number of heads in further tosses."""
     n = validate.whole("tosses", tosses)
     mean, variance = posterior.mean(), posterior.std() ** 2
@@ -75,7 +76,7 @@ def _more_heads(posterior: univariate.Posterior, tosses: int = 1) -> Any:
     return _averaged(posterior, stats.binom, lambda theta: (n, theta), moments, largest=n)
 
 
-def _more_events(posterior: univariate.Posterior, exposure: float = 1.0) -> Any:
+def _more_events(posterior: line.Posterior, exposure: float = 1.0) -> Any:
     """The distribution of the count in a further exposure."""
     length = float(validate.positive("exposure", exposure, 0))
     mean = length * posterior.mean()
@@ -84,7 +85,7 @@ def _more_events(posterior: univariate.Posterior, exposure: float = 1.0) -> Any:
 
 
 def _averaged(
-    posterior: univariate.Posterior,
+    posterior: line.Posterior,
     family: Any,
     arguments: Callable[[Array], tuple[Any, ...]],
     moments: tuple[float, float],

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twinbayes.analytic import univariate
+from twinbayes._numerics import line
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Reference
 
 
@@ -49,13 +49,13 @@ class Conjugate(NamedTuple):
     nu: float
 
 
-def normalise(family: Family, prior: Conjugate) -> univariate.Posterior:
+def normalise(family: Family, prior: Conjugate) -> line.Posterior:
     """The distribution of η. Its ``log_evidence()`` is log Z, and not reliable if Z is infinite."""
 
     def log_kernel(eta: Array) -> Array:
         return eta * prior.chi - prior.nu * np.asarray(family.log_normalizer(eta))
 
-    return univariate.normalise(log_kernel, family.support)
+    return line.normalise(log_kernel, family.support)
 
 
 def update(prior: Conjugate, data: Array, family: Family) -> Conjugate:
@@ -86,7 +86,7 @@ def mle(data: Array, family: Family) -> Point | None:
     return mode(likelihood, family) if likelihood.log_evidence().reliable else None
 
 
-def mode(distribution: univariate.Posterior, family: Family) -> Point | None:
+def mode(distribution: line.Posterior, family: Family) -> Point | None:
     """The MAP estimate of η."""
     best = distribution.mode()
     return None if best is None else {family.variable: np.asarray(best)}

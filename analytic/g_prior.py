@@ -20,7 +20,7 @@ from scipy import linalg, optimize, special
 from twinbayes.analytic._distributions.compound import Deferred
 from twinbayes.analytic._regression import conjugate, subsets
 from twinbayes.analytic._regression.g_integrals import Subsets, blocks
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Estimate, InputError, Point, Reference
 from twinbayes.values.shrinkage import GPrior
 
@@ -148,7 +148,7 @@ def mode(posterior: GPriorPosterior) -> Point | None:
     )
 
 
-def reference(prior: GPrior, problem: Problem) -> Reference:
+def reference(prior: GPrior, problem: LinearProblem) -> Reference:
     """All of the above in one record. The columns that are always in must be independent."""
     posterior = GPriorPosterior(Subsets(prior, problem))
     factor, pool = posterior.log_bayes_factor, _pooled(posterior)

@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from twinbayes.analytic import univariate
+from twinbayes._numerics import line
 from twinbayes.analytic._distributions import hyperparameter
 from twinbayes.analytic._regression import conjugate
-from twinbayes.analytic.linear import Problem, with_moment_warning
+from twinbayes.analytic.linear import LinearProblem, with_moment_warning
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 from twinbayes.values.shrinkage import Ridge
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class RidgeScalePosterior:
     """w = mean + ``units`` · v, where v is N(0, τ²). Known sds are the units, and τ is then 1."""
 
     prior: Ridge
-    problem: Problem = field(repr=False)
+    problem: LinearProblem = field(repr=False)
 
     @cached_property
-    def prior_sd(self) -> univariate.Posterior | None:
+    def prior_sd(self) -> line.Posterior | None:
         """The marginal of τ; None if it is known."""
         if not isinstance(self.prior.sd, Prior):
             return None
@@ -63,7 +63,7 @@ class Posterior:
         return conjugate.log_integral_over_noise(self.problem, self.given(tau)[0]) - occam
 
 
-def log_evidence(posterior: Posterior) -> Estimate:
+def log_evidence(posterior: RidgeScalePosterior) -> Estimate:
     """The integral over τ, with its error."""
     if posterior.prior_sd is None:
         return posterior.problem.evidence(float(posterior.log_likelihood(np.ones(1))[0]))
@@ -72,13 +72,13 @@ def log_evidence(posterior: Posterior) -> Estimate:
     return posterior.problem.evidence(z.value, z.se, **details)
 
 
-def marginals(posterior: Posterior) -> dict[str, Any]:
+def marginals(posterior: RidgeScalePosterior) -> dict[str, Any]:
     """Mixtures of normals, or of Student-ts if the noise is unknown."""
     found = conjugate.marginals(posterior.problem, partial(_fits, posterior), pool=False)
     return found | ({"prior_sd": posterior.prior_sd} if posterior.prior_sd else {})
 
 
-def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Array:
+def log_density(posterior: RidgeScalePosterior, log_evidence: float, point: Point) -> Array:
     """The log joint density minus the log evidence."""
     (w, unit), (mean, sd) = posterior.problem.coefficients(point), vars(posterior.prior).values()
     of_tau: Any = 0.0
@@ -91,7 +91,7 @@ def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Arra
     return posterior.problem.log_joint(point, log_prior) - log_evidence
 
 
-def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
+def sample(posterior: RidgeScalePosterior, size: int, rng: np.random.Generator) -> Point:
     """Independent draws: τ by its quantile function, and then the conjugate posterior."""
     marginal, axes = posterior.prior_sd, posterior.spectrum[2]
     tau = marginal.ppf(rng.random(size)) if marginal else np.ones(size)
@@ -102,7 +102,7 @@ def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
     return {**point, **({"prior_sd": tau} if marginal else {})}
 
 
-def mode(posterior: Posterior) -> Point | None:
+def mode(posterior: RidgeScalePosterior) -> Point | None:
     """None if τ is free, since the joint density then grows without bound as τ and w shrink."""
     if posterior.prior_sd:
         return None
@@ -111,9 +111,9 @@ def mode(posterior: Posterior) -> Point | None:
     return conjugate.mode(posterior.problem, w, float(misfit[0]))
 
 
-def reference(prior: Ridge, problem: Problem) -> Reference:
+def reference(prior: Ridge, problem: LinearProblem) -> Reference:
     """All of the above in one record."""
-    posterior = Posterior(prior, problem)
+    posterior = RidgeScalePosterior(prior, problem)
     evidence = log_evidence(posterior)
     return Reference(
         marginals=marginals(posterior),
@@ -129,13 +129,13 @@ def reference(prior: Ridge, problem: Problem) -> Reference:
     )
 
 
-def _left_to_heavy_tail(posterior: Posterior) -> bool:
+def _left_to_heavy_tail(posterior: RidgeScalePosterior) -> bool:
     """Whether the data say nothing of some direction, along which w is as wide as τ."""
     tau = posterior.prior_sd
     return tau is not None and not posterior.spectrum[0].all() and not np.isfinite(tau.std())
 
 
-def _fits(posterior: Posterior, functions: Array) -> list[conjugate.Fits]:
+def _fits(posterior: RidgeScalePosterior, functions: Array) -> list[conjugate.Fits]:
     tau, weights = posterior.rule
     misfit, means, variances = posterior.given(tau)
     along = posterior.spectrum[2] @ functions.T

@@ -13,11 +13,11 @@ import numpy as np
 
 from twinbayes.analytic import univariate
 from twinbayes.analytic._regression import independent_priors, lasso_mode
-from twinbayes.analytic._regression.independent_priors import Posterior
+from twinbayes.analytic._regression.independent_priors import RegressionPosterior
 from twinbayes.analytic._regression.sequential import Step
 from twinbayes.analytic._regression.tilted_laplace import TiltedLaplace
 from twinbayes.analytic._regression.unknown_scale import Scale
-from twinbayes.analytic.linear import Problem, with_moment_warning
+from twinbayes.analytic.linear import LinearProblem, with_moment_warning
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 
 
@@ -39,7 +39,7 @@ class Laplace(NamedTuple):
         return lambda shifts: TiltedLaplace(np.asarray(precision), shifts, self.scale[column])
 
 
-def closed_form(scale: Array, problem: Problem) -> TiltedLaplace | None:
+def closed_form(scale: Array, problem: LinearProblem) -> TiltedLaplace | None:
     """The coefficients' posterior, if the noise is known and the columns are orthogonal."""
     _, design, response, noise = problem.kernel
     gram = design.T @ design
@@ -49,7 +49,7 @@ def closed_form(scale: Array, problem: Problem) -> TiltedLaplace | None:
     return TiltedLaplace(np.diag(gram), design.T @ response, scale)
 
 
-def log_evidence(posterior: Posterior, exact: TiltedLaplace | None = None) -> Estimate:
+def log_evidence(posterior: RegressionPosterior, exact: TiltedLaplace | None = None) -> Estimate:
     """With a closed form at hand, the log joint minus the log posterior at any one point."""
     if exact is None:
         return independent_priors.log_evidence(posterior)
@@ -58,7 +58,7 @@ def log_evidence(posterior: Posterior, exact: TiltedLaplace | None = None) -> Es
     return posterior.problem.evidence(float(log_joint - exact.logpdf(w).sum()))
 
 
-def mode(scale: Array, problem: Problem) -> Point | None:
+def mode(scale: Array, problem: LinearProblem) -> Point | None:
     """The joint MAP estimate, with exact zeros. None if there is no single one."""
     (_, design, response, noise), rate, t = problem.kernel, 1 / scale, 1.0
     if noise is not None:
@@ -68,18 +68,21 @@ def mode(scale: Array, problem: Problem) -> Point | None:
     return problem.point(v / t, 1 / t) if unique else None
 
 
-def reference(scale: Array | Prior, problem: Problem, *, seed: int = 0) -> Reference:
+def reference(scale: Array | Prior, problem: LinearProblem, *, seed: int = 0) -> Reference:
     """All of the above in one record. Another ``seed`` gives an independent estimate.
 
     A ``scale`` with a prior has no MAP: the density grows without bound as it and w shrink.
     """
     if isinstance(scale, Prior):
         standard, unknown = Laplace(np.ones(problem.data.columns)), Scale("prior_scale", scale)
-        posterior = Posterior(standard, problem, seed=seed, scale=unknown)
+        posterior = RegressionPosterior(standard, problem, seed=seed, scale=unknown)
         heavy = problem.mle() is None and not np.isfinite(univariate.update(scale).std())
         return independent_priors.reference(
             posterior, with_moment_warning(log_evidence(posterior), heavy)
         )
-    posterior, exact = Posterior(Laplace(scale), problem, seed=seed), closed_form(scale, problem)
+    posterior, exact = (
+        RegressionPosterior(Laplace(scale), problem, seed=seed),
+        closed_form(scale, problem),
+    )
     evidence = log_evidence(posterior, exact)
     return independent_priors.reference(posterior, evidence, w=exact, mode=mode(scale, problem))

@@ -26,7 +26,7 @@ class Kernel(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class LinearProblem:
     """``noise`` is the known sd, or the (shape, scale) of the variance's inverse gamma prior.
 
     Under ``JEFFREYS`` the variable is ``log_noise_variance``, which is flat, and ``noise_sd`` is

@@ -23,8 +23,8 @@ from twinbayes.analytic._regression import (
     unknown_scale,
     weighted_points,
 )
-from twinbayes.analytic._regression.logistic_integrand import Integrand
-from twinbayes.analytic._regression.mixture_proposal import Points
+from twinbayes.analytic._regression.logistic_integrand import LogisticIntegrand
+from twinbayes.analytic._regression.mixture_proposal import ScaledPoints
 from twinbayes.analytic._regression.tabulated import TabulatedPriors
 from twinbayes.analytic.rows import Intercept
 from twinbayes.values import Array, Estimate, Fingerprint, InputError, Point, Reference, validate
@@ -37,10 +37,10 @@ _ROWS_AT_A_TIME = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class LogisticPosterior:
     """Solved on first use. ``seed`` scrambles the Sobol points."""
 
-    integrand: Integrand = field(repr=False)
+    integrand: LogisticIntegrand = field(repr=False)
     names: tuple[str, ...] | None = None
     seed: int = 0
 
@@ -90,7 +90,7 @@ class Posterior:
         return found
 
 
-def log_evidence(posterior: Posterior) -> Estimate:
+def log_evidence(posterior: LogisticPosterior) -> Estimate:
     """With its standard error. It is not reliable if the weights were too uneven."""
     model, summary = posterior.integrand, posterior.summary
     goal = _EVIDENCE_SE * max(1, model.X.shape[1] / 10)
@@ -114,7 +114,7 @@ def log_evidence(posterior: Posterior) -> Estimate:
     )
 
 
-def marginals(posterior: Posterior) -> dict[str, Any]:
+def marginals(posterior: LogisticPosterior) -> dict[str, Any]:
     """Each variable's marginal."""
     model, found = posterior.integrand, list(posterior.summary.marginals)
     p, scale = model.X.shape[1], model.coefficients.scale
@@ -130,7 +130,7 @@ def marginals(posterior: Posterior) -> dict[str, Any]:
     return named
 
 
-def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Array:
+def log_density(posterior: LogisticPosterior, log_evidence: float, point: Point) -> Array:
     """The log joint density minus the log evidence."""
     model, coefficients = posterior.integrand, posterior.integrand.coefficients
     p, unknown = model.X.shape[1], coefficients.scale
@@ -144,11 +144,11 @@ def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Arra
         if unknown:
             scale = np.reshape(point[unknown.name], size) ** (1 / power)
             value -= np.log(power * scale ** (power - 1))
-        value += model.proposal.log_prior(Points(v, np.ones(size), scale))
+        value += model.proposal.log_prior(ScaledPoints(v, np.ones(size), scale))
     return np.where(np.isnan(value), -np.inf, value - log_evidence).reshape(shape)
 
 
-def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
+def sample(posterior: LogisticPosterior, size: int, rng: np.random.Generator) -> Point:
     """Independent draws, by rejection."""
     model, summary = posterior.integrand, posterior.summary
     return model.point(
@@ -156,7 +156,7 @@ def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
     )
 
 
-def predictive(posterior: Posterior, X: Any) -> Stack:
+def predictive(posterior: LogisticPosterior, X: Any) -> Stack:
     """The distribution of the chance of success at each new row. Its mean is P(y = 1)."""
     rows, p = validate.finite("X", X, 2), posterior.integrand.X.shape[1]
     if rows.shape[1] != p:
@@ -187,8 +187,8 @@ def reference(
 ) -> Reference:
     """All of the above in one record. Another ``seed`` gives an independent estimate."""
     coefficients = logistic_priors.of(prior, X, centred=intercept is not None)
-    model = Integrand(coefficients, X, y, intercept)
-    posterior = Posterior(model, names, seed)
+    model = LogisticIntegrand(coefficients, X, y, intercept)
+    posterior = LogisticPosterior(model, names, seed)
     evidence, found, mle = log_evidence(posterior), marginals(posterior), logistic_modes.mle(model)
     if coefficients.alone and isinstance(coefficients.priors, TabulatedPriors):
         ends = found["w"].ppf(np.array([[0.001], [0.999]]))
@@ -209,7 +209,9 @@ def reference(
 
 
 def _summarise(
-    posterior: Posterior, quantities: Callable[[Array, Array, Array], Array], ranges: Sequence[Axis]
+    posterior: LogisticPosterior,
+    quantities: Callable[[Array, Array, Array], Array],
+    ranges: Sequence[Axis],
 ) -> Summary:
     model = posterior.integrand
 
@@ -224,7 +226,7 @@ def _summarise(
     return weighted_points.with_missed_mass(summary, _missed_mass(model, summary))
 
 
-def _missed_mass(model: Integrand, summary: Summary) -> float:
+def _missed_mass(model: LogisticIntegrand, summary: Summary) -> float:
     return model.proposal.components[0].sampler.missed_mass(summary.log_top_weight)
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import stats
 from scipy.special import log_softmax, logsumexp, softmax
 
+from twinbayes._numerics import line
 from twinbayes.analytic import categorical as conjugate_categorical
 from twinbayes.analytic import coin as conjugate_coin
 from twinbayes.analytic import poisson as conjugate_poisson
-from twinbayes.analytic import univariate
 from twinbayes.analytic._distributions import orders, special
 from twinbayes.analytic._distributions.mixtures import Atom, CountMixture, DensityMixture
 from twinbayes.values import Array, Estimate, Point, Reference, validate
@@ -104,7 +104,7 @@ def _combine(prior: Mixture, parts: Sequence[Reference]) -> Reference:
 def _scalar_mode(marginal: DensityMixture, log_density: Callable[[Array], Array]) -> float | None:
     knots = np.concatenate([part.ppf([0.01, 0.5, 0.99]) for part in marginal.parts])
     support = marginal.parts[0].support()
-    return univariate.normalise(log_density, support, knots).mode()
+    return line.normalise(log_density, support, knots).mode()
 
 
 def _simplex_mode(posterior: Mixture, densities: Sequence[Callable[[Point], Array]]) -> Any:
@@ -117,6 +117,6 @@ def _simplex_mode(posterior: Mixture, densities: Sequence[Callable[[Point], Arra
         theta = theta / theta.sum(-1, keepdims=True)
         logs = np.stack([each({"theta": theta}) for each in densities], -1) + posterior.log_weights
         reached, theta = theta, softmax(logs, -1) @ excess
-    heights = logsumexp(logs, -1)
-    best = reached[heights >= heights.max() - _TIE]
+    log_values = logsumexp(logs, -1)
+    best = reached[log_values >= log_values.max() - _TIE]
     return best[0] if np.allclose(best, best[0], atol=_SAME_MODE) else None

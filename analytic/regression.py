@@ -11,13 +11,14 @@ from functools import cache, partial
 import numpy as np
 from scipy import interpolate, special
 
+from twinbayes._numerics import line
 from twinbayes.analytic import univariate
 from twinbayes.analytic._regression import independent_priors, penalised_mode
-from twinbayes.analytic._regression.independent_priors import Posterior
-from twinbayes.analytic._regression.mixture_proposal import Mixture
+from twinbayes.analytic._regression.independent_priors import RegressionPosterior
+from twinbayes.analytic._regression.mixture_proposal import SequentialMixture
 from twinbayes.analytic._regression.tabulated import REACH, SCORES, TabulatedPriors
 from twinbayes.analytic._regression.unknown_scale import Scale
-from twinbayes.analytic.linear import Problem, with_moment_warning
+from twinbayes.analytic.linear import LinearProblem, with_moment_warning
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 from twinbayes.values.marginals import Stack
 from twinbayes.values.shrinkage import Horseshoe
@@ -55,35 +56,35 @@ def _log_scaled_exp1() -> interpolate.CubicSpline:
 
 def horseshoe(scale: float) -> Prior:
     """The horseshoe as a density. Its twin is built from the local scales instead."""
-    log_density, line = partial(horseshoe_log_density, scale), (-np.inf, np.inf)
-    return Prior(log_density, lambda *_: None, support=line, knots=(-scale, 0, scale))
+    log_density, support = partial(horseshoe_log_density, scale), (-np.inf, np.inf)
+    return Prior(log_density, lambda *_: None, support=support, knots=(-scale, 0, scale))
 
 
-def tabulate(prior: Prior, columns: int) -> tuple[TabulatedPriors, univariate.Posterior]:
+def tabulate(prior: Prior, columns: int) -> tuple[TabulatedPriors, line.Posterior]:
     """The prior of each of so many coefficients, and its own distribution."""
     alone = univariate.update(prior)
     quantiles = alone.ppf(special.ndtr(SCORES))
     return TabulatedPriors(prior.log_density, alone.axis, quantiles, columns), alone
 
 
-def peak(prior: Prior, alone: univariate.Posterior) -> float | None:
+def peak(prior: Prior, alone: line.Posterior) -> float | None:
     """Where the density may have a corner: its mode, or failing that its median. None at a pole."""
     found = alone.mode()
     at = float(alone.ppf(0.5)) if found is None else found
     near = 1e-6 * np.diff(alone.ppf([0.25, 0.75]))[0]
     at = next((x for x in (0.0, *prior.knots) if abs(x - at) < near), at)
     with np.errstate(all="ignore"):
-        heights = prior.log_density(np.array([at, *prior.knots, *alone.axis]))
-    return None if np.any(heights == np.inf) else at
+        log_values = prior.log_density(np.array([at, *prior.knots, *alone.axis]))
+    return None if np.any(log_values == np.inf) else at
 
 
-def mode(prior: Prior, alone: univariate.Posterior, posterior: Posterior) -> Point | None:
+def mode(prior: Prior, alone: line.Posterior, posterior: RegressionPosterior) -> Point | None:
     """The joint MAP estimate: the highest of the local maxima near the modes that were found.
 
-    None if the prior has a pole, or if the maximum is not the only one of its height.
+    None if the prior has a pole, or if the maximum is not the only one of its density.
     """
     target, problem, sampler = posterior.target, posterior.problem, posterior.sampler
-    if (corner := peak(prior, alone)) is None or not isinstance(sampler, Mixture):
+    if (corner := peak(prior, alone)) is None or not isinstance(sampler, SequentialMixture):
         return None
     (_, design, response, noise), p = problem.kernel, problem.data.columns
     starts = penalised_mode.starts(sampler, corner)
@@ -109,11 +110,11 @@ def mode(prior: Prior, alone: univariate.Posterior, posterior: Posterior) -> Poi
     return problem.point(x[:p] / x[p], 1 / x[p]) if noise else problem.point(x, problem.noise_sd)
 
 
-def reference(prior: Prior | Horseshoe, problem: Problem, *, seed: int = 0) -> Reference:
+def reference(prior: Prior | Horseshoe, problem: LinearProblem, *, seed: int = 0) -> Reference:
     """The posterior and the evidence. Another ``seed`` gives an independent estimate."""
     density, scale = split(prior)
     priors, alone = tabulate(density, problem.data.columns)
-    posterior = Posterior(priors, problem, alone.axis, seed, scale)
+    posterior = RegressionPosterior(priors, problem, alone.axis, seed, scale)
     informed = problem.kernel.design.any() or scale or problem.noise_sd is None
     found = independent_priors.reference(
         posterior,
@@ -140,7 +141,7 @@ def split(prior: Prior | Horseshoe) -> tuple[Prior, Scale | None]:
 
 def with_doubts(
     evidence: Estimate,
-    prior: univariate.Posterior,
+    prior: line.Posterior,
     priors: TabulatedPriors,
     ends: Array,
     left_to_prior: bool,

@@ -21,7 +21,7 @@ from twinbayes.values import Array, Estimate, InputError, Marginal, Point, Refer
 _RANK_TOLERANCE = 10 * np.finfo(float).eps
 
 
-class Fit(NamedTuple):
+class RidgeFit(NamedTuple):
     """A posterior, its log evidence, and the least value of ‖X β − y‖² + ‖R (β − m)‖²."""
 
     posterior: Gaussian
@@ -29,10 +29,10 @@ class Fit(NamedTuple):
     misfit: float
 
 
-def fit(prior: Gaussian, rows: Rows) -> Fit:
+def fit(prior: Gaussian, rows: Rows) -> RidgeFit:
     """The posterior and the evidence, which come from the same factorisation."""
     if not rows.n:
-        return Fit(prior, 0.0, 0.0)
+        return RidgeFit(prior, 0.0, 0.0)
     design, target = _condensed(prior, rows)
     mean = prior.mean
     for _ in range(2):  # the second pass is iterative refinement: it fits the first's residuals
@@ -50,7 +50,9 @@ def fit(prior: Gaussian, rows: Rows) -> Fit:
         noise = inverse_gamma.update(noise, n, misfit)
     else:
         log_fit = -n * np.log(np.sqrt(2 * np.pi) * noise) - misfit / noise / noise / 2
-    return Fit(prior._replace(mean=mean, root=root, noise=noise), float(occam + log_fit), misfit)
+    return RidgeFit(
+        prior._replace(mean=mean, root=root, noise=noise), float(occam + log_fit), misfit
+    )
 
 
 def update(prior: Gaussian, rows: Rows) -> Gaussian:
@@ -144,7 +146,7 @@ def reference(prior: Gaussian, rows: Rows) -> Reference:
     return report(fit(prior, rows), rows, flat_prior=prior.flat)
 
 
-def report(fitted: Fit, rows: Rows, *, flat_prior: bool) -> Reference:
+def report(fitted: RidgeFit, rows: Rows, *, flat_prior: bool) -> Reference:
     """The record of a fit. An intercept that is still flat has no marginal, and is left out."""
     posterior = proper = fitted.posterior
     if posterior.flat:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special, stats
 
 from twinbayes.analytic._regression import conjugate, subsets
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Point, Reference
 from twinbayes.values.marginals import Stack
 from twinbayes.values.shrinkage import SpikeAndSlab
@@ -27,7 +27,7 @@ class SpikeAndSlabPosterior:
     """Over the subsets of the terms. The prior has one number a column in each field."""
 
     prior: SpikeAndSlab
-    problem: Problem = field(repr=False)
+    problem: LinearProblem = field(repr=False)
 
     @cached_property
     def tree(self) -> subsets.Tree:
@@ -93,7 +93,7 @@ def predictive(posterior: SpikeAndSlabPosterior, X: Any, *, noise: bool = True) 
     return conjugate.predictive(posterior.problem, fitter, _pooled(posterior), X, noise=noise)
 
 
-def reference(prior: SpikeAndSlab, problem: Problem) -> Reference:
+def reference(prior: SpikeAndSlab, problem: LinearProblem) -> Reference:
     """All of the above in one record. Point masses and densities have no common mode, so no MAP."""
     posterior = SpikeAndSlabPosterior(prior, problem)
     pool = _pooled(posterior)

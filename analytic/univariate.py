@@ -7,10 +7,7 @@ import numpy as np
 
 from twinbayes._numerics import line
 from twinbayes._numerics.axis import Place
-from twinbayes._numerics.line import USEFUL_ERROR, Posterior, normalise
 from twinbayes.values import Array, Prior
-
-__all__ = ["USEFUL_ERROR", "Posterior", "normalise", "update"]
 
 # The logs of the smallest float64 with all its digits, and of the smallest of all.
 _LOG_SMALLEST_NORMAL, _LOG_SMALLEST = -708.0, -745.0
@@ -19,11 +16,11 @@ _LOG_SMALLEST_NORMAL, _LOG_SMALLEST = -708.0, -745.0
 _NEGLIGIBLE_MASS, _BEYOND_UNDERFLOW = 1e-9, 50
 
 
-def update(prior: Prior, log_likelihood: Callable[[Place], Array] | None = None) -> Posterior:
+def update(prior: Prior, log_likelihood: Callable[[Place], Array] | None = None) -> line.Posterior:
     """The posterior; without a likelihood, the prior itself."""
     # The prior is integrated first. Its integral is known to be 1, which would reveal a missed
     # mode, and its subintervals then start the posterior's quadrature.
-    alone = normalise(prior.log_density, prior.support or (-np.inf, np.inf), prior.knots)
+    alone = line.normalise(prior.log_density, prior.support or (-np.inf, np.inf), prior.knots)
     if log_likelihood is None:
         return alone
     posterior = line.posterior(alone.axis, prior.log_density, log_likelihood, alone.integral.edges)
@@ -31,7 +28,7 @@ def update(prior: Prior, log_likelihood: Callable[[Place], Array] | None = None)
     return replace(posterior, error=np.inf if _stopped_by_underflow(prior, posterior) else error)
 
 
-def _stopped_by_underflow(prior: Prior, posterior: Posterior) -> bool:
+def _stopped_by_underflow(prior: Prior, posterior: line.Posterior) -> bool:
     """Whether the mass lies where a prior written as log(pdf) underflows."""
     with np.errstate(all="ignore"):
         values = prior.log_density(posterior.axis.place(posterior.integral.nodes.ravel()).x)

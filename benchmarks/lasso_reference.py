@@ -16,7 +16,7 @@ from scipy import linalg, special, stats
 
 import twinbayes as tb
 from twinbayes.analytic import lasso, rows
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.experiments._data.datasets import diabetes
 
 
@@ -73,7 +73,7 @@ def tasks():
 
 def solve(task, seed) -> tuple[tb.Reference, float]:
     start = time.process_time()
-    problem = Problem(rows.summarise(task.X, task.y), task.noise, None)
+    problem = LinearProblem(rows.summarise(task.X, task.y), task.noise, None)
     exact = lasso.reference(np.full(task.X.shape[1], task.scale), problem, seed=seed)
     return exact, time.process_time() - start
 

@@ -23,7 +23,7 @@ from twinbayes.analytic._distributions.inverse_gamma import NoiseSd
 from twinbayes.analytic._distributions.mixtures import Atom
 from twinbayes.analytic._distributions.normal_mixture import POOLING_ERROR, NormalMixture, Parts
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Point
 from twinbayes.values.marginals import Stack
 
@@ -47,7 +47,7 @@ type Fitter = Callable[[Array], Iterable[Fits]]
 """From a row for each linear function to the components, some at a time."""
 
 
-def log_integral_over_noise(problem: Problem, misfit: Array) -> Array:
+def log_integral_over_noise(problem: LinearProblem, misfit: Array) -> Array:
     """log ∫ exp(−misfit t²/2) times the noise's factor in the kernel; at t = 1 if it is known."""
     if problem.kernel.noise is None:
         return -misfit / 2
@@ -55,7 +55,7 @@ def log_integral_over_noise(problem: Problem, misfit: Array) -> Array:
     return special.gammaln(shape) - np.log(2) - shape * np.log(rate + misfit / 2)
 
 
-def typical_variance(problem: Problem, misfit: Array) -> Array:
+def typical_variance(problem: LinearProblem, misfit: Array) -> Array:
     """1/E[t²], which stands for the square of the priors' unit in a Student-t marginal."""
     if problem.kernel.noise is None:
         return np.ones(np.shape(misfit))
@@ -64,7 +64,7 @@ def typical_variance(problem: Problem, misfit: Array) -> Array:
 
 
 def point(
-    problem: Problem, mean: Array, deviation: Array, misfit: Array, rng: np.random.Generator
+    problem: LinearProblem, mean: Array, deviation: Array, misfit: Array, rng: np.random.Generator
 ) -> Point:
     """Draws of all the variables, from draws of a component and of w's standardised deviation."""
     unit = np.ones(len(mean))
@@ -75,25 +75,25 @@ def point(
     return problem.point(w, problem.noise_sd or unit, rng.standard_normal(len(mean)))
 
 
-def mode(problem: Problem, w: Array, misfit: float) -> Point:
+def mode(problem: LinearProblem, w: Array, misfit: float) -> Point:
     """The joint MAP estimate of a single component, whose posterior mean is w."""
     _, rate = problem.kernel.noise or (0, 0)
     return problem.point(w, problem.noise_sd or np.sqrt((2 * rate + misfit) / problem.mode_power))
 
 
-def coefficients(problem: Problem, fitter: Fitter, pool: bool) -> Stack:
+def coefficients(problem: LinearProblem, fitter: Fitter, pool: bool) -> Stack:
     """The marginals of w. One that is left out of some components has a point mass at 0."""
     return Stack(_linear(problem, fitter(np.eye(problem.data.columns)), 0, 0, pool))
 
 
-def intercept(problem: Problem, fitter: Fitter, pool: bool) -> Any:
+def intercept(problem: LinearProblem, fitter: Fitter, pool: bool) -> Any:
     """Its marginal."""
     offset, slope, sd = problem.given_w
     return _linear(problem, fitter(-slope[None]), offset, sd, pool)[0]
 
 
 def predictive(
-    problem: Problem, fitter: Fitter, pool: bool, X: Any, *, noise: bool = True
+    problem: LinearProblem, fitter: Fitter, pool: bool, X: Any, *, noise: bool = True
 ) -> Stack:
     """The distribution of y at each new row; or, without ``noise``, of intercept + X w."""
     offset, slope, sd = problem.given_w
@@ -101,7 +101,7 @@ def predictive(
     return Stack(_linear(problem, fits, offset, np.hypot(sd, noise), pool))
 
 
-def noise_sd(problem: Problem, fitter: Fitter) -> Transformed:
+def noise_sd(problem: LinearProblem, fitter: Fitter) -> Transformed:
     """The marginal of an unknown σ. Its ``base`` is that of log σ²."""
     shape, rate = problem.kernel.noise or (0, 0)
     found = [(x.weights, x.misfits) for x in fitter(np.empty((0, problem.data.columns)))]
@@ -125,7 +125,7 @@ def noise_sd(problem: Problem, fitter: Fitter) -> Transformed:
     )
 
 
-def marginals(problem: Problem, fitter: Fitter, pool: bool) -> dict[str, Any]:
+def marginals(problem: LinearProblem, fitter: Fitter, pool: bool) -> dict[str, Any]:
     """Of ``w``, the intercept and the noise, as far as the problem has them."""
     found: dict[str, Any] = {}
     if problem.data.columns:
@@ -145,7 +145,7 @@ def cdf_error(pool: bool) -> float:
 
 
 def _linear(
-    problem: Problem, found: Iterable[Fits], offset: float, spread: float, pool: bool
+    problem: LinearProblem, found: Iterable[Fits], offset: float, spread: float, pool: bool
 ) -> list[Any]:
     """Of offset + f · w + a normal of ``spread`` noise sds, for each function f."""
     extra = (spread * (problem.noise_sd or 1)) ** 2
@@ -160,7 +160,7 @@ def _linear(
     return [_mixture(problem, condensed(Parts(*np.hstack(x))), pool) for x in pieces]
 
 
-def _mixture(problem: Problem, parts: Parts, pool: bool) -> Any:
+def _mixture(problem: LinearProblem, parts: Parts, pool: bool) -> Any:
     if problem.kernel.noise is None:
         return NormalMixture(parts, POOLING_ERROR * pool)
     weights, means, variances = (part[parts.variances > 0] for part in parts)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from twinbayes.analytic._regression import mixture_proposal, subsets
-from twinbayes.analytic._regression.mixture_proposal import Points
+from twinbayes.analytic._regression.mixture_proposal import ScaledPoints
 from twinbayes.analytic._regression.sequential import Step
 from twinbayes.values import Array
 from twinbayes.values.shrinkage import SpikeAndSlab
@@ -16,7 +16,7 @@ from twinbayes.values.shrinkage import SpikeAndSlab
 _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
-class Normal(NamedTuple):
+class NormalPriors(NamedTuple):
     """N(mean, sd²), element by element: as ``sequential.Priors``, and as one of its steps."""
 
     mean: Array
@@ -39,11 +39,11 @@ class Normal(NamedTuple):
         return var * (shift + self.mean / self.sd**2), var
 
     def step(self, column: int, precision: float, shift: float, spread: float) -> Step:
-        own = Normal(self.mean[column], self.sd[column])
+        own = NormalPriors(self.mean[column], self.sd[column])
 
-        def tilted(shifts: Array) -> Normal:
+        def tilted(shifts: Array) -> NormalPriors:
             mean, var = own.tilted_moments(np.asarray(precision), shifts)
-            return Normal(mean, np.sqrt(var))
+            return NormalPriors(mean, np.sqrt(var))
 
         return tilted
 
@@ -63,21 +63,21 @@ class SubsetSampler:
     defensive: bool
     components: int = 1
 
-    def transport(self, uniforms: Array) -> tuple[Points, Array]:
+    def transport(self, uniforms: Array) -> tuple[ScaledPoints, Array]:
         numbers, _ = mixture_proposal.pick(np.exp(self._log_chances), uniforms)
         taken, sd = self._terms.members(numbers), self.prior.slab_sd
         z = special.ndtri(uniforms[:, 1 : 1 + sd.size])
         mean, deviation = subsets.draw(self.design * sd, self.response, taken, z)
-        points = Points((mean + deviation) * sd, *np.ones((2, len(z))))
+        points = ScaledPoints((mean + deviation) * sd, *np.ones((2, len(z))))
         return points, self.log_density(points)
 
-    def log_density(self, points: Points) -> Array:
+    def log_density(self, points: ScaledPoints) -> Array:
         misfit = np.square(points.v @ self.design.T - self.response).sum(-1)
         numbers = self._terms.number(points.v != 0)
         of_slabs = np.where(points.v == 0, 0, self._log_slab(points.v)).sum(-1)
         return self._log_chances[numbers] + of_slabs - misfit / 2 - self._log_fits[numbers]
 
-    def log_prior(self, points: Points) -> Array:
+    def log_prior(self, points: ScaledPoints) -> Array:
         of_slabs = np.where(points.v == 0, 0, self._log_slab(points.v)).sum(-1)
         return self._terms.log_prior_of(points.v != 0) + of_slabs
 
@@ -99,4 +99,4 @@ class SubsetSampler:
         return np.logaddexp(found, -np.log(found.size)) - np.log(2) if self.defensive else found
 
     def _log_slab(self, v: Array) -> Array:
-        return Normal(np.zeros(()), self.prior.slab_sd).log_density(v)
+        return NormalPriors(np.zeros(()), self.prior.slab_sd).log_density(v)

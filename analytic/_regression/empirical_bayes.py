@@ -33,19 +33,21 @@ def maximise(rows: Rows, noise: float | tuple[float, float] | None, intercept: I
         return _with_ratio(float(np.exp(log_ratio)), rows, noise, intercept)
 
     grid = _log_ratios(rows, noise)
-    heights = np.array([at(point).max_log_evidence for point in grid])
-    if heights.max() <= heights[0] + _LEVEL:
+    log_values = np.array([at(point).max_log_evidence for point in grid])
+    if log_values.max() <= log_values[0] + _LEVEL:
         return at(grid[0])._replace(prior_sd=0.0)
-    if heights.max() <= heights[-1] + _LEVEL:
+    if log_values.max() <= log_values[-1] + _LEVEL:
         raise _fitted_exactly()
-    peaks = grid[1:-1][(heights[1:-1] > heights[:-2] + _LEVEL) & (heights[1:-1] >= heights[2:])]
+    peaks = grid[1:-1][
+        (log_values[1:-1] > log_values[:-2] + _LEVEL) & (log_values[1:-1] >= log_values[2:])
+    ]
     tops = [
         optimize.minimize_scalar(
             lambda x: -at(x).max_log_evidence,
             bounds=(peak - _STEP, peak + _STEP),
             options={"xatol": 1e-9},
         )
-        for peak in {*peaks, grid[heights.argmax()]}
+        for peak in {*peaks, grid[log_values.argmax()]}
     ]
     return at(min(tops, key=lambda top: top.fun).x)
 

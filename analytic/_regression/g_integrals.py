@@ -15,7 +15,7 @@ from scipy import interpolate, special
 from twinbayes._numerics import line
 from twinbayes.analytic import rows
 from twinbayes.analytic._regression import conjugate, subsets
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, InputError
 from twinbayes.values.shrinkage import JEFFREYS, GPrior
 
@@ -40,7 +40,7 @@ class Subsets:
     """The models that a prior averages over. Evidences here lack the kernel's constant."""
 
     prior: GPrior
-    problem: Problem
+    problem: LinearProblem
 
     @cached_property
     def terms(self) -> subsets.Terms:
@@ -125,11 +125,11 @@ class Subsets:
             terms = self.log_given_g(numbers[:, None], log_g) + log_weights
             top = terms.max(1)
             scaled = np.exp(terms - top[:, None])
-            total, heights = scaled.sum(1), top + self.log_priors[numbers]
+            total, log_values = scaled.sum(1), top + self.log_priors[numbers]
             values[numbers] = top + np.log(total)
             errors[numbers] = np.abs(2 * scaled[:, ::2].sum(1) / total - 1) * self.g_is_free
-            summed = np.maximum(np.exp(heights - heights.max()) @ scaled, 1e-300)
-            by_node = np.logaddexp(by_node, heights.max() + np.log(summed))
+            summed = np.maximum(np.exp(log_values - log_values.max()) @ scaled, 1e-300)
+            by_node = np.logaddexp(by_node, log_values.max() + np.log(summed))
         return Integrals(values, errors, by_node)
 
     def g(self) -> line.Posterior:

@@ -23,7 +23,7 @@ from twinbayes.analytic._regression import (
     weighted_points,
 )
 from twinbayes.analytic._regression.unknown_scale import Scale
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Estimate, Point, Reference
 from twinbayes.values.marginals import Stack
 
@@ -35,19 +35,19 @@ type _Quantities = Callable[[Array, Array, Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class RegressionPosterior:
     """A problem with its priors, solved on first use. ``seed`` scrambles the Sobol points."""
 
     priors: sequential.Priors
-    problem: Problem
+    problem: LinearProblem
     support: Axis = _LINE
     seed: int = 0
     scale: Scale | None = None
 
     @property
-    def target(self) -> sequential.Target:
+    def target(self) -> sequential.RegressionTarget:
         _, design, response, noise = self.problem.kernel
-        return sequential.Target(design, response, self.priors, noise)
+        return sequential.RegressionTarget(design, response, self.priors, noise)
 
     @cached_property
     def sampler(self) -> mixture_proposal.Sampler:
@@ -68,7 +68,7 @@ class Posterior:
         return _summarise(self, quantities, ranges, 1e-3 if self.scale else 3e-6 * max(p, 10))
 
 
-def log_evidence(posterior: Posterior) -> Estimate:
+def log_evidence(posterior: RegressionPosterior) -> Estimate:
     """With its standard error. It is not reliable if the weights were too uneven."""
     summary, problem = posterior.summary, posterior.problem
     rounding = np.finfo(float).eps * (abs(problem.kernel.log_constant) + abs(summary.log_integral))
@@ -76,7 +76,7 @@ def log_evidence(posterior: Posterior) -> Estimate:
     return problem.evidence(summary.log_integral, summary.se + rounding, **details)
 
 
-def marginals(posterior: Posterior, w: Any = None) -> dict[str, Any]:
+def marginals(posterior: RegressionPosterior, w: Any = None) -> dict[str, Any]:
     """Each variable's marginal. A closed form for ``w`` may be given, and is then kept."""
     problem, p = posterior.problem, posterior.problem.data.columns
     existing = partial(_existing, problem)
@@ -94,7 +94,7 @@ def marginals(posterior: Posterior, w: Any = None) -> dict[str, Any]:
     return found
 
 
-def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Array:
+def log_density(posterior: RegressionPosterior, log_evidence: float, point: Point) -> Array:
     """The log joint density minus the log evidence."""
     (w, unit), scale = posterior.problem.coefficients(point), posterior.scale
     v = w / unit[..., None]
@@ -107,14 +107,14 @@ def log_density(posterior: Posterior, log_evidence: float, point: Point) -> Arra
     return posterior.problem.log_joint(point, log_prior) - log_evidence
 
 
-def sample(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
+def sample(posterior: RegressionPosterior, size: int, rng: np.random.Generator) -> Point:
     """Independent draws, by rejection."""
     transport, summary = partial(_transport, posterior), posterior.summary
     drawn = weighted_points.by_rejection(transport, _dimension(posterior), summary, size, rng)
     return _point(posterior, *drawn)
 
 
-def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> Stack:
+def predictive(posterior: RegressionPosterior, X: Any, *, noise: bool = True) -> Stack:
     """The distribution of y at each new row; or, without ``noise``, of intercept + X w."""
     offset, slope, intercept_sd = posterior.problem.given_w
     shifted = posterior.problem.new_rows(X) - slope
@@ -131,7 +131,7 @@ def predictive(posterior: Posterior, X: Any, *, noise: bool = True) -> Stack:
 
 
 def reference(
-    posterior: Posterior, evidence: Estimate, *, w: Any = None, mode: Point | None = None
+    posterior: RegressionPosterior, evidence: Estimate, *, w: Any = None, mode: Point | None = None
 ) -> Reference:
     """All of the above in one record. ``w`` is a closed form of its marginal, if there is one."""
     found = marginals(posterior, w)
@@ -149,7 +149,7 @@ def reference(
     )
 
 
-def _estimated(posterior: Posterior) -> dict[str, Axis]:
+def _estimated(posterior: RegressionPosterior) -> dict[str, Axis]:
     """The scalars without a closed form. Known noise and centred X give a normal intercept."""
     problem, scale = posterior.problem, posterior.scale
     data, unknown = problem.data, problem.noise_sd is None
@@ -161,7 +161,7 @@ def _estimated(posterior: Posterior) -> dict[str, Axis]:
     return found | ({scale.name: scale.axis} if scale else {})
 
 
-def _range_of_w(posterior: Posterior) -> Axis:
+def _range_of_w(posterior: RegressionPosterior) -> Axis:
     """An unknown unit leaves only the sign of a prior's bounds."""
     if posterior.problem.noise_sd:
         return posterior.support
@@ -169,13 +169,16 @@ def _range_of_w(posterior: Posterior) -> Axis:
     return Axis(0.0 if lower >= 0 else -np.inf, 0.0 if upper <= 0 else np.inf)
 
 
-def _point(posterior: Posterior, w: Array, sd: Array, scale: Array, z: Array) -> Point:
+def _point(posterior: RegressionPosterior, w: Array, sd: Array, scale: Array, z: Array) -> Point:
     named = {posterior.scale.name: scale} if posterior.scale else {}
     return {**posterior.problem.point(w, sd, z), **named}
 
 
 def _summarise(
-    posterior: Posterior, quantities: _Quantities, ranges: Sequence[Axis], evidence_se: float
+    posterior: RegressionPosterior,
+    quantities: _Quantities,
+    ranges: Sequence[Axis],
+    evidence_se: float,
 ) -> Summary:
     def integrand(uniforms: Array) -> tuple[Array, Array]:
         w, sd, scale, z, log_weight = _transport(posterior, uniforms)
@@ -196,7 +199,7 @@ def _summarise(
     return weighted_points.with_missed_mass(summary, sampler.missed_mass(summary.log_top_weight))
 
 
-def _existing(problem: Problem, curve: curves.Curve) -> curves.Curve:
+def _existing(problem: LinearProblem, curve: curves.Curve) -> curves.Curve:
     """With unknown noise, moments of order 2 · shape and up do not exist, whatever points say."""
     shape, _ = problem.kernel.noise or (np.inf, 0)
     if shape > 1:
@@ -205,12 +208,12 @@ def _existing(problem: Problem, curve: curves.Curve) -> curves.Curve:
     return replace(curve, moments=(curve.mean() if shape > 0.5 else no_mean, np.inf))
 
 
-def _dimension(posterior: Posterior) -> int:
+def _dimension(posterior: RegressionPosterior) -> int:
     unknowns = (posterior.problem.noise_sd is None) + (posterior.scale is not None)
     return unknowns + 1 + posterior.problem.data.columns
 
 
-def _transport(posterior: Posterior, uniforms: Array) -> tuple[Array, ...]:
+def _transport(posterior: RegressionPosterior, uniforms: Array) -> tuple[Array, ...]:
     """w, the noise sd, the scale, a standard normal for the intercept, and the log weight."""
     points, log_proposal = posterior.sampler.transport(uniforms)
     v, t, scale = points

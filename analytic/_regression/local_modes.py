@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from twinbayes.analytic._regression import sequential
-from twinbayes.analytic._regression.sequential import Sites, Target
+from twinbayes.analytic._regression.sequential import RegressionTarget, Sites
 from twinbayes.analytic._regression.tabulated import SCORES, TabulatedPriors
 from twinbayes.values import Array
 
@@ -47,7 +47,7 @@ class Modes(NamedTuple):
         return Sites(self.precision[index], self.shift[index], self.mean[index], var)
 
 
-def search(target: Target, priors: TabulatedPriors, start: Sites) -> Modes:
+def search(target: RegressionTarget, priors: TabulatedPriors, start: Sites) -> Modes:
     """The heaviest modes that can be reached from the mean of ``start``, or from the extremes."""
     peaks, p, t = _peaks(priors), start.mean.size, sequential.typical_t(target, start)
     distances = np.abs(start.mean[:, None] - peaks[0]) / peaks[1]
@@ -72,7 +72,7 @@ def search(target: Target, priors: TabulatedPriors, start: Sites) -> Modes:
     return _laplace(target, priors, t, sorted(seen, key=seen.__getitem__, reverse=True)[:_KEPT])
 
 
-def _exchangeable(target: Target, peaks: int) -> list[tuple[int, int]]:
+def _exchangeable(target: RegressionTarget, peaks: int) -> list[tuple[int, int]]:
     """The pairs worth exchanging: all of few columns, and of many, those that are alike."""
     every = list(combinations(range(target.design.shape[1]), 2))
     if len(every) < _MOST_PATTERNS // 8 or peaks > 1:
@@ -91,22 +91,22 @@ def _neighbours(states: Pattern, peaks: int, pairs: list[tuple[int, int]]) -> se
 
 
 def _peaks(priors: TabulatedPriors) -> tuple[Array, Array, Array]:
-    """The place, width and log height of each of the prior's highest peaks."""
+    """The place, width and log density of each of the prior's highest peaks."""
     bulk = np.abs(SCORES) < 2.5  # further out, a pole would pass for a peak of no width
     edges, mass = priors.quantiles[bulk], np.diff(ndtr(SCORES[bulk]))
-    heights = np.round(np.log(mass / np.maximum(np.diff(edges), 1e-12 * priors.width)), 4)
-    padded = np.pad(heights, 1, constant_values=-np.inf)
-    tops = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
-    tops = tops[np.argsort(-heights[tops])[:_MOST_PEAKS]]
-    widths = np.minimum(np.exp(-heights[tops]) / np.sqrt(2 * np.pi), priors.width)
-    return (edges[tops] + edges[tops + 1]) / 2, widths, heights[tops]
+    log_values = np.round(np.log(mass / np.maximum(np.diff(edges), 1e-12 * priors.width)), 4)
+    padded = np.pad(log_values, 1, constant_values=-np.inf)
+    tops = np.flatnonzero((log_values > padded[:-2]) & (log_values >= padded[2:]))
+    tops = tops[np.argsort(-log_values[tops])[:_MOST_PEAKS]]
+    widths = np.minimum(np.exp(-log_values[tops]) / np.sqrt(2 * np.pi), priors.width)
+    return (edges[tops] + edges[tops + 1]) / 2, widths, log_values[tops]
 
 
 def _laplace(
-    target: Target, priors: TabulatedPriors, typical_t: float, listed: list[Pattern]
+    target: RegressionTarget, priors: TabulatedPriors, typical_t: float, listed: list[Pattern]
 ) -> Modes:
     """With a Gaussian in the place of a peak, and a wide one for a free coefficient."""
-    states, (places, widths, heights) = np.array(listed), _peaks(priors)
+    states, (places, widths, log_values) = np.array(listed), _peaks(priors)
     (count, p), free = states.shape, states == _FREE
     lengths = np.linalg.norm(target.design, axis=0)
     gap = np.linalg.norm(typical_t * target.response - target.design.sum(1) * places[0])
@@ -127,12 +127,12 @@ def _laplace(
     colour = np.linalg.inv(factor[:, :p, :p])
     mean = (colour @ sides[:, :p, None])[..., 0]
 
-    # The prior's height where a free coefficient typically lies, which is not on a peak.
+    # The prior's density where a free coefficient typically lies, which is not on a peak.
     typical = centre + np.copysign(
         np.hypot(mean - centre, np.linalg.norm(colour, axis=2)), mean - centre
     )
     inside = priors.log_density(np.clip(typical, *np.nextafter(priors.support, places[0])))
-    log_heights = np.where(free, np.minimum(inside, heights[0]), heights[states]).sum(1)
+    log_priors_at = np.where(free, np.minimum(inside, log_values[0]), log_values[states]).sum(1)
     log_volume = np.log(np.abs(np.diagonal(colour, axis1=1, axis2=2))).sum(1)
-    log_mass = log_heights + log_volume + log_noise - np.square(sides[:, p:]).sum(1) / 2
+    log_mass = log_priors_at + log_volume + log_noise - np.square(sides[:, p:]).sum(1) / 2
     return Modes(sd**-2, centre / sd**2, mean, colour, t, log_mass)

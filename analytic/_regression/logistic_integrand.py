@@ -8,7 +8,7 @@ from scipy import stats
 
 from twinbayes.analytic._regression import logistic_proposal, pseudo_data
 from twinbayes.analytic._regression.logistic_priors import Coefficients
-from twinbayes.analytic._regression.logistic_proposal import Component, Defensive
+from twinbayes.analytic._regression.logistic_proposal import Defensive, LogisticComponent
 from twinbayes.analytic._regression.mixture_proposal import log_ratio
 from twinbayes.analytic.rows import Intercept
 from twinbayes.values import Array
@@ -18,7 +18,7 @@ _NUMBERS_AT_A_TIME = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Integrand:
+class LogisticIntegrand:
     """The data and the priors. The proposal is fitted on first use."""
 
     coefficients: Coefficients = field(repr=False)
@@ -36,9 +36,11 @@ class Integrand:
     def proposal(self) -> Defensive:
         factor = pseudo_data.fit(self.signed, self.intercept, self.coefficients.sites)
 
-        def copy(power: float, stretch: float) -> Component:
+        def copy(power: float, stretch: float) -> LogisticComponent:
             data = pseudo_data.tempered(factor, self.intercept, power, stretch)
-            return Component(data, self.coefficients.sampler(*data[:2], defensive=power < 1))
+            return LogisticComponent(
+                data, self.coefficients.sampler(*data[:2], defensive=power < 1)
+            )
 
         costly = self.coefficients.scale is not None
         return logistic_proposal.fit(copy, self.log_likelihood, self.dimension, costly=costly)

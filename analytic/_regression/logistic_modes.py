@@ -4,14 +4,14 @@ import numpy as np
 from scipy import special
 
 from twinbayes.analytic._regression import penalised_mode
-from twinbayes.analytic._regression.logistic_integrand import Integrand
-from twinbayes.analytic._regression.mixture_proposal import Mixture
+from twinbayes.analytic._regression.logistic_integrand import LogisticIntegrand
+from twinbayes.analytic._regression.mixture_proposal import SequentialMixture
 from twinbayes.values import Array, Point
 
 _MOST_STEPS = 40  # Newton's method takes about 10, and on separated data never ends
 
 
-def mle(model: Integrand) -> Point | None:
+def mle(model: LogisticIntegrand) -> Point | None:
     """By iteratively reweighted least squares. None for separated data or dependent columns."""
     signed = model.signed / np.maximum(lengths := np.linalg.norm(model.signed, axis=0), 1e-300)
     beta = np.zeros(signed.shape[1])
@@ -28,10 +28,10 @@ def mle(model: Integrand) -> Point | None:
     return None
 
 
-def mode(model: Integrand) -> Point | None:
+def mode(model: LogisticIntegrand) -> Point | None:
     """The MAP estimate. None at a pole or a point mass, or if the prior's scale is unknown."""
     coefficients, main = model.coefficients, model.proposal.components[0]
-    if coefficients.peak is None or not isinstance(main.sampler, Mixture):
+    if coefficients.peak is None or not isinstance(main.sampler, SequentialMixture):
         return None
     first, p = int(model.intercept is not None), model.X.shape[1]
     signed = np.roll(model.signed, -first, axis=1)  # the intercept comes last here
@@ -53,7 +53,7 @@ def mode(model: Integrand) -> Point | None:
     return None if found is None else _point(model, found)
 
 
-def _point(model: Integrand, x: Array) -> Point:
+def _point(model: LogisticIntegrand, x: Array) -> Point:
     p = model.X.shape[1]
     found = {"w": model.coefficients.basis @ x[:p]} if p else {}
     return found | ({} if model.intercept is None else {"intercept": np.asarray(x[p])})

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from twinbayes._numerics import line
 from twinbayes._numerics.axis import Axis
 from twinbayes.analytic import regression, univariate
 from twinbayes.analytic._regression import mixture_proposal, sequential, unknown_scale
-from twinbayes.analytic._regression.conjugate_priors import Normal, SubsetSampler
+from twinbayes.analytic._regression.conjugate_priors import NormalPriors, SubsetSampler
 from twinbayes.analytic._regression.mixture_proposal import Sampler
-from twinbayes.analytic._regression.sequential import Target
+from twinbayes.analytic._regression.sequential import RegressionTarget
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.rows import triangle
 from twinbayes.values import Array, Prior
@@ -33,7 +34,7 @@ class Coefficients(NamedTuple):
     peak: float | None = None
     scale: Scale | None = None
     sparse: SpikeAndSlab | None = None
-    alone: univariate.Posterior | None = None
+    alone: line.Posterior | None = None
     power: int = 1  # the scale's variable is this power of it
 
     @property
@@ -43,14 +44,14 @@ class Coefficients(NamedTuple):
     def sites(self, design: Array, response: Array) -> tuple[Array, Array]:
         """As ``pseudo_data.PriorSites``. An unknown scale is taken at its prior median."""
         unit = float(univariate.update(self.scale.prior).ppf(0.5)) if self.scale else 1.0
-        found = sequential.propagate(Target(design * unit, response, self.priors))
+        found = sequential.propagate(RegressionTarget(design * unit, response, self.priors))
         return found.precision / unit**2, found.shift / unit
 
     def sampler(self, design: Array, response: Array, *, defensive: bool) -> Sampler:
         """For the posterior under this Gaussian likelihood."""
         if self.sparse:
             return SubsetSampler(design, response, self.sparse, defensive)
-        target = Target(design, response, self.priors)
+        target = RegressionTarget(design, response, self.priors)
         return (
             unknown_scale.fit(target, self.scale.prior)
             if self.scale
@@ -63,14 +64,14 @@ def of(prior: AnyPrior, X: Array, *, centred: bool) -> Coefficients:
     n, p = X.shape
     match prior:
         case Ridge(mean, sd):
-            return Coefficients(Normal(mean, np.asarray(sd)), np.eye(p), peak=0.0)
+            return Coefficients(NormalPriors(mean, np.asarray(sd)), np.eye(p), peak=0.0)
         case SpikeAndSlab(sd, _):
-            return Coefficients(Normal(np.zeros(p), sd), np.eye(p), sparse=prior)
+            return Coefficients(NormalPriors(np.zeros(p), sd), np.eye(p), sparse=prior)
         case GPrior(g, width, _):
             root = triangle(X - centred * X.mean(0)) * np.sqrt(_INFORMATION)
             basis, standard = (
                 linalg.solve_triangular(root, np.eye(p)),
-                Normal(np.zeros(p), np.ones(p)),
+                NormalPriors(np.zeros(p), np.ones(p)),
             )
             if g is not None:
                 return Coefficients(standard, basis * np.sqrt(g), peak=0.0)

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import special
 
 from twinbayes.analytic._regression import mixture_proposal
-from twinbayes.analytic._regression.conjugate_priors import Normal
-from twinbayes.analytic._regression.mixture_proposal import Points, Sampler
+from twinbayes.analytic._regression.conjugate_priors import NormalPriors
+from twinbayes.analytic._regression.mixture_proposal import Sampler, ScaledPoints
 from twinbayes.analytic._regression.pseudo_data import PseudoData
 from twinbayes.values import Array
 
@@ -29,12 +29,12 @@ _LEAST_SHARE, _DEFENSIVE_SHARE = 0.01, 0.04
 _PILOT_POINTS = 1024  # of each component
 
 
-class Component(NamedTuple):
+class LogisticComponent(NamedTuple):
     data: PseudoData
     sampler: Sampler
 
-    def intercept(self, v: Array) -> Normal:
-        return Normal(self.data.offset - v @ self.data.slope, np.asarray(self.data.sd))
+    def intercept(self, v: Array) -> NormalPriors:
+        return NormalPriors(self.data.offset - v @ self.data.slope, np.asarray(self.data.sd))
 
     def log_intercept(self, b: Array, v: Array) -> Array | float:
         return self.intercept(v).logpdf(b) if self.data.sd else 0.0
@@ -43,22 +43,22 @@ class Component(NamedTuple):
 class Defensive(NamedTuple):
     """The first uniform picks the component, and the second gives the intercept."""
 
-    components: tuple[Component, ...]
+    components: tuple[LogisticComponent, ...]
     shares: Array
 
-    def transport(self, uniforms: Array) -> tuple[Array, Points, Array, Array]:
+    def transport(self, uniforms: Array) -> tuple[Array, ScaledPoints, Array, Array]:
         """Intercepts, points, and the log densities of the mixture and of its first component."""
         picks, _ = mixture_proposal.pick(self.shares, uniforms)
         b, points, each = self.draw(picks, uniforms[:, 1:])
         return b, points, special.logsumexp(each, 0, self.shares[:, None]), each[0]
 
-    def log_prior(self, points: Points) -> Array:
+    def log_prior(self, points: ScaledPoints) -> Array:
         return self.components[0].sampler.log_prior(points)
 
-    def draw(self, picks: Array, uniforms: Array) -> tuple[Array, Points, Array]:
+    def draw(self, picks: Array, uniforms: Array) -> tuple[Array, ScaledPoints, Array]:
         """From the components that ``picks`` names, with the log density of each at every point."""
         size, p = picks.size, self.components[0].data.slope.size
-        b, points = np.empty(size), Points(np.empty((size, p)), *np.ones((2, size)))
+        b, points = np.empty(size), ScaledPoints(np.empty((size, p)), *np.ones((2, size)))
         each = np.empty((len(self.components), size))
         for k in np.unique(picks):
             own, component = picks == k, self.components[k]
@@ -73,7 +73,7 @@ class Defensive(NamedTuple):
 
 
 def fit(
-    copy: Callable[[float, float], Component],
+    copy: Callable[[float, float], LogisticComponent],
     log_target: LogTarget,
     dimension: int,
     *,
@@ -89,7 +89,7 @@ def fit(
 
 
 def _weighed(
-    components: tuple[Component, ...], log_target: LogTarget, dimension: int
+    components: tuple[LogisticComponent, ...], log_target: LogTarget, dimension: int
 ) -> tuple[Defensive, float]:
     """The best mixture, and its effective sample size as a share of its points."""
     count = len(components)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes.analytic._regression import local_modes, sequential
-from twinbayes.analytic._regression.sequential import Proposal, Sites, Target
+from twinbayes.analytic._regression.sequential import RegressionTarget, SequentialProposal, Sites
 from twinbayes.analytic._regression.tabulated import TabulatedPriors
 from twinbayes.values import Array
 
@@ -26,15 +26,15 @@ _FLAT = 1e3  # the sd of a flat site, over the size of the coefficients
 _DEFENSIVE_SHARE = 0.25  # spread evenly over the components, since the modes' masses are rough
 
 
-class Points(NamedTuple):
+class ScaledPoints(NamedTuple):
     """A row for each: the coefficients over the priors' unit, t, and the prior's own scale."""
 
     v: Array
     t: Array
     scale: Array
 
-    def at(self, rows: Array) -> "Points":
-        return Points(*(field[rows] for field in self))
+    def at(self, rows: Array) -> "ScaledPoints":
+        return ScaledPoints(*(field[rows] for field in self))
 
 
 class Sampler(Protocol):
@@ -44,13 +44,13 @@ class Sampler(Protocol):
     def components(self) -> int:
         """How many sequential samplers a point is weighed under."""
 
-    def transport(self, uniforms: Array) -> tuple[Points, Array]:
+    def transport(self, uniforms: Array) -> tuple[ScaledPoints, Array]:
         """Points, and the proposal's log density at them."""
 
-    def log_density(self, points: Points) -> Array:
+    def log_density(self, points: ScaledPoints) -> Array:
         """The proposal's, at any points."""
 
-    def log_prior(self, points: Points) -> Array:
+    def log_prior(self, points: ScaledPoints) -> Array:
         """Of v, and of the scale if that is unknown."""
 
     def missed_mass(self, log_top_weight: float = 1e300) -> float:
@@ -60,10 +60,10 @@ class Sampler(Protocol):
         """
 
 
-class Mixture(NamedTuple):
+class SequentialMixture(NamedTuple):
     """A ``Sampler`` for a known scale. Each probe has a mass, and a weight relative to the mean."""
 
-    proposals: tuple[Proposal, ...]
+    proposals: tuple[SequentialProposal, ...]
     shares: Array
     probe_masses: Array = np.zeros(0)
     probe_log_weights: Array = np.zeros(0)
@@ -73,13 +73,13 @@ class Mixture(NamedTuple):
     def components(self) -> int:
         return len(self.proposals)
 
-    def transport(self, uniforms: Array) -> tuple[Points, Array]:
+    def transport(self, uniforms: Array) -> tuple[ScaledPoints, Array]:
         """The first column also picks the component."""
         if len(self.proposals) == 1:
             v, t, log_density = sequential.transport(self.proposals[0], uniforms)
-            return Points(v, t, np.ones(t.size)), log_density
+            return ScaledPoints(v, t, np.ones(t.size)), log_density
         picks, uniforms = pick(self.shares, uniforms)
-        points = Points(
+        points = ScaledPoints(
             np.empty((picks.size, self.proposals[0].order.size)), *np.ones((2, picks.size))
         )
         each = np.empty((len(self.proposals), picks.size))
@@ -92,11 +92,11 @@ class Mixture(NamedTuple):
             each[k, picks != k] = sequential.log_proposal(proposal, *points.at(picks != k)[:2])
         return points, logsumexp(each, 0, self.shares[:, None])
 
-    def log_density(self, points: Points) -> Array:
+    def log_density(self, points: ScaledPoints) -> Array:
         each = [sequential.log_proposal(x, points.v, points.t) for x in self.proposals]
         return logsumexp(each, 0, self.shares[:, None])
 
-    def log_prior(self, points: Points) -> Array:
+    def log_prior(self, points: ScaledPoints) -> Array:
         return self.proposals[0].target.priors.log_density(points.v).sum(-1)
 
     def missed_mass(self, log_top_weight: float = 1e300) -> float:
@@ -118,12 +118,12 @@ def log_ratio(log_target: Array, log_proposal: Array) -> Array:
     return np.where(np.isnan(log_weights), -np.inf, log_weights)
 
 
-def single(target: Target) -> Mixture:
+def single(target: RegressionTarget) -> SequentialMixture:
     """One component, from expectation propagation."""
-    return Mixture((sequential.fit(target, sequential.propagate(target)),), np.ones(1))
+    return SequentialMixture((sequential.fit(target, sequential.propagate(target)),), np.ones(1))
 
 
-def fit(target: Target) -> Mixture:
+def fit(target: RegressionTarget) -> SequentialMixture:
     """A log-concave posterior has one mode, and gets one component."""
     priors = target.priors
     if not isinstance(priors, TabulatedPriors) or priors.log_concave:
@@ -143,7 +143,7 @@ def fit(target: Target) -> Mixture:
         log_densities += [sequential.log_proposal(x, v, t) for x in proposals[len(log_densities) :]]
         served = np.bincount(np.argmax(log_densities, axis=0), masses, len(proposals))
         shares = served + _DEFENSIVE_SHARE / len(proposals)
-        found = Mixture(tuple(proposals), shares / shares.sum(), masses)
+        found = SequentialMixture(tuple(proposals), shares / shares.sum(), masses)
         log_weights = log_ratio(at_probes, logsumexp(log_densities, 0, found.shares[:, None]))
         points, log_density = found.transport(pilot)
         log_total = logsumexp(log_ratio(target.log_density(points.v, points.t), log_density))
@@ -179,7 +179,7 @@ def _flat(sites: Sites, priors: TabulatedPriors) -> Sites:
 
 
 def _probes(
-    target: Target, known: local_modes.Modes, rng: np.random.Generator
+    target: RegressionTarget, known: local_modes.Modes, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """v, t and mass: draws from each mode's Gaussian, which share its mass by their weights."""
     z = rng.standard_normal((len(known.mean), _PROBES, known.mean.shape[1]))

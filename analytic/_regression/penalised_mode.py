@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize
 
-from twinbayes.analytic._regression.mixture_proposal import Mixture
+from twinbayes.analytic._regression.mixture_proposal import SequentialMixture
 from twinbayes.analytic._regression.sequential import Priors
 from twinbayes.values import Array
 
@@ -21,7 +21,7 @@ _STEP = 1e-6  # of the differences that give the prior's slope, in posterior sds
 _TIE, _APART = 1e-7, 1e-2  # in nats and in sds: two maxima this level and this far are two modes
 
 
-def starts(sampler: Mixture, peak: float) -> Array:
+def starts(sampler: SequentialMixture, peak: float) -> Array:
     """Rows of (v, t): the middle of the proposal, the prior's peak, and the highest modes known."""
     target, p = sampler.proposals[0].target, sampler.proposals[0].order.size
     middle, _ = sampler._replace(proposals=sampler.proposals[:1]).transport(
@@ -77,10 +77,12 @@ def maximise(
             v = joined(optimize.minimize(depth, x, jac=True, bounds=bounds, options=options).x)
         found.append(v)
     points = np.array(found)
-    heights = np.array([smooth(v)[0] for v in points])
-    heights += priors.log_density(np.clip(points[:, :p], *inside)).sum(1)
-    best = points[np.argmax(heights)]
-    rivals = points[heights >= heights.max() - _TIE]
+    log_values = np.array([smooth(v)[0] for v in points])
+    log_values += priors.log_density(np.clip(points[:, :p], *inside)).sum(1)
+    best = points[np.argmax(log_values)]
+    rivals = points[log_values >= log_values.max() - _TIE]
     return (
-        best if np.isfinite(heights.max()) and np.all(np.abs(rivals - best) < _APART * sd) else None
+        best
+        if np.isfinite(log_values.max()) and np.all(np.abs(rivals - best) < _APART * sd)
+        else None
     )

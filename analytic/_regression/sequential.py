@@ -25,14 +25,14 @@ from twinbayes.values import Array
 _MOST_RELIEF, _TOTAL_RELIEF = 0.3, 1.2
 
 
-class Conditional(Protocol):
+class CoefficientConditional(Protocol):
     """A tilted prior, or a distribution close to it, for each of an array of shifts."""
 
     def ppf(self, q: Array, /) -> Array: ...
     def logpdf(self, v: Array, /) -> Array: ...
 
 
-type Step = Callable[[Array], Conditional]
+type Step = Callable[[Array], CoefficientConditional]
 
 
 class Priors(Protocol):
@@ -51,7 +51,7 @@ class Priors(Protocol):
         """One coefficient's tilted prior, for shifts that scatter by ``spread`` about ``shift``."""
 
 
-class Target(NamedTuple):
+class RegressionTarget(NamedTuple):
     """exp(−‖design v − t response‖²/2) Π prior(vⱼ), at t = 1 if ``noise`` is None.
 
     Otherwise ``noise`` is (shape, rate), and the factor t^(2 shape − 1) exp(−rate t²) joins it.
@@ -95,17 +95,17 @@ class _Gaussian(NamedTuple):
     """The coefficient of −t²/2 that is left when v is integrated out."""
 
 
-class Proposal(NamedTuple):
+class SequentialProposal(NamedTuple):
     """The fitted sampler. Its arrays are in ``order``, which is drawn from last to first."""
 
-    target: Target
+    target: RegressionTarget
     order: Array
     gaussian: _Gaussian
     site_shift: Array
     steps: tuple[Step, ...]
 
 
-def fit(target: Target, sites: Sites) -> Proposal:
+def fit(target: RegressionTarget, sites: Sites) -> SequentialProposal:
     """The sampler that looks ahead through these sites."""
     precision, shift, mean, var = sites
     relief = min(_MOST_RELIEF, _TOTAL_RELIEF / np.sqrt(mean.size or 1)) * precision
@@ -122,10 +122,10 @@ def fit(target: Target, sites: Sites) -> Proposal:
     spread = np.hypot(np.linalg.norm(np.triu(inverse, 1), axis=1), t_sd * inverse @ gaussian.slope)
     cavity = np.maximum(diagonal**2 - precision, 0), diagonal**2 * centre - shift
     steps = map(target.priors.step, order, *cavity, diagonal**2 * spread)
-    return Proposal(target, order, gaussian, shift, tuple(steps))
+    return SequentialProposal(target, order, gaussian, shift, tuple(steps))
 
 
-def transport(proposal: Proposal, uniforms: Array) -> tuple[Array, Array, Array]:
+def transport(proposal: SequentialProposal, uniforms: Array) -> tuple[Array, Array, Array]:
     """v, t and the sampler's log density. Each takes the next column of uniforms as it is drawn."""
     target, columns = proposal.target, iter(uniforms.T)
     t = _noise_proposal(proposal).ppf(next(columns)) if target.noise else np.ones(len(uniforms))
@@ -133,12 +133,12 @@ def transport(proposal: Proposal, uniforms: Array) -> tuple[Array, Array, Array]
     return v, t, log_density
 
 
-def log_proposal(proposal: Proposal, v: Array, t: Array) -> Array:
+def log_proposal(proposal: SequentialProposal, v: Array, t: Array) -> Array:
     """The sampler's log density at any points."""
     return _walk(proposal, t, lambda column, _: v[:, column])[1]
 
 
-def typical_t(target: Target, sites: Sites) -> float:
+def typical_t(target: RegressionTarget, sites: Sites) -> float:
     """The mode of log t, as a t, with these sites for priors."""
     return _noise_bulk(target, _combine(target.design, target.response, *sites[:2]))[0]
 
@@ -153,7 +153,7 @@ def best_t(noise: tuple[float, float], misfit: Array, linear: Array) -> tuple[Ar
 
 
 def _walk(
-    proposal: Proposal, t: Array, choose: Callable[[int, Conditional], Array]
+    proposal: SequentialProposal, t: Array, choose: Callable[[int, CoefficientConditional], Array]
 ) -> tuple[Array, Array]:
     """Choose each coefficient in turn, and add up the log densities of the choices."""
     target, order, (root, slope, offset, _), site_shift, steps = proposal
@@ -167,7 +167,7 @@ def _walk(
     return chosen[np.argsort(order)].T, total
 
 
-def propagate(target: Target, sweeps: int = 60, damping: float = 0.7) -> Sites:
+def propagate(target: RegressionTarget, sweeps: int = 60, damping: float = 0.7) -> Sites:
     """Expectation propagation, with all sites updated at once."""
     mean, sd = target.priors.bulk()
     precision, shift = sd**-2, mean * sd**-2
@@ -201,7 +201,7 @@ def _inverse(root: Array) -> Array:
     return linalg.solve_triangular(root, np.eye(len(root)), check_finite=False)
 
 
-def _noise_bulk(target: Target, gaussian: _Gaussian) -> tuple[float, float]:
+def _noise_bulk(target: RegressionTarget, gaussian: _Gaussian) -> tuple[float, float]:
     """The mode of log t under the sites, as a t, and the spread of t about it."""
     if target.noise is None:
         return 1.0, 0.0
@@ -226,7 +226,7 @@ class _GeneralisedGamma(NamedTuple):
         return kernel + np.log(self.power / t)
 
 
-def _noise_proposal(proposal: Proposal) -> _GeneralisedGamma:
+def _noise_proposal(proposal: SequentialProposal) -> _GeneralisedGamma:
     """With the target's mode and spread in t."""
     shape, _ = proposal.target.noise or (0, 0)
     t, t_sd = _noise_bulk(proposal.target, proposal.gaussian)

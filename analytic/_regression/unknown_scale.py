@@ -20,8 +20,8 @@ from twinbayes._numerics.axis import Axis
 from twinbayes._numerics.curves import Curve
 from twinbayes.analytic._distributions import hyperparameter
 from twinbayes.analytic._regression import mixture_proposal, sequential
-from twinbayes.analytic._regression.mixture_proposal import Mixture, Points
-from twinbayes.analytic._regression.sequential import Target
+from twinbayes.analytic._regression.mixture_proposal import ScaledPoints, SequentialMixture
+from twinbayes.analytic._regression.sequential import RegressionTarget
 from twinbayes.analytic._regression.tabulated import SCORES, Interpolated
 from twinbayes.values import Array, Prior
 
@@ -47,18 +47,18 @@ class Scale(NamedTuple):
 class Stratified(NamedTuple):
     """A ``Sampler``. ``target`` has the priors at τ = 1, and ``edges`` part the strata in log τ."""
 
-    target: Target
+    target: RegressionTarget
     prior: Prior
     log_scale: Interpolated
     edges: Array
     middles: Array
-    mixtures: tuple[Mixture, ...]
+    mixtures: tuple[SequentialMixture, ...]
 
     @property
     def components(self) -> int:
         return max(1, round(float(self._shares @ [x.components for x in self.mixtures])))
 
-    def transport(self, uniforms: Array) -> tuple[Points, Array]:
+    def transport(self, uniforms: Array) -> tuple[ScaledPoints, Array]:
         """The first column gives τ."""
         log_scale = self.log_scale.ppf(uniforms[:, 0])
         v, t = np.empty((log_scale.size, self.target.design.shape[1])), np.empty(log_scale.size)
@@ -68,19 +68,19 @@ class Stratified(NamedTuple):
             v[rows], log_jacobian = _carry(self.target, drawn.v, middle, log_scale[rows])
             t[rows] = drawn.t
             log_density[rows] += log_given - log_jacobian
-        return Points(v, t, np.exp(log_scale)), log_density
+        return ScaledPoints(v, t, np.exp(log_scale)), log_density
 
-    def log_density(self, points: Points) -> Array:
+    def log_density(self, points: ScaledPoints) -> Array:
         log_scale = np.log(points.scale)
         log_density = self.log_scale.logpdf(log_scale) - log_scale
         for rows, middle, mixture in self._strata(log_scale):
             v, t, scale = points.at(rows)
             moved, log_jacobian = _stretch(self.target, v, log_scale[rows], np.asarray(middle))
-            log_given = mixture.log_density(Points(moved / np.exp(middle), t, scale))
+            log_given = mixture.log_density(ScaledPoints(moved / np.exp(middle), t, scale))
             log_density[rows] += log_given + log_jacobian - middle * v.shape[1]
         return log_density
 
-    def log_prior(self, points: Points) -> Array:
+    def log_prior(self, points: ScaledPoints) -> Array:
         return log_prior(self.target.priors, self.prior, points.v, points.scale)
 
     def missed_mass(self, log_top_weight: float = 1e300) -> float:
@@ -91,7 +91,7 @@ class Stratified(NamedTuple):
         scores = np.interp(self.edges, self.log_scale.table[: SCORES.size], SCORES)
         return np.diff(ndtr(_WIDENING * scores), prepend=0, append=1)
 
-    def _strata(self, log_scale: Array) -> list[tuple[Array, float, Mixture]]:
+    def _strata(self, log_scale: Array) -> list[tuple[Array, float, SequentialMixture]]:
         strata = np.searchsorted(self.edges, log_scale)
         return [(strata == k, self.middles[k], self.mixtures[k]) for k in np.unique(strata)]
 
@@ -106,7 +106,7 @@ def log_prior(priors: sequential.Priors, prior: Prior, v: Array, scale: Array) -
         )
 
 
-def fit(target: Target, prior: Prior) -> Stratified:
+def fit(target: RegressionTarget, prior: Prior) -> Stratified:
     """The proposal for a ``target`` whose priors are stretched by a scale with this ``prior``."""
     knots = _pilot_scales(target, prior)
     values, slopes, spreads = np.transpose([_pilot(target, knot) for knot in knots])
@@ -151,12 +151,12 @@ def with_existing_moments(curve: Curve, prior: Prior, rank: int, power: int = 1)
     return replace(curve, moments=(mean, sd))
 
 
-def _at(target: Target, log_scale: float) -> Target:
+def _at(target: RegressionTarget, log_scale: float) -> RegressionTarget:
     """The target of v/τ."""
     return target._replace(design=target.design * np.exp(log_scale))
 
 
-def _pilot_scales(target: Target, prior: Prior) -> Array:
+def _pilot_scales(target: RegressionTarget, prior: Prior) -> Array:
     """In logs: from where the data hardly see the coefficients, to where the prior hardly does."""
     lengths = np.linalg.norm(target.design, axis=0)
     lengths = lengths[lengths > 0] if lengths.any() else np.ones(1)
@@ -169,7 +169,7 @@ def _pilot_scales(target: Target, prior: Prior) -> Array:
     return np.linspace(low - 0.1, high + 0.1, int(np.clip(high - low + 2, 2, _MOST_PILOTS)))
 
 
-def _pilot(target: Target, log_scale: float) -> tuple[float, float, float]:
+def _pilot(target: RegressionTarget, log_scale: float) -> tuple[float, float, float]:
     """The log likelihood of τ, its slope in log τ, and the sd of the points' own slopes."""
     uniforms = np.random.default_rng(0).random((_PILOT_POINTS, target.design.shape[1] + 1))
     drawn, log_density = mixture_proposal.single(_at(target, log_scale)).transport(uniforms)
@@ -189,13 +189,15 @@ def _pilot(target: Target, log_scale: float) -> tuple[float, float, float]:
     return float(logsumexp(here) - np.log(_PILOT_POINTS)), float(mean), float(spread)
 
 
-def _carry(target: Target, u: Array, middle: float, log_scale: Array) -> tuple[Array, Array]:
+def _carry(
+    target: RegressionTarget, u: Array, middle: float, log_scale: Array
+) -> tuple[Array, Array]:
     """v at each point's own τ, from v/τ at the middle; and the log Jacobian."""
     v, log_jacobian = _stretch(target, u * np.exp(middle), np.asarray(middle), log_scale)
     return v, log_jacobian + middle * u.shape[1]
 
 
-def _stretch(target: Target, v: Array, start: Array, end: Array) -> tuple[Array, Array]:
+def _stretch(target: RegressionTarget, v: Array, start: Array, end: Array) -> tuple[Array, Array]:
     """Carry v from one log τ to another; and the log Jacobian. Swapping the two undoes it.
 
     Near 0 a coefficient is multiplied by the ratio of its posterior sds, as a normal prior would

@@ -57,7 +57,7 @@ class WishartRV(RandomVariable):  # type: ignore[misc]
         return np.reshape(wishart.rvs(size or 1, rng), (*(size or ()), *scale.shape[-2:]))
 
 
-class Wishart(pm.Continuous):  # type: ignore[misc]
+class FactoredWishart(pm.Continuous):  # type: ignore[misc]
     """For any real ν > d − 1. ``guess`` is the Cholesky factor of a likely value."""
 
     rv_op = WishartRV()
@@ -114,7 +114,7 @@ def wishart(name: str, nu: float, scale: Array, deviations: Array) -> Any:
     rows = np.vstack([inverse(np.linalg.cholesky(scale)), deviations])
     guess = np.sqrt(nu + len(deviations)) * inverse(lower_root(rows))
     given = {"nu": float(nu), "scale": scale, "guess": guess}
-    return Wishart(name, *(pm.Data(key, x, shape=np.shape(x)) for key, x in given.items()))
+    return FactoredWishart(name, *(pm.Data(key, x, shape=np.shape(x)) for key, x in given.items()))
 
 
 def lower_root(rows: Array) -> Array:

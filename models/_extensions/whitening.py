@@ -18,7 +18,7 @@ from pymc.distributions.transforms import Transform
 from twinbayes._runtime.pymc_internals import FlatRV, _default_transform, _logprob, _support_point
 
 
-class Affine(Transform):  # type: ignore[misc]
+class Whitening(Transform):  # type: ignore[misc]
     """Reads (centre, spread) off the last inputs, and for a vector (whiten, colour) before them."""
 
     name = "whitened"
@@ -78,7 +78,7 @@ def _start_at_centre(op: Any, variable: Any, *inputs: Any) -> Any:
 
 
 for _kind in (WhitenedRV, WhitenedFlatRV):
-    _default_transform.register(_kind, lambda op, variable: Affine())
+    _default_transform.register(_kind, lambda op, variable: Whitening())
     _support_point.register(_kind, _start_at_centre)
 _logprob.register(WhitenedRV, lambda op, values, prior, *_, **__: pm.logp(prior, *values).sum())
 _logprob.register(WhitenedFlatRV, lambda op, values, *_, **__: pt.zeros_like(*values))

@@ -7,7 +7,7 @@ from scipy import differentiate, stats
 
 import twinbayes as tb
 from twinbayes.experiments._data.classic_data import sepals
-from twinbayes.models._extensions.multinormal import RelativeCholesky, RootNormal, Wishart
+from twinbayes.models._extensions.multinormal import FactoredWishart, RelativeCholesky, RootNormal
 
 INTERPRETED = pytensor.compile.Mode("py", "fast_compile")
 SCALE = np.array([[2.0, -0.9, 0.3], [-0.9, 1.0, 0.0], [0.3, 0.0, 0.5]])
@@ -27,7 +27,9 @@ def test_root_normal_draws_have_the_inverse_covariance():
 
 
 def test_wishart_draws_keep_the_fraction_of_nu():
-    draws = pm.draw(Wishart.dist(2.5, SCALE, ROOT, size=5000), random_seed=1, mode=INTERPRETED)
+    draws = pm.draw(
+        FactoredWishart.dist(2.5, SCALE, ROOT, size=5000), random_seed=1, mode=INTERPRETED
+    )
     whole, real = (stats.kstest(draws[:, 0, 0] / 2, stats.chi2(nu).cdf).pvalue for nu in (2, 2.5))
     assert whole < 1e-4 < real
 

@@ -12,9 +12,9 @@ import numpy as np
 
 import twinbayes as tb
 from twinbayes._cli import posterior, sensitivity, status
-from twinbayes._cli.families import Family
+from twinbayes._cli.families import FamilyCommand
 from twinbayes._cli.options import Sampling
-from twinbayes._cli.problem import Notes, Problem, Records, progress, require_at_most
+from twinbayes._cli.problem import Notes, PosedProblem, Records, progress, require_at_most
 from twinbayes._cli.reader import Groups, Reader
 from twinbayes.values import InputError
 
@@ -31,7 +31,7 @@ MAX_SAMPLED_GROUPS = 50
 class Answer:
     """``result`` is None unless the twin was sampled, and ``curve`` without ``--sensitivity``."""
 
-    problem: Problem
+    problem: PosedProblem
     posterior: Records
     predictions: Records | None
     curve: "Curve | None"
@@ -77,12 +77,12 @@ def require_valid(sampling: Sampling, interval: float = 0.5) -> None:
 
 
 def find(
-    family: Family, options: Any, reader: Reader, grid: sensitivity.Grid, interval: float
+    family: FamilyCommand, options: Any, reader: Reader, grid: sensitivity.Grid, interval: float
 ) -> Answers:
     """Read the data once, and solve each group's problem exactly."""
     module = importlib.import_module(f"twinbayes._cli.{family.module}")
 
-    def solve(data: Any, options: Any) -> Problem:
+    def solve(data: Any, options: Any) -> PosedProblem:
         return getattr(module, family.solve)(options, data, copy.deepcopy(reader.notes))
 
     groups = {}
@@ -113,7 +113,7 @@ def checked(answers: Answers, sampling: Sampling) -> Answers:
 
 
 def _answer(
-    solve: Callable[[Any], Problem], options: Any, grid: sensitivity.Grid, interval: float
+    solve: Callable[[Any], PosedProblem], options: Any, grid: sensitivity.Grid, interval: float
 ) -> Answer:
     problem = solve(options)
     return Answer(
@@ -124,7 +124,7 @@ def _answer(
     )
 
 
-def _check(problem: Problem, sampling: Sampling) -> "Result":
+def _check(problem: PosedProblem, sampling: Sampling) -> "Result":
     case = replace(
         problem.case,
         description=" ".join([problem.case.description, *problem.notes.sentences]),

@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from twinbayes._cli import status
-from twinbayes._cli.families import FAMILIES, Family
+from twinbayes._cli.families import FAMILIES, FamilyCommand
 from twinbayes._cli.options import Output, Reading, Sampling, Splitting, Varying
 
 
@@ -32,7 +32,7 @@ def group(name: str, help: str) -> typer.Typer:
     return app
 
 
-def _command(family: Family, *, sampled: bool) -> Callable[..., None]:
+def _command(family: FamilyCommand, *, sampled: bool) -> Callable[..., None]:
     reads = "file" in inspect.signature(family.options).parameters
     groups = [family.options, *[Splitting] * reads, *[Varying] * bool(family.variable), Output]
     groups += [*[Sampling] * sampled, *[Reading] * reads]

@@ -15,7 +15,7 @@ _MATRIX = "One number, a diagonal 1,2, or rows 2,1;1,2."
 
 
 @dataclass(frozen=True)
-class Coin:
+class CoinOptions:
     """Tosses of a coin, with a Beta prior on the chance of heads."""
 
     file: OptionalFile = None
@@ -29,7 +29,7 @@ class Coin:
 
 
 @dataclass(frozen=True)
-class Categorical:
+class CategoricalOptions:
     """Observations in categories, with a Dirichlet prior on their chances."""
 
     file: OptionalFile = None
@@ -45,7 +45,7 @@ class Categorical:
 
 
 @dataclass(frozen=True)
-class Poisson:
+class PoissonOptions:
     """Counts of events, with a gamma prior on their rate."""
 
     file: OptionalFile = None
@@ -57,7 +57,7 @@ class Poisson:
 
 
 @dataclass(frozen=True)
-class NumberGame:
+class NumberGameOptions:
     """Examples of a hidden set of numbers, and which set it is."""
 
     examples: Annotated[list[int] | None, Argument(help="Whole numbers from 1.")] = None
@@ -77,14 +77,14 @@ Scale = Annotated[
 
 
 @dataclass(frozen=True)
-class Normal:
+class NormalOptions:
     file: File
     columns: Annotated[Names, text("NAMES", "The columns to use. Default: all.")] = None
     drop: Drop = None
 
 
 @dataclass(frozen=True)
-class NormalMean(Normal):
+class NormalMeanOptions(NormalOptions):
     """Normal rows with a known covariance and an unknown mean."""
 
     cov: Annotated[str | None, text("MATRIX", f"{_MATRIX} Default: the data's.")] = None
@@ -93,7 +93,7 @@ class NormalMean(Normal):
 
 
 @dataclass(frozen=True)
-class NormalPrecision(Normal):
+class NormalPrecisionOptions(NormalOptions):
     """Normal rows with a known mean and an unknown precision."""
 
     mean: PriorMean = None
@@ -102,7 +102,7 @@ class NormalPrecision(Normal):
 
 
 @dataclass(frozen=True)
-class NormalWishart(Normal):
+class NormalWishartOptions(NormalOptions):
     """Normal rows with an unknown mean and precision."""
 
     prior_mean: PriorMean = None

@@ -7,13 +7,13 @@ import numpy as np
 
 from twinbayes import cases, tables
 from twinbayes._cli import outcomes
-from twinbayes._cli.conjugate_options import Categorical, Coin, Poisson
-from twinbayes._cli.problem import Notes, Problem, one_or_each, parse_numbers, refuse, split
+from twinbayes._cli.conjugate_options import CategoricalOptions, CoinOptions, PoissonOptions
+from twinbayes._cli.problem import Notes, PosedProblem, one_or_each, parse_numbers, refuse, split
 from twinbayes._cli.reader import Blocks, Groups, Reader, joined
 from twinbayes.values import Array, InputError
 
 
-def read_tosses(options: Coin, reader: Reader) -> Groups[tuple[int, int]]:
+def read_tosses(options: CoinOptions, reader: Reader) -> Groups[tuple[int, int]]:
     """Heads and tails: from a column with two labels, or as typed."""
     if options.file is None:
         if options.heads is None or options.tails is None:
@@ -35,16 +35,16 @@ def read_tosses(options: Coin, reader: Reader) -> Groups[tuple[int, int]]:
         return reader.summarise(table, heads_and_tails, [], [labels])
 
 
-def coin(options: Coin, tosses: tuple[int, int], notes: Notes) -> Problem:
+def coin(options: CoinOptions, tosses: tuple[int, int], notes: Notes) -> PosedProblem:
     """A Beta prior."""
     if options.prior is None:
         prior = notes.default("--prior", np.ones(2), "uniform")
     else:
         prior = parse_numbers("--prior", options.prior, 2)
-    return Problem(cases.coin(*tosses, prior=prior, sequence=options.sequence), notes)
+    return PosedProblem(cases.coin(*tosses, prior=prior, sequence=options.sequence), notes)
 
 
-def read_tally(options: Categorical, reader: Reader) -> Groups[Mapping[str, float]]:
+def read_tally(options: CategoricalOptions, reader: Reader) -> Groups[Mapping[str, float]]:
     """From a column of labels, with or without one of counts, or as typed.
 
     Every group of ``--by`` has all of the file's categories.
@@ -63,7 +63,9 @@ def read_tally(options: Categorical, reader: Reader) -> Groups[Mapping[str, floa
         return reader.summarise(table, partial(tables.totals, labels=labels), weights, [labels])
 
 
-def categorical(options: Categorical, counts: Mapping[str, float], notes: Notes) -> Problem:
+def categorical(
+    options: CategoricalOptions, counts: Mapping[str, float], notes: Notes
+) -> PosedProblem:
     """A Dirichlet prior."""
     categories = split(options.categories)
     if categories:
@@ -81,10 +83,10 @@ def categorical(options: Categorical, counts: Mapping[str, float], notes: Notes)
         prior = one_or_each("--prior", options.prior, len(counts), "category")
         if options.file is not None and not categories and np.ptp(prior):
             raise InputError("--prior is a list, in no known order; give --categories with it.")
-    return Problem(cases.categorical(counts, prior=prior, sequence=options.sequence), notes)
+    return PosedProblem(cases.categorical(counts, prior=prior, sequence=options.sequence), notes)
 
 
-def read_events(options: Poisson, reader: Reader) -> Groups[tuple[Array, Array | None]]:
+def read_events(options: PoissonOptions, reader: Reader) -> Groups[tuple[Array, Array | None]]:
     """From a column of counts, with or without one of exposures, or as typed."""
     if options.file is None:
         if options.counts is None:
@@ -101,7 +103,9 @@ def read_events(options: Poisson, reader: Reader) -> Groups[tuple[Array, Array |
         return reader.summarise(table, _counts_and_exposures, columns)
 
 
-def poisson(options: Poisson, events: tuple[Array, Array | None], notes: Notes) -> Problem:
+def poisson(
+    options: PoissonOptions, events: tuple[Array, Array | None], notes: Notes
+) -> PosedProblem:
     """A gamma prior."""
     counts, exposure = events
     if exposure is None:
@@ -111,7 +115,7 @@ def poisson(options: Poisson, events: tuple[Array, Array | None], notes: Notes) 
         prior = notes.default("--prior", weak, "exponential, with 10 times the data's rate as mean")
     else:
         prior = parse_numbers("--prior", options.prior, 2)
-    return Problem(cases.poisson(counts, prior=prior, exposure=exposure), notes)
+    return PosedProblem(cases.poisson(counts, prior=prior, exposure=exposure), notes)
 
 
 def _column(table: "tables.Table", name: str | None) -> int:

@@ -19,7 +19,7 @@ from twinbayes._cli.reader import (
     joined,
     labels_of,
 )
-from twinbayes._cli.regression_options import Logistic, Predictors
+from twinbayes._cli.regression_options import LogisticOptions, Predictors
 from twinbayes.values import Array, InputError
 
 type Pairs = Iterator[tuple[Array, Array]]
@@ -83,7 +83,7 @@ def read[T](
         baselines = _baselines(table, options.baseline or [], categorical)
         factors = [labels_of(table, table.names[j], baselines.get(j)) for j in categorical]
         outcome = []
-        if isinstance(options, Logistic):
+        if isinstance(options, LogisticOptions):
             outcome = [labels_of(table, options.target, options.success, options.failure)]
 
         def features(blocks: Blocks) -> Features[T]:
@@ -96,7 +96,7 @@ def read[T](
             coding = Coding([table.names[j] for j in numeric], levels)
             require_at_most(len(coding.names), most_features, "features and indicators", mend)
             pairs = _pairs(blocks, coding)
-            if isinstance(options, Logistic):
+            if isinstance(options, LogisticOptions):
                 success = outcomes.success_code(outcome[0], options, reader.notes, "use ridge")
                 pairs = ((X, y == success) for X, y in pairs)
             return Features(summary(pairs), coding)

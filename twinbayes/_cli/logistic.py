@@ -7,23 +7,29 @@ from scipy import stats
 
 from twinbayes import cases
 from twinbayes._cli import regression_data
-from twinbayes._cli.problem import Notes, Problem, one_or_each, parse_intercept, require_at_most
+from twinbayes._cli.problem import (
+    Notes,
+    PosedProblem,
+    one_or_each,
+    parse_intercept,
+    require_at_most,
+)
 from twinbayes._cli.reader import Groups, Reader
 from twinbayes._cli.regression_data import WEAKNESS, Data
-from twinbayes._cli.regression_options import Logistic
+from twinbayes._cli.regression_options import LogisticOptions
 from twinbayes.cases import linear
 
 _MOST_FEATURES, _MOST_PREDICTIONS = 100, 2000
 _MOST_ROWS, _MOST_CELLS = 200_000, 4_000_000  # each about half a minute
 
 
-def read(options: Logistic, reader: Reader) -> Groups[Data]:
+def read(options: LogisticOptions, reader: Reader) -> Groups[Data]:
     """The likelihood has no summary, so the rows are kept."""
     parse_intercept(options.intercept)
     return regression_data.read(options, reader, _MOST_FEATURES, _MOST_PREDICTIONS, keep_rows=True)
 
 
-def logistic(options: Logistic, data: Data, notes: Notes) -> Problem:
+def logistic(options: LogisticOptions, data: Data, notes: Notes) -> PosedProblem:
     """A normal prior on each coefficient."""
     names, intercept = data.coding.names, parse_intercept(options.intercept)
     count, mend = data.summary.n, "take a sample of the rows, or use tb.cases.logistic"
@@ -44,6 +50,6 @@ def logistic(options: Logistic, data: Data, notes: Notes) -> Problem:
     case = cases.logistic(X, y.astype(int), prior=prior, intercept=intercept)
     case = replace(case, labels={**case.labels, "w": names, "y": [options.target]})
     if options.predict is None:
-        return Problem(case, notes)
+        return PosedProblem(case, notes)
     title = f"The chance of success in {options.target} for {options.predict.name}"
-    return Problem(case, notes, partial(regression_data.predictions, case, data), title)
+    return PosedProblem(case, notes, partial(regression_data.predictions, case, data), title)

@@ -6,10 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes import cases, tables
-from twinbayes._cli.conjugate_options import Normal, NormalMean, NormalPrecision, NormalWishart
+from twinbayes._cli.conjugate_options import (
+    NormalMeanOptions,
+    NormalOptions,
+    NormalPrecisionOptions,
+    NormalWishartOptions,
+)
 from twinbayes._cli.problem import (
     Notes,
-    Problem,
+    PosedProblem,
     one_or_each,
     parse_numbers,
     require_at_most,
@@ -46,7 +51,9 @@ class _Data(NamedTuple):
             raise InputError(f"Column {constant[0]!r} does not vary; --drop it, or give {option}.")
         return np.atleast_2d(np.cov(self.rows.T))
 
-    def wishart(self, options: NormalPrecision | NormalWishart) -> tuple[float, Array]:
+    def wishart(
+        self, options: NormalPrecisionOptions | NormalWishartOptions
+    ) -> tuple[float, Array]:
         nu = self.notes.unless(options.nu, "--nu", len(self.names) + 1, "one more than the columns")
         if options.scale is not None:
             return nu, self.matrix("--scale", options.scale)
@@ -56,13 +63,13 @@ class _Data(NamedTuple):
         why = "the prior expects the data's variances, and no correlation"
         return nu, np.diag(self.notes.default("--scale", scale, why))
 
-    def problem(self, case: Case, *variables: str) -> Problem:
-        return Problem(
+    def problem(self, case: Case, *variables: str) -> PosedProblem:
+        return PosedProblem(
             replace(case, labels=dict.fromkeys([*variables, "x"], self.names)), self.notes
         )
 
 
-def read(options: Normal, reader: Reader) -> Groups["tables.Numbers"]:
+def read(options: NormalOptions, reader: Reader) -> Groups["tables.Numbers"]:
     """The chosen columns, whole."""
     with reader.open(options.file, split(options.columns or options.drop)) as table:
         left_out = find_columns(table, options.drop)
@@ -74,7 +81,7 @@ def read(options: Normal, reader: Reader) -> Groups["tables.Numbers"]:
         return reader.summarise(table, joined, columns, mends=mends)
 
 
-def normal_mean(options: NormalMean, rows: "tables.Numbers", notes: Notes) -> Problem:
+def normal_mean(options: NormalMeanOptions, rows: "tables.Numbers", notes: Notes) -> PosedProblem:
     """The covariance counts as known, also when it is the data's."""
     data = _Data(rows.values, rows.names, notes)
     if options.cov is None:
@@ -91,7 +98,9 @@ def normal_mean(options: NormalMean, rows: "tables.Numbers", notes: Notes) -> Pr
     return data.problem(case, "mu")
 
 
-def normal_precision(options: NormalPrecision, rows: "tables.Numbers", notes: Notes) -> Problem:
+def normal_precision(
+    options: NormalPrecisionOptions, rows: "tables.Numbers", notes: Notes
+) -> PosedProblem:
     """The mean counts as known, also when it is the data's."""
     data = _Data(rows.values, rows.names, notes)
     mean, (nu, scale) = data.mean("--mean", options.mean), data.wishart(options)
@@ -100,7 +109,9 @@ def normal_precision(options: NormalPrecision, rows: "tables.Numbers", notes: No
     )
 
 
-def normal_wishart(options: NormalWishart, rows: "tables.Numbers", notes: Notes) -> Problem:
+def normal_wishart(
+    options: NormalWishartOptions, rows: "tables.Numbers", notes: Notes
+) -> PosedProblem:
     """Neither is known."""
     data = _Data(rows.values, rows.names, notes)
     mean = data.mean("--prior-mean", options.prior_mean)

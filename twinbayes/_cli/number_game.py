@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from twinbayes import cases
-from twinbayes._cli.conjugate_options import NumberGame
-from twinbayes._cli.problem import Notes, Problem, Records, refuse, require_at_most
+from twinbayes._cli.conjugate_options import NumberGameOptions
+from twinbayes._cli.problem import Notes, PosedProblem, Records, refuse, require_at_most
 from twinbayes._cli.reader import Groups, Reader
 from twinbayes.values import Array, InputError
 
@@ -15,12 +15,12 @@ _SPAN = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
 _PREDICTED = 10
 
 
-def read(options: NumberGame, reader: Reader) -> Groups[list[int]]:
+def read(options: NumberGameOptions, reader: Reader) -> Groups[list[int]]:
     """The examples."""
     return reader.typed(options.examples or [])
 
 
-def number_game(options: NumberGame, examples: list[int], notes: Notes) -> Problem:
+def number_game(options: NumberGameOptions, examples: list[int], notes: Notes) -> PosedProblem:
     """Its predictions are the other numbers that most probably belong to the set."""
     space: str | dict[str, Array] = options.space or "classic"
     if options.hypothesis:
@@ -36,7 +36,7 @@ def number_game(options: NumberGame, examples: list[int], notes: Notes) -> Probl
         others = sorted(chances.keys() - set(examples), key=lambda x: (-chances[x].round(12), x))
         return [{"number": x, "probability": chances[x]} for x in others[:_PREDICTED] if chances[x]]
 
-    return Problem(case, notes, predictions, "Other likely members")
+    return PosedProblem(case, notes, predictions, "Other likely members")
 
 
 def _hypothesis(text: str) -> tuple[str, Array]:

@@ -48,7 +48,7 @@ class BayesFactor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class PosedProblem:
     """``predictions`` takes the probability inside an interval, and gives a table's rows."""
 
     case: Case

@@ -11,7 +11,7 @@ from twinbayes._cli import regression_data
 from twinbayes._cli.problem import (
     BayesFactor,
     Notes,
-    Problem,
+    PosedProblem,
     one_or_each,
     parse_intercept,
     parse_numbers,
@@ -21,25 +21,30 @@ from twinbayes._cli.problem import (
 )
 from twinbayes._cli.reader import Groups, Reader
 from twinbayes._cli.regression_data import WEAKNESS, Data
-from twinbayes._cli.regression_options import Lasso, Linear, Regression, Ridge
+from twinbayes._cli.regression_options import (
+    LassoOptions,
+    LinearOptions,
+    RegressionOptions,
+    RidgeOptions,
+)
 from twinbayes.analytic import rows
 from twinbayes.cases.case import Case
 from twinbayes.tables.cells import fold
 from twinbayes.values import Array, InputError
 
-_LIMITS = {Ridge: (2000, 100_000), Lasso: (300, 2000), Regression: (300, 2000)}
+_LIMITS = {RidgeOptions: (2000, 100_000), LassoOptions: (300, 2000), RegressionOptions: (300, 2000)}
 """The most features, and the most rows to predict."""
 _MOST_SUBSET_FEATURES = 18  # each one more doubles the time, and 20 take a minute
 _UNLIKE_SPREADS = 10  # the ratio of features' sds from which one scale for all deserves a note
 
 
-def read(options: Linear, reader: Reader) -> Groups[Data]:
+def read(options: LinearOptions, reader: Reader) -> Groups[Data]:
     """A slip in an option shows before a long read."""
     _given_model(options)
     return regression_data.read(options, reader, *_LIMITS[type(options)])
 
 
-def ridge(options: Ridge, data: Data, notes: Notes) -> Problem:
+def ridge(options: RidgeOptions, data: Data, notes: Notes) -> PosedProblem:
     """A normal prior on each coefficient."""
     model = _model(options, data, notes)
     sd = _widths(options, data, notes, "--prior-sd", options.prior_sd)
@@ -48,14 +53,14 @@ def ridge(options: Ridge, data: Data, notes: Notes) -> Problem:
     return _problem(case, options, data, notes)
 
 
-def lasso(options: Lasso, data: Data, notes: Notes) -> Problem:
+def lasso(options: LassoOptions, data: Data, notes: Notes) -> PosedProblem:
     """A Laplace prior on each coefficient."""
     model = _model(options, data, notes)
     scale = _widths(options, data, notes, "--prior-scale", options.prior_scale)
     return _problem(cases.lasso(data.summary, prior_scale=scale, **model), options, data, notes)
 
 
-def regression(options: Regression, data: Data, notes: Notes) -> Problem:
+def regression(options: RegressionOptions, data: Data, notes: Notes) -> PosedProblem:
     """One of the priors of ``tb.priors``."""
     if options.prior != "student-t":
         refuse(options, ["df"], "--prior is not student-t")
@@ -71,7 +76,7 @@ def regression(options: Regression, data: Data, notes: Notes) -> Problem:
     return _problem(cases.regression(data.summary, prior=prior, **model), options, data, notes)
 
 
-def _zellner_siow(options: Regression, data: Data, notes: Notes) -> Problem:
+def _zellner_siow(options: RegressionOptions, data: Data, notes: Notes) -> PosedProblem:
     scale = notes.unless(options.prior_scale, "--prior-scale", 2**0.5 / 4, "as in R's BayesFactor")
     inclusion = notes.unless(options.inclusion, "--inclusion", 0.5, "all subsets are alike")
     terms, kept = data.coding.terms, _kept(options, data)
@@ -100,7 +105,7 @@ def _zellner_siow(options: Regression, data: Data, notes: Notes) -> Problem:
     )
 
 
-def _kept(options: Regression, data: Data) -> list[str]:
+def _kept(options: RegressionOptions, data: Data) -> list[str]:
     """The terms that ``--keep`` names. A name may itself hold a comma."""
     spelled = {fold(term): term for term in data.coding.terms}
     names = [
@@ -114,16 +119,16 @@ def _kept(options: Regression, data: Data) -> list[str]:
     return [name if name in data.coding.terms else spelled[fold(name)] for name in names]
 
 
-def _problem(case: Case, options: Linear, data: Data, notes: Notes) -> Problem:
+def _problem(case: Case, options: LinearOptions, data: Data, notes: Notes) -> PosedProblem:
     regression_data.note_baselines(data, notes)
     case = replace(case, labels={**case.labels, "y": [options.target]})
     if options.predict is None:
-        return Problem(case, notes)
+        return PosedProblem(case, notes)
     title = f"Predictions of {options.target} for {options.predict.name}"
-    return Problem(case, notes, partial(regression_data.predictions, case, data), title)
+    return PosedProblem(case, notes, partial(regression_data.predictions, case, data), title)
 
 
-def _given_model(options: Linear) -> dict[str, Any]:
+def _given_model(options: LinearOptions) -> dict[str, Any]:
     """The arguments for the noise and the intercept."""
     if options.noise_sd is not None:
         refuse(options, ["noise_prior"], "so is --noise-sd")
@@ -134,7 +139,7 @@ def _given_model(options: Linear) -> dict[str, Any]:
     return {"intercept": intercept, "noise_sd": options.noise_sd, "noise_prior": noise}
 
 
-def _model(options: Linear, data: Data, notes: Notes) -> dict[str, Any]:
+def _model(options: LinearOptions, data: Data, notes: Notes) -> dict[str, Any]:
     """``_given_model``, with a default for the noise."""
     model = _given_model(options)
     if options.noise_sd is None and options.noise_prior is None:
@@ -146,7 +151,9 @@ def _model(options: Linear, data: Data, notes: Notes) -> dict[str, Any]:
     return model
 
 
-def _widths(options: Linear, data: Data, notes: Notes, option: str, given: str | None) -> Array:
+def _widths(
+    options: LinearOptions, data: Data, notes: Notes, option: str, given: str | None
+) -> Array:
     """A prior width for each feature."""
     if given is not None:
         _note_unit(options, notes, option)
@@ -155,7 +162,7 @@ def _widths(options: Linear, data: Data, notes: Notes, option: str, given: str |
     return notes.default(option, WEAKNESS * _full_effects(options, data, option), why)
 
 
-def _common_scale(options: Regression, data: Data, notes: Notes) -> float:
+def _common_scale(options: RegressionOptions, data: Data, notes: Notes) -> float:
     """One prior width for all features."""
     spreads = _spreads(options, data)[:-1]
     if spreads.max() > _UNLIKE_SPREADS * spreads.min():
@@ -170,7 +177,7 @@ def _common_scale(options: Regression, data: Data, notes: Notes) -> float:
     return notes.default("--prior-scale", typical, why)
 
 
-def _full_effects(options: Linear, data: Data, option: str) -> Array:
+def _full_effects(options: LinearOptions, data: Data, option: str) -> Array:
     """The coefficient with which each feature alone would give the target all of its spread."""
     spreads, mend = _spreads(options, data), f"leave it out with --drop, or give {option}"
     regression_data.require_varying([*data.coding.names, options.target], spreads, mend)
@@ -178,20 +185,20 @@ def _full_effects(options: Linear, data: Data, option: str) -> Array:
     return spreads[-1] / spreads[:-1] / unit
 
 
-def _unit(options: Linear) -> str:
+def _unit(options: LinearOptions) -> str:
     return ", in units of the noise sd" if options.noise_sd is None else ""
 
 
-def _note_unit(options: Linear, notes: Notes, option: str) -> None:
+def _note_unit(options: LinearOptions, notes: Notes, option: str) -> None:
     if options.noise_sd is None:
         notes.sentences.append(f"Without --noise-sd, {option} is in units of the noise sd.")
 
 
-def _spreads(options: Linear, data: Data) -> Array:
+def _spreads(options: LinearOptions, data: Data) -> Array:
     return regression_data.spreads(data, centred=parse_intercept(options.intercept) is not None)
 
 
-def _residual_sd(options: Linear, data: Data, mend: str) -> float:
+def _residual_sd(options: LinearOptions, data: Data, mend: str) -> float:
     """Of least squares. Where that fits exactly, as with few rows, the target's own spread."""
     spreads = _spreads(options, data)
     regression_data.require_varying([options.target], spreads[-1:], mend)

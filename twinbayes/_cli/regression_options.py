@@ -33,7 +33,7 @@ class Predictors:
 
 
 @dataclass(frozen=True)
-class Logistic(Predictors):
+class LogisticOptions(Predictors):
     """Logistic regression of a yes/no column, with a normal prior on each coefficient."""
 
     success: Success = None
@@ -43,7 +43,7 @@ class Logistic(Predictors):
 
 
 @dataclass(frozen=True)
-class Linear(Predictors):
+class LinearOptions(Predictors):
     noise_sd: Annotated[float | None, Option(help="If it is known.")] = None
     noise_prior: Annotated[
         str | None, text("SHAPE,SCALE", f"Inverse gamma, on the variance; or jeffreys. {_WEAK}")
@@ -57,7 +57,7 @@ class Linear(Predictors):
 
 
 @dataclass(frozen=True)
-class Ridge(Linear):
+class RidgeOptions(LinearOptions):
     """Linear regression with a normal prior on each coefficient."""
 
     prior_sd: Annotated[str | None, text("LIST", _SPREAD)] = None
@@ -65,14 +65,14 @@ class Ridge(Linear):
 
 
 @dataclass(frozen=True)
-class Lasso(Linear):
+class LassoOptions(LinearOptions):
     """Linear regression with a Laplace prior on each coefficient."""
 
     prior_scale: Annotated[str | None, text("LIST", _SPREAD)] = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regression(Linear):
+class RegressionOptions(LinearOptions):
     """Linear regression with a horseshoe, Zellner-Siow or Student-t prior."""
 
     prior: Annotated[

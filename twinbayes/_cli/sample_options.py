@@ -11,7 +11,7 @@ Group = Annotated[str, text("NAME", "The column that names each row's group.")]
 
 
 @dataclass(frozen=True)
-class TTest:
+class TTestOptions:
     """The Bayesian t-test of one sample, two, or pairs, with its Bayes factor."""
 
     file: File
@@ -34,7 +34,7 @@ class TTest:
 
 
 @dataclass(frozen=True)
-class HierarchicalNormal:
+class HierarchicalNormalOptions:
     """Group means that come from one normal population."""
 
     file: File
@@ -54,7 +54,7 @@ class HierarchicalNormal:
 
 
 @dataclass(frozen=True)
-class HierarchicalBinomial:
+class HierarchicalBinomialOptions:
     """Groups' chances of success that come from one Beta population."""
 
     file: File

@@ -10,13 +10,17 @@ from twinbayes._cli import outcomes
 from twinbayes._cli.problem import (
     BayesFactor,
     Notes,
-    Problem,
+    PosedProblem,
     parse_numbers,
     refuse,
     require_at_most,
 )
 from twinbayes._cli.reader import Blocks, Groups, Reader, joined, labels_of
-from twinbayes._cli.sample_options import HierarchicalBinomial, HierarchicalNormal, TTest
+from twinbayes._cli.sample_options import (
+    HierarchicalBinomialOptions,
+    HierarchicalNormalOptions,
+    TTestOptions,
+)
 from twinbayes.cases import linear
 from twinbayes.values import Array, InputError, validate
 
@@ -42,7 +46,7 @@ class Grouped(NamedTuple):
         return np.bincount(self.place, weights)
 
 
-def read_samples(options: TTest, reader: Reader) -> Groups[Compared]:
+def read_samples(options: TTestOptions, reader: Reader) -> Groups[Compared]:
     """One column, two paired ones, or one that another's two labels part."""
     if options.group is None:
         refuse(options, ["baseline"], "--group is not")
@@ -63,7 +67,7 @@ def read_samples(options: TTest, reader: Reader) -> Groups[Compared]:
         return reader.summarise(table, samples, [*map(table.find, numeric)], group)
 
 
-def t_test(options: TTest, data: Compared, notes: Notes) -> Problem:
+def t_test(options: TTestOptions, data: Compared, notes: Notes) -> PosedProblem:
     """With its Bayes factor against no effect."""
     offset = f", less {options.mu:g}" if options.mu else ""
     notes.sentences.append(f"The effect size is {data.effect}{offset}, in noise sds.")
@@ -77,10 +81,10 @@ def t_test(options: TTest, data: Compared, notes: Notes) -> Problem:
         **_effect_prior(options, scale, notes),
     )
     against = BayesFactor(case.exact.posterior.log_bayes_factor, "no effect")
-    return Problem(case, notes, bayes_factor=against)
+    return PosedProblem(case, notes, bayes_factor=against)
 
 
-def read_estimates(options: HierarchicalNormal, reader: Reader) -> Groups[Grouped]:
+def read_estimates(options: HierarchicalNormalOptions, reader: Reader) -> Groups[Grouped]:
     """Each row's value, and its sd if a column has that."""
     if options.sd_column is not None:
         refuse(options, ["noise_sd"], "so is --sd-column")
@@ -97,7 +101,9 @@ def read_estimates(options: HierarchicalNormal, reader: Reader) -> Groups[Groupe
         return reader.summarise(table, grouped, [*map(table.find, numeric)], [group])
 
 
-def hierarchical_normal(options: HierarchicalNormal, data: Grouped, notes: Notes) -> Problem:
+def hierarchical_normal(
+    options: HierarchicalNormalOptions, data: Grouped, notes: Notes
+) -> PosedProblem:
     """If the rows' sds are known, a group's rows become one estimate, weighted by precision."""
     y, noise = data.values[:, 0], _noise_prior(options, data, notes)
     if noise is None:
@@ -120,13 +126,15 @@ def hierarchical_normal(options: HierarchicalNormal, data: Grouped, notes: Notes
         order = np.argsort(data.place, kind="stable")  # the groups follow their first rows
         groups = np.array(data.names, dtype=object)[data.place[order]]
         case = cases.hierarchical_normal(y[order], groups=groups, noise_prior=noise, **priors)
-        return Problem(case, notes)
+        return PosedProblem(case, notes)
     if len(means) < len(y):
         notes.sentences.append("A group's estimate is the precision-weighted mean of its rows.")
-    return Problem(cases.hierarchical_normal(means, errors, groups=data.names, **priors), notes)
+    return PosedProblem(
+        cases.hierarchical_normal(means, errors, groups=data.names, **priors), notes
+    )
 
 
-def read_successes(options: HierarchicalBinomial, reader: Reader) -> Groups[Grouped]:
+def read_successes(options: HierarchicalBinomialOptions, reader: Reader) -> Groups[Grouped]:
     """Each row's successes and trials: from two columns of counts, or from one of labels."""
     if options.trials_column is not None:
         refuse(options, ["success", "failure"], "so is --trials-column")
@@ -154,7 +162,9 @@ def read_successes(options: HierarchicalBinomial, reader: Reader) -> Groups[Grou
         return reader.summarise(table, single_trials, [], [outcome, group])
 
 
-def hierarchical_binomial(options: HierarchicalBinomial, data: Grouped, notes: Notes) -> Problem:
+def hierarchical_binomial(
+    options: HierarchicalBinomialOptions, data: Grouped, notes: Notes
+) -> PosedProblem:
     """A group's rows are summed."""
     if options.mean_prior is None:
         prior = notes.default("--mean-prior", np.ones(2), "uniform")
@@ -162,7 +172,7 @@ def hierarchical_binomial(options: HierarchicalBinomial, data: Grouped, notes: N
         prior = parse_numbers("--mean-prior", options.mean_prior, 2)
     successes, trials = map(data.sums, data.values.T)
     case = cases.hierarchical_binomial(successes, trials, mean_prior=prior, groups=data.names)
-    return Problem(case, notes)
+    return PosedProblem(case, notes)
 
 
 def _two_samples(values: Array, name: str, group: tables.Labels, baseline: str | None) -> Compared:
@@ -186,7 +196,7 @@ def _grouped(values: Array, group: tables.Labels) -> Grouped:
     return Grouped(values[:, :-1], place, [*levels])
 
 
-def _effect_prior(options: TTest, scale: float, notes: Notes) -> dict[str, Any]:
+def _effect_prior(options: TTestOptions, scale: float, notes: Notes) -> dict[str, Any]:
     """The argument of ``cases.t_test`` that sets it."""
     if options.prior != "student-t":
         refuse(options, ["df"], "--prior is not student-t")
@@ -200,7 +210,7 @@ def _effect_prior(options: TTest, scale: float, notes: Notes) -> dict[str, Any]:
     return {"prior": (stats.cauchy if options.prior == "cauchy" else stats.norm)(location, width)}
 
 
-def _noise_prior(options: HierarchicalNormal, data: Grouped, notes: Notes) -> Any:
+def _noise_prior(options: HierarchicalNormalOptions, data: Grouped, notes: Notes) -> Any:
     """None if the rows' sds are known."""
     if options.sd_column is not None or options.noise_sd is not None:
         refuse(options, ["noise_prior"], "the rows' sds are known")

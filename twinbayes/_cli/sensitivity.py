@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import twinbayes as tb
-from twinbayes._cli.problem import Problem, Records, parse_numbers, require_at_most
+from twinbayes._cli.problem import PosedProblem, Records, parse_numbers, require_at_most
 from twinbayes._records.blocks import Figure
 from twinbayes.values import Estimate, InputError
 
@@ -45,7 +45,11 @@ def parse(texts: Sequence[str], variable: Sequence[str], options: Any) -> Grid:
 
 
 def curve(
-    grid: Grid, options: Any, solve: Callable[[Any], Problem], solved: Problem, interval: float
+    grid: Grid,
+    options: Any,
+    solve: Callable[[Any], PosedProblem],
+    solved: PosedProblem,
+    interval: float,
 ) -> "Curve":
     """``solve`` makes a problem of other options, on the data that gave ``solved``."""
 

@@ -57,7 +57,7 @@ def lasso(
         name="lasso",
         build=build,
         reference=lambda: analytic.lasso.reference(
-            scale, analytic.linear.Problem(data.rows, noise, offset, data.names)
+            scale, analytic.linear.LinearProblem(data.rows, noise, offset, data.names)
         ),
         data={**data.data, "prior_scale": scale, "noise": noise, "intercept": offset},
         description=(

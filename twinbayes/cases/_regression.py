@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from twinbayes import analytic, models
-from twinbayes.analytic.linear import Problem
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.cases import coefficient_priors, linear, unknowns
 from twinbayes.cases._lasso import with_columns
 from twinbayes.cases.case import Case
@@ -60,7 +60,7 @@ def regression(
     return Case(
         name="regression",
         build=lambda: models.regression.build(given, data.design(), noise, offset),
-        reference=lambda: _reference(given, Problem(data.rows, noise, offset, data.names)),
+        reference=lambda: _reference(given, LinearProblem(data.rows, noise, offset, data.names)),
         data={**data.data, "prior": prior, "noise": noise, "intercept": offset},
         description=(
             f"Linear regression with {name} priors on {linear.describe(data, noise, offset)}. "
@@ -71,7 +71,7 @@ def regression(
     )
 
 
-def _reference(prior: coefficient_priors.Checked | Ridge, problem: Problem) -> Reference:
+def _reference(prior: coefficient_priors.Checked | Ridge, problem: LinearProblem) -> Reference:
     match prior:
         case SpikeAndSlab():
             return analytic.spike_and_slab.reference(prior, problem)

@@ -104,7 +104,7 @@ def _by_quadrature(
         name="ridge",
         build=lambda: models.regression.build(prior, data.design(), noise, offset),
         reference=lambda: analytic.hierarchical_ridge.reference(
-            prior, analytic.linear.Problem(data.rows, noise, offset, data.names)
+            prior, analytic.linear.LinearProblem(data.rows, noise, offset, data.names)
         ),
         data={**data.data, **given},
         description=(
