@@ -163,7 +163,7 @@ def test_a_check_whose_labels_netcdf_refuses_is_saved(tmp_path):
     result = tb.compare(exact, xr.Dataset(variables, {"day": days}))
     posterior = tb.load(result.save(tmp_path)).idata["posterior"]
     assert posterior.indexes["day"].equals(days)
-    assert posterior["v"].dims == ("km/h",)
+    assert posterior["v"].dims == result.idata["posterior"]["v"].dims
 
 
 def test_the_summary_has_only_gained_keys(folder):

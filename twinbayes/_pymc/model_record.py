@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import xarray as xr
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from twinbayes._pymc import bambi_draws, copies, graphs
 from twinbayes._pymc.conversion import is_bambi
@@ -30,10 +28,7 @@ def record_of(
     The data are copied now, so that no later change reaches the draws. The rest waits until draws
     are asked for.
     """
-    shared = [x for x in ancestors(copies.graphs_of(model)) if isinstance(x, TensorSharedVariable)]
-    data = {x: pytensor.shared(x.get_value(), x.name, shape=x.type.shape) for x in shared}
-    frozen = copies.rebuilt(model, copies.own_leaves(model) | data)
-    return cache(partial(recorded, frozen, given, labels))
+    return cache(partial(recorded, copies.rebuilt(model, copies.own_leaves(model)), given, labels))
 
 
 def recorded(model: pm.Model, given: Any, labels: Labels | None = None) -> ModelRecord:

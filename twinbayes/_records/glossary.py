@@ -23,6 +23,9 @@ _TERMS = {
     ),
     r"\| identity \|": "Identity compares the model's density with the reference's at points.",
     r"\blevel \d": "The level is the chance that right draws fail.",
+    r"\| (Worst )?z \|": (
+        "A z is the draws' error over its standard error, the typical size of an error by chance."
+    ),
     r"\bse\b": "The se is the standard error: the typical size of an estimate's error by chance.",
 }
 

@@ -65,6 +65,7 @@ def _table(block: Tabular) -> rich_table.Table:
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
+        padding=(0, 1, 0, 0),
     )
     for name, numeric in zip(block.header, block.numeric, strict=True):
         table.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from statistics import median_low
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -121,15 +122,16 @@ def _values(result: "Result", most: int) -> list[Block]:
         cut = f" ({most} of {len(names):,}; result.table has all)" * (len(names) > most)
         elements = [order.rows[element] for element in names[:most]]
         states = [row for rows in elements for row in rows if row.statistic == "probability"]
-        if continuous := [rows for rows in elements if rows[0].statistic != "probability"]:
+        summaries = ([row for row in rows if row.statistic != "probability"] for rows in elements)
+        if continuous := list(filter(None, summaries)):
             tables.append(_summaries(caption + cut, continuous, name))
         if states:
             tables.append(_states(f"{caption}{cut}: their states", states, name, 2 * most))
     if len(order.rest) > AT_A_GLANCE and result.source:
         count = sum(len(order.rows[element]) for element in order.rest)
         chance = (
-            f"These are the worst of {count:,} comparisons. By chance alone, the largest error of "
-            f"so many is about {-ndtri(1 / (2 * count + 2)):.1f} se."
+            f"These are the worst of {count:,} comparisons. By chance alone, the largest z of "
+            f"so many is about ±{-ndtri(1 / (2 * count + 2)):.1f}."
         )
         tables.append(Text(chance, note=True))
     return tables
@@ -142,15 +144,14 @@ def _summaries(caption: str, elements: list[list[TableRow]], name: str) -> Tabul
     for rows in elements:
         first, by_statistic = rows[0], {row.statistic: row for row in rows}
         ordered = [by_statistic.get(statistic) for statistic in statistics]
-        exact = [to_error(row.exact, row.se) if row else "" for row in ordered]
-        sampled = [to_error(row.sampled, row.se) if row else "" for row in ordered]
-        tested = [row for row in rows if not math.isnan(row.z)]
-        worst = max(tested, key=lambda row: abs(row.z), default=None)
-        error = [worst.statistic, format(worst.z, "+z.1f")] if worst else ["", ""]
-        pair = [[name, *exact, "", "", "", ""]] * any(exact)
-        pair.append(["draws", *sampled, *error, *_health(first)])
+        se = median_low([row.se for row in rows if row.se > 0] or [math.nan])  # sets the digits
+        exact = [to_error(row.exact, se) if row else "" for row in ordered]
+        sampled = [to_error(row.sampled, se) if row else "" for row in ordered]
+        worst = max((row.z for row in rows if not math.isnan(row.z)), key=abs, default=math.nan)
+        pair = [[name, *exact, "", "", ""]] * any(exact)
+        pair.append(["draws", *sampled, optional(worst, "+z.1f"), *_health(first)])
         lines += [[first.variable * (i == 0), *line] for i, line in enumerate(pair)]
-    header = ["Variable", "From", *statistics, "Furthest", "Error / se", "ESS", "R-hat"]
+    header = ["Variable", "From", *statistics, "Worst z", "ESS", "R-hat"]
     return Tabular(caption, header, lines)
 
 
@@ -167,7 +168,7 @@ def _states(caption: str, rows: list[TableRow], name: str, most: int) -> Tabular
         ]
         for row in rows
     ]
-    header = ["State", f"{name.capitalize()} probability", "Share of the draws", "Error / se"]
+    header = ["State", f"{name.capitalize()} probability", "Share of the draws", "z"]
     return Tabular(caption, [*header, "ESS", "R-hat"], lines)
 
 
