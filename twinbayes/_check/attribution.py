@@ -16,6 +16,11 @@ from twinbayes.values.exposition import Exposition
 _NOT_OF_THE_POPULATION = ("__factor_dim", "_weights_dim", "__obs__")
 
 
+def repeated_in(model: pm.Model, given: Any) -> tuple[str, ...]:
+    """The variables that only repeat others, and that the user's own fit therefore leaves out."""
+    return tuple(unreported(model.named_vars)) if is_bambi(given) else ()
+
+
 def attributed(result: Result, model: pm.Model, given: Any) -> Result:
     """``model`` is what ``as_pymc`` made of the ``given`` one."""
     reference = result.reference
@@ -41,7 +46,6 @@ def _in_bambis_terms(result: Result, model: pm.Model, bambi: Any) -> Result:
         for term in [part.intercept_term, *part.common_terms.values()]
         if term is not None
     ]
-    repeated = unreported(model.named_vars)
     others = [
         name
         for name in result.variables
@@ -55,6 +59,7 @@ def _in_bambis_terms(result: Result, model: pm.Model, bambi: Any) -> Result:
         result,
         name=bambi.formula.main,
         exposition=replace(result.exposition or Exposition(()), printed=printed),
-        leading=tuple(name for name in dict.fromkeys(terms + others) if name not in repeated),
-        repeated=tuple(repeated),
+        leading=tuple(
+            name for name in dict.fromkeys(terms + others) if name not in result.repeated
+        ),
     )

@@ -10,7 +10,7 @@ import xarray as xr
 
 from twinbayes import sampling
 from twinbayes._check import own_density
-from twinbayes._check.attribution import attributed
+from twinbayes._check.attribution import attributed, repeated_in
 from twinbayes._check.comparison import (
     CheckSettings,
     ModelChecks,
@@ -98,6 +98,7 @@ def check(
         raise InputError("Both idata and sampler are given; give the fit, or a way to make one.")
     given = case.model if own_twin else model
     model, tree = as_pymc(given, idata)
+    settings = settings._replace(repeated=repeated_in(model, given))
     flat = (*case.improper * own_twin, *_free_names(model, improper))
     potentials = roles(model, potentials)
     truth = _as_reference(reference, case)

@@ -39,6 +39,7 @@ class CheckSettings(NamedTuple):
     level: float
     seed: int
     labels: Labels
+    repeated: tuple[str, ...] = ()
 
 
 class ModelChecks(NamedTuple):
@@ -101,12 +102,13 @@ def compare(
     with quiet():
         if model is not None:
             # Imported here so that judging plain arrays does not wait for PyMC.
-            from twinbayes._check.attribution import attributed
+            from twinbayes._check.attribution import attributed, repeated_in
             from twinbayes._pymc import compile_density
             from twinbayes._pymc.conversion import as_pymc
 
             plain, conformed = as_pymc(model, tree)
             tree, density = conformed or tree, compile_density(plain)
+            settings = settings._replace(repeated=repeated_in(plain, model))
         checks = check_model(reference, tree, density, settings, log_evidence, potentials)
         result = judge(reference, tree, density, settings, checks)
     return result if model is None else attributed(result, plain, model)
@@ -185,7 +187,15 @@ def judge(
     diagnostics, rows = diagnose(variables, tree), table.rows(variables, reference.cdf_error)
     funnels = [] if density is None else find_funnels(density.model)
     found = check_posterior(
-        variables, rows, joint, covered, diagnostics, funnels, share * settings.level, rng
+        variables,
+        rows,
+        joint,
+        covered,
+        diagnostics,
+        funnels,
+        share * settings.level,
+        rng,
+        settings.repeated,
     )
     posterior = found.check if density is None else _with_data_checked(found.check, density, tree)
     checks = (model_checks.identity, posterior, model_checks.evidence)

@@ -4,7 +4,7 @@ Poor diagnostics do not excuse a wrong fit: its draws are the ones that would be
 are held to the error of the least ESS that is accepted for that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +59,13 @@ def check_posterior(
     funnels: Sequence[Funnel],
     level: float,
     rng: np.random.Generator,
+    repeated: Collection[str] = (),
 ) -> PosteriorCheck:
-    """Test every marginal, its tails, and their dependence."""
+    """Test every marginal, its tails, and their dependence.
+
+    A ``repeated`` variable, which users do not see, is quoted only if it alone is off.
+    """
+    seen = [variable for variable in variables if variable.name not in repeated]
     reference, free = joint.reference, joint.variables
     rounding = next((advice.on_rounding(v) for v in free if v.too_coarse.any()), "")
     doubt = _reference_doubt(reference, coverage)
@@ -72,7 +77,7 @@ def check_posterior(
             return PosteriorCheck(check, relied_on=not doubt)
 
     if doubt:
-        largest = table.worst_error(variables, rows)
+        largest = table.worst_error(seen, rows)
         measured = largest and f"For what it is worth, t{largest.as_largest()[1:]}."
         health = advice.next_step(diagnostics, advice.on_funnel(funnels, free, diagnostics))
         return PosteriorCheck(
@@ -87,7 +92,7 @@ def check_posterior(
     diagnostics = with_r_hat(diagnostics, found.dependence.r_hat, found.dependence.r_hat_at)
     wrong = list(dict.fromkeys(test.element for test in found.faults if test.element))
     named = list(dict.fromkeys([*wrong, *(x.element for x in found.joint_faults if x.element)]))
-    worst = table.worst_error(variables, rows, wrong)
+    worst = table.worst_error(seen, rows, wrong) or table.worst_error(variables, rows, wrong)
     error = "" if worst is None else worst.as_fault() if wrong else worst.as_largest()
 
     if found.p_value < level:
