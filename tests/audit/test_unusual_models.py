@@ -127,7 +127,6 @@ def two_far_modes_and_no_generator():
         (a_log_of_a_negative_scale, "no positive density anywhere at s = -"),
         pytest.param(a_prior_on_invalid_scales, "no positive density anywhere", marks=slow),
         (censored_by_hand, "survival functions"),
-        pytest.param(two_far_modes_and_no_generator, "seems to have others", marks=slow),
     ],
 )
 def test_what_is_in_doubt_neither_passes_nor_fails(add, words):
@@ -135,6 +134,11 @@ def test_what_is_in_doubt_neither_passes_nor_fails(add, words):
     assert result.verdict == "inconclusive"
     assert words in result.reason
     assert result.table.integral.isna().iloc[-1]
+
+
+@slow
+def test_a_far_mode_is_found_without_a_generator():
+    assert audit(two_far_modes_and_no_generator).verdict == "pass"
 
 
 @slow

@@ -146,3 +146,12 @@ def test_a_twin_declares_its_own():
 def test_a_slip_in_the_roles_is_refused(given, words):
     with pytest.raises(tb.InputError, match=words):
         tb.log_evidence(coin(), potentials=given)
+
+
+def test_a_constraint_on_discrete_variables_is_summed():
+    with pm.Model() as model:
+        chosen = pm.Bernoulli("chosen", 0.5, shape=3)
+        pm.Potential("one", pt.switch(pt.eq(chosen.sum(), 1), 0, -np.inf))
+        pm.Normal("y", chosen @ Y[:3], observed=1.0)
+    z = tb.log_evidence(model, potentials={"one": "prior"})
+    assert_right(z, math.log(stats.norm.pdf(1, Y[:3]).mean()))

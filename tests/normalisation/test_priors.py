@@ -304,6 +304,13 @@ def test_a_proper_prior_is_left_alone(audit, kind):
     assert (z.value, z.reliable, z.warnings) == (0, True, ())
 
 
+@pytest.mark.slow
+def test_an_order_on_dependent_values_is_integrated(audit):
+    z = audit(lambda: pm.MvNormal("x", [0, 1], [[1, 0.5], [0.5, 1]], transform=transforms.ordered))
+    assert z.reliable
+    assert abs(z.value + stats.norm.logcdf(1)) < 4.5 * z.se < 0.01
+
+
 def test_a_latent_series_with_the_default_start_gets_a_note(audit):
     z = audit(lambda: pm.GaussianRandomWalk("x", steps=3))
     assert z.reliable

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from pytensor.graph.traversal import toposort
 
-from twinbayes._audit import gradients, transforms, univariate
+from twinbayes._audit import gradients, multivariate, transforms, univariate
 from twinbayes._audit.parameters import Subject, describe, in_turn
 from twinbayes._audit.rounding import saturated
 from twinbayes._normalisation.measure import joint, parts, scalar
@@ -147,7 +147,7 @@ def _at(
         if not part.elementwise:
             transform = mapped.transform if mapped and not mapped.orders else None
             start = None if generates else own(example)
-            return joint.inspect(variable, given, transform, start, level, rng)
+            return multivariate.inspect(variable, given, transform, start, level, rng)
         known = scalar.Known(subject.data, mapped.limits(given) if mapped else None)
         return [
             replace(finding, detail=scalar.OUT_OF_REACH)

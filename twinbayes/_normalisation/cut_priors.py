@@ -16,7 +16,7 @@ from pytensor.graph import Variable
 from twinbayes._normalisation import orderings, transforms
 from twinbayes._normalisation.catalogue import Kind, kind_of
 from twinbayes._normalisation.corrections import Correction
-from twinbayes._normalisation.measure import atoms, line, parts, scalar
+from twinbayes._normalisation.measure import atoms, charts, joint, line, parts, scalar
 from twinbayes._normalisation.measure.line import LogDensities
 from twinbayes._normalisation.terms import DensityTerm
 from twinbayes._runtime.pymc_internals import LogTransform, Ordered, _LKJCholeskyCovRV
@@ -45,7 +45,7 @@ def find_cuts(variable: DensityTerm, rng: np.random.Generator) -> list[Correctio
         if dimension != support:
             return [_unknown(name, "changes the dimension of its prior's support")]
         if variable.transform is not None:
-            masses.append(_reached(variable, values, rng))
+            masses.append(_reached(variable, values, rng) or _through_transform(variable, rng))
     return [cut for mass in masses if (cut := _as_cut(name, mass))]
 
 
@@ -135,6 +135,17 @@ def _by_quadrature(
             )
     log_masses, errors = np.transpose(found)
     return _constant(log_masses, float(errors.max()))
+
+
+def _through_transform(variable: DensityTerm, rng: np.random.Generator) -> Mass:
+    """For any transform, but only without parents: a mass's noise would hide that it varies."""
+    whole, start = variable.conditional, variable.values[:1]
+    free = {rv.name for rv in variable.density.model.free_RVs}
+    if whole.size > joint.MOST_ELEMENTS or any(x.name in free for x in whole.parents):
+        return None
+    chart = charts.through(whole, variable.given(0), variable.transform, start[0])
+    _, sample = joint.measure(chart, chart.coordinates(start), 1.0, rng)
+    return sample and (sample.diagnosis.value, sample.diagnosis.se)
 
 
 def _log_total(log_density: LogDensities, landmarks: Array) -> tuple[float, float]:

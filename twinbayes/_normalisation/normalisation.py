@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 
+from twinbayes._integrate import Goal
 from twinbayes._normalisation import (
     count_parameters,
     improper_priors,
@@ -93,12 +94,14 @@ def correct(
     rows: Array,
     declared: Declared,
     rng: np.random.Generator,
+    goal: Goal | None = None,
 ) -> Estimate:
     """After integrating: the evidence, renormalised or flagged, and with its data's fingerprint.
 
     ``rows`` are flat draws of the posterior, at least one, and ``declared`` is from ``admit``.
     The ``integral``'s diagnostics count its ``evaluations``, and those that were ``undefined``.
-    The result's hold ``log_prior_mass``, which is what was subtracted from the value.
+    The result's hold ``log_prior_mass``, which is what was subtracted from the value. A second
+    integral works toward the ``goal``, or else toward an error that adds little to the first's.
     """
     model, chosen = density.model, rows[rng.integers(len(rows), size=DRAWS)]
     flat = declared.improper
@@ -111,7 +114,12 @@ def correct(
     joint = _parents(model, declared.renormalised)
     corrections = [x for prior in priors for x in _examine_prior(prior, prior.name in joint, rng)]
     if declared.renormalised:
-        goal = integral.se if integral.se > 0 else math.inf
+        # A user's limit on the evaluations is for the sake of the likelihood.
+        goal = (
+            Goal(goal.errors)
+            if goal
+            else Goal.integral().no_finer_than(np.nan_to_num(integral.se / 2, nan=1.0))
+        )
         corrections.append(potential_terms.renormalise(model, declared.renormalised, goal, rng))
     seen = [DensityTerm(density, rv, draws) for rv in model.observed_RVs]
     terms = [likelihoods.examine(x, rng, declared=x.name in flat) for x in seen]

@@ -1,5 +1,6 @@
 """Measure whether a density that is not in the catalogue, such as a user's own, integrates to 1."""
 
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from twinbayes._normalisation import transforms
 from twinbayes._normalisation.corrections import Correction
-from twinbayes._normalisation.measure import atoms, joint, parts, scalar, supports
+from twinbayes._normalisation.measure import atoms, charts, joint, parts, scalar, supports
 from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, raised
 from twinbayes._normalisation.measure.parts import Part
 from twinbayes._normalisation.terms import DensityTerm
@@ -18,6 +19,7 @@ from twinbayes.values.findings import Finding
 _DRAWS = 3  # of the parents: a constant can be right at one value by chance
 _MOST_BIAS = 0.01  # nats, over all the elements; what is less joins the standard error
 _SINGLE_PRECISION = 1e-6  # of an element's log mass, since PyMC may hold a constant in float32
+_PLACING = 2048  # draws of a joint density
 _LEVEL = 1e-5  # the chance that a right joint density is flagged
 
 
@@ -126,6 +128,9 @@ def _atoms(part: Part, given: Point, data: Array, support: supports.Support) -> 
 def _jointly(variable: DensityTerm, part: Part, given: Point, rng: np.random.Generator) -> _AtDraw:
     orders = any(isinstance(step, Ordered) for step in transforms.steps(variable.transform))
     transform = variable.transform if variable.is_free and not orders else None
-    example = part.share(given[variable.name], given)
-    (found, *_) = joint.inspect(part.variable, given, transform, example, _LEVEL, rng)
+    seen = part.share(given[variable.name], given)[None]
+    with suppress(Exception):  # draws save a pilot run, but there need be no generator
+        seen = part.variable.draw(given, _PLACING, rng)
+    chart = charts.suitable(part.variable, given, transform, seen, rng)
+    found, _ = joint.measure(chart, chart.coordinates(seen), _LEVEL, rng)
     return _AtDraw(found)

@@ -13,9 +13,11 @@ import pymc as pm
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
+from twinbayes._integrate import Goal
 from twinbayes._normalisation import improper_priors
 from twinbayes._normalisation.corrections import Correction
 from twinbayes._pymc import compile_density, copies, graphs
+from twinbayes._pymc.integral import integrate_model
 from twinbayes.values import Estimate, InputError
 from twinbayes.values.findings import Finding
 
@@ -65,12 +67,13 @@ def parents(model: pm.Model, names: Collection[str]) -> list[Variable]:
 
 
 def renormalise(
-    model: pm.Model, names: list[str], target_se: float, rng: np.random.Generator
+    model: pm.Model, names: list[str], goal: Goal, rng: np.random.Generator
 ) -> Correction:
     """The mass of the prior with these Potentials in it."""
     prior, listed = _prior_model(model, names), ", ".join(names)
+    flat = improper_priors.found(prior)
     try:
-        mass = _integral(prior, target_se, rng)
+        mass = integrate_model(compile_density(prior), goal, rng, flat=flat).estimate
     except InputError as refusal:
         mass = Estimate(math.nan, math.nan, reliable=False, warnings=(str(refusal),))
     if mass.reliable and math.isfinite(mass.value):
@@ -79,13 +82,14 @@ def renormalise(
             f"{mass.with_error()}, was subtracted."
         )
         return Correction(Finding(message, harmless=True), mass.value, mass.se)
-    as_written = [*improper_priors.found(prior), *names]
+    as_written = [*flat, *names]
     message = (
         f"The prior with the Potential {listed} could not be renormalised, so the evidence holds "
         f"an arbitrary constant. If that prior is meant to be improper, list {as_written} in "
-        "improper=, and compare only with models that have the same. Of its integral:"
+        "improper=, and compare only with models that have the same."
     )
-    return Correction(Finding(" ".join([message, *mass.warnings])))
+    reasons = " ".join(mass.warnings).replace("posterior", "prior")
+    return Correction(Finding(f"{message} {reasons}"))
 
 
 def _prior_model(model: pm.Model, names: list[str]) -> pm.Model:
@@ -95,14 +99,3 @@ def _prior_model(model: pm.Model, names: list[str]) -> pm.Model:
     old = [x for x in copies.graphs_of(model) if x not in left_out]
     data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
     return copies.assembled(model, dict(zip(old, graphs.substitute(old, data), strict=True)))
-
-
-def _integral(model: pm.Model, target_se: float, rng: np.random.Generator) -> Estimate:
-    from twinbayes._reference.importance import integrate
-
-    density = compile_density(model)
-    if not density.size:
-        return Estimate(float(density.log_joint({})[0]))
-    free = density.constrain(density.initial_point(jitter=0)[None], deterministics=False)
-    shapes = {name: x.shape[1:] for name, x in free.items() if x.size}
-    return integrate(density, shapes, rng, lambda _: None, target_se).estimate

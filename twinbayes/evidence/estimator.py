@@ -123,4 +123,6 @@ def estimate_toward(
             figures, findings = figures | more, [*findings, *found]
         estimate = replace(integral.estimate, diagnostics=figures)
         rows = integral.sample.draw(_EXAMINED, rng)
-        return annotate(normalisation.correct(estimate, density, rows, declared, rng), findings)
+        return annotate(
+            normalisation.correct(estimate, density, rows, declared, rng, goal), findings
+        )

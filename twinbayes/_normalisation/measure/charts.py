@@ -8,6 +8,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions import transforms
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable
 
 from twinbayes._normalisation.measure.conditional import Conditional
@@ -23,20 +24,28 @@ class Chart(NamedTuple):
     coordinates: Callable[[Array], Array]
     log_density: Callable[[Array], Array]
     gradient: Callable[[Array], Array] | None = None
+    discrete: bool = False
 
 
-def continuous(
-    variable: Conditional, given: Point, own_transform: Any, seen: Array, generated: bool
+def suitable(
+    variable: Conditional, given: Point, own_transform: Any, seen: Array, rng: np.random.Generator
 ) -> Chart:
     """Through the distribution's transform, or one that suits the values ``seen``."""
+    if variable.discrete:
+        return _counts(variable, given, seen[0], rng)
     if isinstance(variable.rv.owner.op, _LKJCholeskyCovRV):
         return _scales_and_ratios(variable, given)
     transform = _default_transform(variable.rv.owner.op, variable.rv) or own_transform
     if transform is None and seen.min() >= 0 and seen.ndim > 1:
         if np.allclose(seen.sum(axis=-1), 1):
             transform = transforms.simplex
-        elif generated and np.all(seen.mean(axis=0) < _NEAR_ZERO * seen.std(axis=0)):
+        elif len(seen) > 1 and np.all(seen.mean(axis=0) < _NEAR_ZERO * seen.std(axis=0)):
             transform = transforms.log
+    return through(variable, given, transform, seen[0])
+
+
+def through(variable: Conditional, given: Point, transform: Any, example: Array) -> Chart:
+    """In a transform's coordinates, which cover only as much of the support as it reaches."""
     inputs = variable.rv.owner.inputs
 
     def coordinates(values: Array) -> Array:
@@ -47,7 +56,7 @@ def continuous(
             values = forward(given, values)
         return values
 
-    shape = coordinates(seen[:1]).shape[1:]
+    shape = coordinates(example[None]).shape[1:]
     point = pt.tensor("point", shape=(int(np.prod(shape)),), dtype="float64")
 
     def value(flat: Variable) -> Variable:
@@ -65,12 +74,17 @@ def continuous(
         total = total + variable.log_density(given, values).sum(axis=1)
         return np.where(total < np.inf, total, -np.inf)
 
-    def slopes(flat: Variable) -> Variable:
+    def gradient_at(flat: Variable) -> Variable:
         total = variable.logp(value(flat)).sum()
         return pytensor.grad(total if transform is None else total + log_jacobian(flat), flat)
 
-    gradient = partial(variable.over_rows(("slopes", transform), point, slopes), given)
-    return Chart(lambda x: coordinates(x).reshape(len(x), -1), log_density, gradient)
+    chart = Chart(lambda x: coordinates(x).reshape(len(x), -1), log_density)
+    gradient = partial(variable.over_rows(("gradient", transform), point, gradient_at), given)
+    try:
+        gradient(chart.coordinates(example[None]))
+    except (NotImplementedError, NullTypeGradError):
+        return chart
+    return chart._replace(gradient=gradient)
 
 
 def _scales_and_ratios(variable: Conditional, given: Point) -> Chart:
@@ -97,7 +111,7 @@ def _scales_and_ratios(variable: Conditional, given: Point) -> Chart:
     return Chart(coordinates, log_density)
 
 
-def counts(variable: Conditional, given: Point, example: Array, rng: np.random.Generator) -> Chart:
+def _counts(variable: Conditional, given: Point, example: Array, rng: np.random.Generator) -> Chart:
     """Each state is spread over its unit cube. If the total is fixed, the last count is implied."""
     state = example.ravel().astype(float)
     step = np.eye(len(state))[0]
@@ -114,4 +128,4 @@ def counts(variable: Conditional, given: Point, example: Array, rng: np.random.G
             states = np.column_stack([states, state.sum() - states.sum(axis=1)])
         return variable.log_density(given, states).sum(axis=1)
 
-    return Chart(coordinates, log_density)
+    return Chart(coordinates, log_density, discrete=True)
