@@ -13,8 +13,8 @@ from scipy import stats
 
 from twinbayes._numerics import line
 from twinbayes.analytic._distributions import hyperparameter
-from twinbayes.analytic._regression import conjugate
-from twinbayes.analytic.linear import LinearProblem, with_moment_warning
+from twinbayes.analytic._regression import conjugate, heavy_tails
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 from twinbayes.values.shrinkage import Ridge
 
@@ -115,9 +115,9 @@ def reference(prior: Ridge, problem: LinearProblem) -> Reference:
     """All of the above in one record."""
     posterior = RidgeScalePosterior(prior, problem)
     evidence = log_evidence(posterior)
-    return Reference(
+    found = Reference(
         marginals=marginals(posterior),
-        log_evidence=with_moment_warning(evidence, _left_to_heavy_tail(posterior)),
+        log_evidence=evidence,
         log_density=partial(log_density, posterior, evidence.value),
         sample=partial(sample, posterior),
         cdf_error=conjugate.cdf_error(pool=False) + evidence.se,
@@ -127,12 +127,8 @@ def reference(prior: Ridge, problem: LinearProblem) -> Reference:
         posterior=posterior,
         derived=problem.derived,
     )
-
-
-def _left_to_heavy_tail(posterior: RidgeScalePosterior) -> bool:
-    """Whether the data say nothing of some direction, along which w is as wide as τ."""
-    tau = posterior.prior_sd
-    return tau is not None and not posterior.spectrum[0].all() and not np.isfinite(tau.std())
+    scale = "prior_sd" if posterior.prior_sd else None
+    return heavy_tails.in_linear_regression(found, problem, None, scale)
 
 
 def _fits(posterior: RidgeScalePosterior, functions: Array) -> list[conjugate.Fits]:

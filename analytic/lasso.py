@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.analytic import univariate
-from twinbayes.analytic._regression import independent_priors, lasso_mode
+from twinbayes.analytic._regression import heavy_tails, independent_priors, lasso_mode
 from twinbayes.analytic._regression.independent_priors import RegressionPosterior
 from twinbayes.analytic._regression.sequential import Step
 from twinbayes.analytic._regression.tilted_laplace import TiltedLaplace
 from twinbayes.analytic._regression.unknown_scale import Scale
-from twinbayes.analytic.linear import LinearProblem, with_moment_warning
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 
 
@@ -76,10 +75,8 @@ def reference(scale: Array | Prior, problem: LinearProblem, *, seed: int = 0) ->
     if isinstance(scale, Prior):
         standard, unknown = Laplace(np.ones(problem.data.columns)), Scale("prior_scale", scale)
         posterior = RegressionPosterior(standard, problem, seed=seed, scale=unknown)
-        heavy = problem.mle() is None and not np.isfinite(univariate.update(scale).std())
-        return independent_priors.reference(
-            posterior, with_moment_warning(log_evidence(posterior), heavy)
-        )
+        found = independent_priors.reference(posterior, log_evidence(posterior))
+        return heavy_tails.in_linear_regression(found, problem, None, unknown.name)
     posterior, exact = (
         RegressionPosterior(Laplace(scale), problem, seed=seed),
         closed_form(scale, problem),

@@ -1,6 +1,6 @@
 """A linear regression apart from its coefficients' prior: what a reference under any one needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -149,12 +149,3 @@ class LinearProblem:
         ones = np.ones(self.data.columns)
         layout = gaussian_weights.independent(ones, ones, self.noise, self.intercept)
         return layout._replace(names=self.names)
-
-
-def with_moment_warning(evidence: Estimate, applies: bool) -> Estimate:
-    """For data that leave some direction of w to a prior with no variance."""
-    note = (
-        "The data leave some direction to a prior that has no variance, so a posterior mean or sd "
-        "may not exist, though it is given as a number. Use quantiles."
-    )
-    return replace(evidence, warnings=(*evidence.warnings, note)) if applies else evidence

@@ -15,9 +15,10 @@ from scipy import special
 from twinbayes._numerics import curves
 from twinbayes._numerics.axis import Axis
 from twinbayes._numerics.quasi_monte_carlo import Effort, Summary, summarise
-from twinbayes.analytic import regression
+from twinbayes.analytic import regression, univariate
 from twinbayes.analytic._distributions.compound import Transformed, WithAtom
 from twinbayes.analytic._regression import (
+    heavy_tails,
     logistic_modes,
     logistic_priors,
     unknown_scale,
@@ -193,9 +194,9 @@ def reference(
     if coefficients.alone and isinstance(coefficients.priors, TabulatedPriors):
         ends = found["w"].ppf(np.array([[0.001], [0.999]]))
         evidence = regression.with_doubts(
-            evidence, coefficients.alone, coefficients.priors, ends, left_to_prior=mle is None
+            evidence, coefficients.priors, ends, left_to_prior=mle is None
         )
-    return Reference(
+    whole = Reference(
         marginals=found,
         log_evidence=evidence,
         log_density=partial(log_density, posterior, evidence.value),
@@ -206,6 +207,35 @@ def reference(
         predictive=partial(predictive, posterior),
         posterior=posterior,
     )
+    return whole if mle is not None else _without_doubtful_moments(whole, model)
+
+
+def _without_doubtful_moments(whole: Reference, model: LogisticIntegrand) -> Reference:
+    """For separated data, along whose separating directions the prior's tail stays whole.
+
+    Under a Cauchy prior a mean then exists unless its column separates the data by itself (Ghosh,
+    Li and Mitra 2018). A heavy-tailed common scale stretches every column at once.
+    """
+    X, y, (prior, scale) = (
+        model.X,
+        model.y == 1,
+        (model.coefficients.alone, model.coefficients.scale),
+    )
+    lacking = np.zeros((2, X.shape[1]), dtype=bool)
+    if prior is not None and heavy_tails.lacks_moment(prior, 2):
+        alone = np.zeros(X.shape[1], dtype=bool)
+        for sign in (1, -1):
+            low = (sign * X[y]).min(0, initial=np.inf)
+            high = (sign * X[~y]).max(0, initial=-np.inf)
+            alone |= (high <= 0) & (low >= 0) if model.intercept is None else high <= low
+        lacking[0] = alone & heavy_tails.lacks_moment(prior, 1) | heavy_tails.lacks_moment(
+            prior, 0.9
+        )
+        lacking[1] = True
+    if scale is not None:
+        of_scale = univariate.update(scale.prior)
+        lacking |= [[heavy_tails.lacks_moment(of_scale, order)] for order in (1, 2)]
+    return heavy_tails.withheld(whole, *lacking)
 
 
 def _summarise(

@@ -4,23 +4,26 @@
 their posterior is log-concave.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
-from twinbayes._numerics import population, weighted_points
+from twinbayes._numerics.axis import Axis
+from twinbayes._numerics.quasi_monte_carlo import Effort, Summary, summarise
 from twinbayes.analytic import categorical
-from twinbayes.analytic._distributions import orders, special
-from twinbayes.values import Array, InputError, Point, Reference, Seed, validate
+from twinbayes.analytic._distributions import adaptive_mixture, orders, special
+from twinbayes.analytic._regression import weighted_points
+from twinbayes.values import Array, Estimate, InputError, Point, Reference, Seed, validate
+from twinbayes.values.marginals import Stack
 from twinbayes.values.prior import LogisticNormal
-from twinbayes.values.resampling import Resampler
 
 _MOST_POINTS = 2**18
-_MOST_NUMBERS = 2**23  # points times categories: 64 MB an array
+_MOST_NUMBERS = 2**23  # points times categories: a few seconds
 _FEW_CATEGORIES = 12  # with more, the points cannot fit several components
 _MOST_NEWTON_STEPS = 100  # a concave function takes about ten
 _STEP_LENGTHS = 0.5 ** np.arange(30)[:, None]
@@ -36,32 +39,40 @@ def log_joint(prior: LogisticNormal, counts: Array, ratios: Array) -> Array:
     return np.reshape(log_prior, ratios.shape[:-1]) + log_likelihood
 
 
-def peak(prior: LogisticNormal, counts: Array) -> population.Component:
-    """The mode of the log ratios and the curvature there, by damped Newton steps."""
+def peak(prior: LogisticNormal, counts: Array) -> tuple[Array, Array]:
+    """The mode of the log ratios by damped Newton steps, and a root of the covariance there."""
     mean, cov = _of_ratios(prior)
     precision, total = np.linalg.inv(cov), counts.sum(dtype=float)
     ratios = np.log((counts[:-1] + 0.5) / (counts[-1] + 0.5)) if total else mean
     for _ in range(_MOST_NEWTON_STEPS):
         theta = _theta(ratios)[:-1]
         curvature = precision + total * (np.diag(theta) - np.outer(theta, theta))
-        slope = counts[:-1] - total * theta - precision @ (ratios - mean)
-        step = np.linalg.solve(curvature, slope)
-        if slope @ step < _CONVERGED:
+        gradient = counts[:-1] - total * theta - precision @ (ratios - mean)
+        step = np.linalg.solve(curvature, gradient)
+        if gradient @ step < _CONVERGED:
             ratios = ratios + step
             break
         trials = ratios + _STEP_LENGTHS * step
         ratios = trials[log_joint(prior, counts, trials).argmax()]
-    return population.Component(ratios, np.linalg.inv(np.linalg.cholesky(curvature)).T)
+    return ratios, np.linalg.inv(np.linalg.cholesky(curvature)).T
 
 
-def integrate(prior: LogisticNormal, counts: Array) -> weighted_points.WeightedPoints:
-    """Weighted log ratios."""
-    return population.integrate(
+def integrate(
+    prior: LogisticNormal, counts: Array
+) -> tuple[Callable[[Array], tuple[Array, Array]], Summary]:
+    """The map from uniforms to θ and its log weight, and what Sobol points make of that."""
+    density, components = (
         partial(log_joint, prior, counts),
-        [peak(prior, counts)],
-        splits=4 if counts.size <= _FEW_CATEGORIES else 1,
-        points=min(_MOST_POINTS, _MOST_NUMBERS // counts.size),
+        4 if counts.size <= _FEW_CATEGORIES else 1,
     )
+    proposal = adaptive_mixture.fit(density, *peak(prior, counts), components)
+
+    def transport(uniforms: Array) -> tuple[Array, Array]:
+        ratios, each = proposal.transport(uniforms)
+        return _theta(ratios), density(ratios) - logsumexp(each, axis=0)
+
+    efforts = [Effort(1e-5, 1e-4, min(_MOST_POINTS, _MOST_NUMBERS // counts.size))]
+    return transport, summarise(transport, counts.size, [Axis(0, 1)] * counts.size, efforts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +94,7 @@ class Predictive:
         new, old, both = special.log_multinomial_coefficient(
             [counts, self.seen, self.seen + counts]
         )
-        after = integrate(self.prior, self.seen + counts).log_evidence(0.0).value
+        after = integrate(self.prior, self.seen + counts)[1].log_integral
         return float(after - self.posterior.log_evidence.value + new + old - both)
 
     def pmf(self, counts: ArrayLike) -> float:
@@ -106,10 +117,9 @@ class Predictive:
 
 def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -> Reference:
     """All of the above in one record. ``map`` is None: the density of θ can have several peaks."""
-    ratios = integrate(prior, counts)
-    theta, weights = _theta(ratios.points), ratios.weights
-    marginal = weighted_points.tabulate(theta, ratios)
-    estimate = ratios.log_evidence(marginal.cdf_error)
+    transport, summary = integrate(prior, counts)
+    details = weighted_points.details(summary, 1, "Try fewer categories, or a narrower prior.")
+    estimate = Estimate(summary.log_integral, summary.se, **details)
     if not counts.any():
         estimate = replace(estimate, value=0.0, se=0.0)
 
@@ -118,16 +128,20 @@ def reference(prior: LogisticNormal, counts: Array, *, sequence: bool = False) -
         log_ratios = logs[..., :-1] - logs[..., -1:]
         return log_joint(prior, counts, log_ratios) - logs.sum(-1) - estimate.value
 
+    def sample(size: int, rng: np.random.Generator) -> Point:
+        return {
+            "theta": weighted_points.by_rejection(transport, counts.size, summary, size, rng)[0]
+        }
+
     def predictive(observations: int = 1) -> Predictive:
         return Predictive(validate.whole("observations", observations), prior, counts, of_counts)
 
     of_counts = Reference(
-        marginals={"theta": marginal},
+        marginals={"theta": Stack(summary.marginals)},
         log_evidence=estimate,
         log_density=log_density,
-        sample=Resampler({"theta": theta}, weights),
-        cdf_error=marginal.cdf_error,
-        effective_draws=1 / np.sum(weights**2),
+        sample=sample,
+        cdf_error=summary.cdf_error,
         mle=categorical.mle(counts),
         predictive=predictive,
     )

@@ -13,12 +13,12 @@ from scipy import interpolate, special
 
 from twinbayes._numerics import line
 from twinbayes.analytic import univariate
-from twinbayes.analytic._regression import independent_priors, penalised_mode
+from twinbayes.analytic._regression import heavy_tails, independent_priors, penalised_mode
 from twinbayes.analytic._regression.independent_priors import RegressionPosterior
 from twinbayes.analytic._regression.mixture_proposal import SequentialMixture
 from twinbayes.analytic._regression.tabulated import REACH, SCORES, TabulatedPriors
 from twinbayes.analytic._regression.unknown_scale import Scale
-from twinbayes.analytic.linear import LinearProblem, with_moment_warning
+from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 from twinbayes.values.marginals import Stack
 from twinbayes.values.shrinkage import Horseshoe
@@ -126,8 +126,11 @@ def reference(prior: Prior | Horseshoe, problem: LinearProblem, *, seed: int = 0
     ends = found.marginals["w"].ppf(np.array([[0.001], [0.999]]))
     if problem.noise_sd is None:
         ends = ends / found.marginals["noise_sd"].ppf(0.5)
-    evidence = with_doubts(found.log_evidence, alone, priors, ends, left_to_prior)
-    return replace(found, log_evidence=evidence)
+    evidence = with_doubts(found.log_evidence, priors, ends, left_to_prior)
+    found = replace(found, log_evidence=evidence)
+    if not informed:  # the marginal is then the prior itself
+        return found
+    return heavy_tails.in_linear_regression(found, problem, alone, scale and scale.name)
 
 
 def split(prior: Prior | Horseshoe) -> tuple[Prior, Scale | None]:
@@ -141,7 +144,6 @@ def split(prior: Prior | Horseshoe) -> tuple[Prior, Scale | None]:
 
 def with_doubts(
     evidence: Estimate,
-    prior: line.Posterior,
     priors: TabulatedPriors,
     ends: Array,
     left_to_prior: bool,
@@ -164,7 +166,7 @@ def with_doubts(
     if lost:
         warnings = (*evidence.warnings, f"{lost} Try a less extreme prior.")
         evidence = replace(evidence, reliable=False, warnings=warnings)
-    return with_moment_warning(evidence, left_to_prior and not np.isfinite(prior.std()))
+    return evidence
 
 
 def _underflows(priors: TabulatedPriors, interval: Array) -> bool:

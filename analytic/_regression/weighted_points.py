@@ -1,4 +1,4 @@
-"""What the regressions that are integrated by quasi-Monte Carlo do alike with their weights."""
+"""What the families that are integrated by quasi-Monte Carlo do alike with their weights."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,6 +16,7 @@ _MOST_SHARE = 0.002  # of the total weight in one point; beyond it the errors ar
 _REPLICATES, _PAIRS = 32, 64  # independent scrambles, and the pairs of each in a block
 _CHEAP_TRIES, _MOST_TRIES = 16, 1000  # for each independent draw
 _PILOT_POINTS = 2**15
+_ADVICE = "Try fewer columns, less alike ones, or a prior with lighter tails."
 
 
 def with_missed_mass(summary: Summary, missed: float) -> Summary:
@@ -27,7 +28,7 @@ def with_missed_mass(summary: Summary, missed: float) -> Summary:
     )
 
 
-def details(summary: Summary, components: int) -> dict[str, Any]:
+def details(summary: Summary, components: int, advice: str = _ADVICE) -> dict[str, Any]:
     """The fields of an ``Estimate``. It is not reliable if the weights were too uneven."""
     share = float(np.exp(summary.log_top_weight)) / summary.points
     reliable = bool(
@@ -36,8 +37,7 @@ def details(summary: Summary, components: int) -> dict[str, Any]:
     doubt = (
         f"The reference cannot reach a useful error: after {summary.points:,} points it is "
         f"{summary.se:.1g} in the log evidence and {summary.cdf_error:.1g} in the CDFs, and one "
-        f"point holds {share:.2%} of the weight. Try fewer columns, less alike ones, or a prior "
-        "with lighter tails."
+        f"point holds {share:.2%} of the weight. {advice}"
     )
     counts = {"points": summary.points, "proposals": components, "largest_weight_share": share}
     return {

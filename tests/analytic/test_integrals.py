@@ -165,3 +165,21 @@ def test_counts_that_dispute_a_narrow_prior_with_heavy_tails(seed):
     terms = stats.binom.logpmf(count // 2, count // 2 + 3, theta) + np.log(0.001)
     exact = tb.cases.coin(count // 2, 3, prior=odds).exact
     assert_matches(exact, terms + shape.logpdf(np.log(rate * centre)), {"theta": theta})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_a_lasso_whose_columns_ask_for_different_scales(seed):
+    rng = np.random.default_rng(seed)
+    lengths = np.append(np.full(3, 10 ** rng.uniform(2, 4)), 1)
+    y = np.append(3 * rng.normal(size=3), np.sqrt(2 * np.log(lengths).sum() + 10))
+    prior, (scale, log_widths) = stats.halfcauchy(), log_grid(-17, 12, 0.01)
+    rate = 1 / (scale[:, None] * lengths)
+    with np.errstate(over="ignore"):
+        sides = sum(special.erfcx((rate + sign * y) / 2**0.5) for sign in (1, -1))
+    terms = (np.log(sides * rate / 4) - y**2 / 2).sum(1) + prior.logpdf(scale) + log_widths
+    exact = tb.cases.lasso(np.diag(lengths), y, prior_scale=prior, noise_sd=1, intercept=None).exact
+    assert exact.reliable
+    assert abs(exact.log_evidence.value - special.logsumexp(terms)) < 5 * exact.log_evidence.se
+    cdf = special.softmax(terms).cumsum() - special.softmax(terms) / 2
+    assert np.abs(exact.marginals["prior_scale"].cdf(scale) - cdf).max() < 5 * exact.cdf_error

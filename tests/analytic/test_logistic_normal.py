@@ -34,8 +34,9 @@ def test_two_categories_are_a_logit_normal_coin(counts):
     np.testing.assert_allclose(cdf, q, atol=5 * exact.cdf_error)
 
 
+@pytest.mark.slow
 def test_says_so_when_the_error_is_not_useful():
-    counts = np.append(1000, np.zeros(24))
+    counts = np.append(np.arange(20) * 50, np.zeros(40))
     estimate = tb.cases.categorical(counts, prior=logistic_normal(sd=100)).exact.log_evidence
     assert not estimate.reliable
     assert "useful error" in estimate.warnings[0]

@@ -134,3 +134,10 @@ def test_a_mass_is_not_compared_with_a_density():
 def test_bad_input(make, message):
     with pytest.raises(tb.InputError, match=message):
         make()
+
+
+def test_a_column_that_separates_the_data_has_no_mean_under_a_cauchy_prior():
+    table = [[-2, 1], [-1, -1], [1, -1], [2, 1]]
+    w = tb.cases.logistic(table, [0, 0, 1, 1], stats.cauchy(), intercept=None).exact.marginals["w"]
+    assert np.isnan(w.mean()).tolist() == [True, False]
+    assert np.isnan(w.std()).all()

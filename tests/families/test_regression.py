@@ -156,3 +156,11 @@ def test_what_no_point_can_see_is_said():
 def test_bad_input(make, message):
     with pytest.raises(tb.InputError, match=message):
         make()
+
+
+def test_only_the_moments_that_a_heavy_tail_leaves_undefined_are_withheld():
+    """A constant column keeps the Cauchy's tail. Two equal ones have its square, and a variance."""
+    table = np.c_[X[:, 0], X[:, 0], np.ones(len(X))]
+    w = regression(stats.cauchy(), table, intercept="flat").exact.marginals["w"]
+    assert np.isnan([w.mean(), w.std()]).tolist() == [[False, False, True]] * 2
+    assert w.ppf(0.75)[2] == pytest.approx(1, abs=0.02)
