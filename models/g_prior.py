@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models import correlated, inclusion
+from twinbayes.models import auxiliary, correlated, inclusion
 from twinbayes.models._extensions.whitening import whitened
 from twinbayes.values import Array
 from twinbayes.values.shrinkage import GPrior
@@ -73,4 +73,8 @@ def _add_optional(prior: GPrior, root: Array, response: Array, g: Any, unit: Any
     matrices = np.eye(p) / spread, np.eye(p) * spread
     unscaled = whitened("unscaled", pm.Normal.dist(shape=p), centre, 1.0, matrices)
     direction = pt.linalg.solve_triangular(lower.T, taken * unscaled, lower=False)
-    return pm.Deterministic("w", unit * pt.sqrt(g) * direction / pm.Data("x_lengths", lengths))
+    scales = unit * pt.sqrt(g) / pm.Data("x_lengths", lengths)
+    w = pm.Deterministic("w", scales * direction)
+    inclusion.declare_given(w)
+    auxiliary.declare(unscaled, auxiliary.standard_normal_unless, taken, lower.T @ (w / scales))
+    return w

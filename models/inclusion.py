@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models import potentials
+from twinbayes.models import auxiliary, potentials
 from twinbayes.values import Array
 
 _DEPENDENT = 1e-7  # a singular value whose square a Cholesky factor of XᵀX cannot tell from 0
@@ -37,6 +37,14 @@ def add(chances: Array, terms: Array | None, independent: Array | None = None) -
     is_allowed = pm.Data("allowed_subsets", allowed.astype(float))[number]
     potentials.prior("independent_columns", pt.log(is_allowed / pm.Data("allowed_mass", mass[0])))
     return taken * is_allowed  # so that what follows stays finite where the density is 0
+
+
+def declare_given(w: Any) -> None:
+    """The exact answer has no ``included``: a term is in if its coefficients are not 0."""
+    model = pm.modelcontext(None)
+    included, terms = model["included"], model["term_of_column"].get_value()
+    firsts = np.unique(terms, return_index=True)[1]
+    auxiliary.declare(included, auxiliary.as_it_is, pt.neq(w[firsts], 0).astype(included.dtype))
 
 
 def _allowed(columns: Array, taken: Array, rest: list[Array]) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.models import g_prior, inclusion, jeffreys, linear
+from twinbayes.models import auxiliary, g_prior, inclusion, jeffreys, linear
 from twinbayes.models._extensions.whitening import whitened
 from twinbayes.models.compression import Design
 from twinbayes.models.noise import Noise
@@ -66,10 +66,15 @@ def add_coefficients(prior: AnyPrior, rows: Array, noise: Noise, n: int) -> Any:
             return g_prior.add_coefficients(prior, rows, noise.unit, n)
         case SpikeAndSlab(slab_sd, chances, terms):
             included = inclusion.add(chances, terms)
-            return _add_scaled(pm.Data("slab_sd", slab_sd) * included, rows, noise.unit)
+            w = _add_scaled(pm.Data("slab_sd", slab_sd) * included, rows, noise.unit)
+            inclusion.declare_given(w)
+            return w
         case Horseshoe(scale):
             local = pm.HalfCauchy("local_scale", 1, shape=p)
-            return _add_scaled(_scale("global_scale", scale) * local, rows, noise.unit)
+            overall = _scale("global_scale", scale)
+            w = _add_scaled(overall * local, rows, noise.unit)
+            auxiliary.declare(local, auxiliary.horseshoe_scale, w / (overall * noise.unit))
+            return w
         case Ridge(mean, sd):
             centre, scales = pm.Data("prior_mean", mean), _scale("prior_sd", sd) * np.ones(p)
             shifted = rows - np.outer(rows[:, :-1] @ mean, np.eye(p + 1)[p])
@@ -116,7 +121,9 @@ def _add_scaled(scales: Any, rows: Array, unit: Any) -> Any:
     centre, *matrices = _given_scales(scales, rows)
     standard = pm.Normal.dist(shape=rows.shape[1] - 1)
     unscaled = whitened("unscaled", standard, centre / unit, 1.0, matrices)
-    return pm.Deterministic("w", unit * scales * unscaled)
+    w = pm.Deterministic("w", unit * scales * unscaled)
+    auxiliary.declare(unscaled, auxiliary.standard_normal_unless, scales > 0, w / (unit * scales))
+    return w
 
 
 def _add_like_normal(dist: Any, mean: Any, scales: Any, rows: Array, unit: Any) -> Any:
@@ -134,7 +141,10 @@ def _add_independent(prior: Prior, rows: Array, noise: Noise) -> Any:
     if trial.basic_RVs != [v] or trial.potentials or trial.rvs_to_transforms[v] is not None:
         if noise.known:
             return prior.build("w", shape=p)
-        return pm.Deterministic("w", noise.unit * prior.build("unscaled", shape=p))
+        unscaled = prior.build("unscaled", shape=p)
+        w = pm.Deterministic("w", noise.unit * unscaled)
+        auxiliary.declare(unscaled, auxiliary.as_it_is, w / noise.unit)
+        return w
     for data in trial.data_vars:
         pm.modelcontext(None).register_data_var(data)
 

@@ -58,10 +58,11 @@ def as_chain(
     draws = {name: np.asarray(x) for name, x in sample(size, rng).items()}
     if worth == math.inf:
         return draws
-    rows = np.column_stack([x.reshape(size, -1) for x in draws.values()])
     point: Array = np.arange(size)
-    if np.any(rows % 1):  # equal states of discrete variables are no copies
-        point = np.unique(rows, axis=0, return_inverse=True)[1]
+    if any(np.any(x % 1) for x in draws.values()):  # equal discrete states are no copies
+        keys = [hash(tuple(x[i].tobytes() for x in draws.values())) for i in range(size)]
+        first: dict[int, int] = {}
+        point = np.array([first.setdefault(key, i) for i, key in enumerate(keys)])
     order = np.argsort(rng.permutation(size)[point], kind="stable")
     apparent = size**2 / np.sum(np.bincount(point) ** 2.0)
     share = min(1, 1 / (1 / size + 1 / worth) / apparent)
