@@ -43,7 +43,7 @@ def accuracy(log: pd.DataFrame) -> str:
     ]
     heading = "Root mean square error, and bridgesampling's better one over ours"
     means = f"Geometric means over {len(others)} targets that are not Gaussian"
-    return f"{heading}\n\n{_markdown(table)}\n\n{means}: {'; '.join(summary)}"
+    return f"{heading}\n\n{markdown(table)}\n\n{means}: {'; '.join(summary)}"
 
 
 def cost(log: pd.DataFrame) -> str:
@@ -54,7 +54,7 @@ def cost(log: pd.DataFrame) -> str:
     table.insert(0, "compile", log.groupby("target")["compile_seconds"].max().round(1))
     small = log[(log["method"] == "twinbayes") & (log["size"] <= 60) & (log["run"] > 0)]
     slowest = f"Slowest default call up to 60 parameters: {small['seconds'].max():.1f} s (target 2)"
-    return f"Median CPU seconds / thousands of evaluations\n\n{_markdown(table)}\n\n{slowest}"
+    return f"Median CPU seconds / thousands of evaluations\n\n{markdown(table)}\n\n{slowest}"
 
 
 def coverage(log: pd.DataFrame, method: str) -> str:
@@ -78,7 +78,7 @@ def coverage(log: pd.DataFrame, method: str) -> str:
         f"Of {len(rest):,} runs above rounding level, {rest['covered'].mean():.1%} are within 2 se "
         f"and {rest['reliable'].mean():.1%} reliable; the worst is {rest['worst'].max():.1f} se off"
     )
-    return f"Error bars: {method}\n\n{_markdown(table)}\n\n{pooled}"
+    return f"Error bars: {method}\n\n{markdown(table)}\n\n{pooled}"
 
 
 def hard_problems(rows: list[dict]) -> str:
@@ -102,7 +102,7 @@ def hard_problems(rows: list[dict]) -> str:
             "CPU s": groups["seconds"].median().round(1),
         }
     )
-    return _markdown(table.reset_index("method"))
+    return markdown(table.reset_index("method"))
 
 
 def _by_method(log: pd.DataFrame, column: str, statistic: str) -> pd.DataFrame:
@@ -115,6 +115,6 @@ def _formatter(pattern: str):
     return lambda value: "–" if np.isnan(value) else pattern.format(value)
 
 
-def _markdown(table: pd.DataFrame) -> str:
+def markdown(table: pd.DataFrame) -> str:
     rows = [["target", *table.columns], ["---"] * (table.shape[1] + 1), *table.itertuples()]
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
