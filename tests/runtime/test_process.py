@@ -40,6 +40,18 @@ def test_the_thread_that_leaves_last_restores_the_settings():
     assert (level.result(), settings()) == (logging.CRITICAL, before)
 
 
+def test_a_level_that_a_library_sets_on_import_is_silenced_and_then_kept():
+    logger = logging.getLogger("arviz")
+    before = logger.level
+    with quiet():
+        logger.setLevel(logging.INFO)
+        with quiet():
+            assert logger.level == logging.CRITICAL
+    after = logger.level
+    logger.setLevel(before)
+    assert after == logging.INFO
+
+
 @pytest.mark.slow
 def test_calls_from_several_threads_give_their_own_answers_and_change_nothing():
     def evidence(y):

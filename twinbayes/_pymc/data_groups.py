@@ -3,8 +3,8 @@
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.backends.arviz import find_constants, find_observations
 
+from twinbayes._runtime.pymc_internals import find_constants, find_observations
 from twinbayes.values.draws import labelled_arrays
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pytensor.graph.basic import Variable
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
 from twinbayes._pymc import bambi_draws, copies, graphs

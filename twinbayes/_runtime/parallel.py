@@ -1,13 +1,14 @@
 """Run independent jobs on this machine's cores through joblib, or on a Dask cluster."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import joblib
 
-from twinbayes._runtime.quiet import quiet
+from twinbayes._runtime.quiet import restoring
 from twinbayes._runtime.threads import one_thread
 from twinbayes.values import InputError
 
@@ -55,7 +56,10 @@ def _alone[T, R](function: Callable[[T], R], item: T) -> R:
 @contextmanager
 def _backend(jobs: int | None, scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
-        with quiet(), joblib.parallel_config("loky", n_jobs=jobs or -1, inner_max_num_threads=1):
+        pool = joblib.parallel_config("loky", n_jobs=jobs or -1, inner_max_num_threads=1)
+        with restoring(), pool:
+            # joblib warns when it replaces a worker that compiling has made larger.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
             yield
     else:
         with (

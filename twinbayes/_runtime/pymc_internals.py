@@ -15,6 +15,7 @@ from typing import Any
 _NAMES = {
     "nutpie": ["_lib"],
     "nutpie.sample": ["CompiledModel"],
+    "pymc.backends.arviz": ["find_constants", "find_observations"],
     "pymc.data": ["MinibatchOp"],
     "pymc.dims.distributions": ["transforms"],
     "pymc.dims.distributions.censored": ["DimCensoredRV"],

@@ -11,6 +11,7 @@ from twinbayes._runtime.threads import process_wide
 
 _LOGGERS = ("pymc", "pytensor", "arviz", "arviz_stats", "matplotlib")
 _THEIR_MODULES = r"(pymc|pytensor|numba|nutpie|arviz\w*|matplotlib|xarray\w*|numpy|scipy)(\.|$)"
+_levels: dict[logging.Logger, int] = {}  # to go back to
 
 
 @contextmanager
@@ -20,22 +21,25 @@ def quiet() -> Iterator[None]:
     It also serves as a decorator. Put it around the whole of a public function: the libraries use
     ``warnings.catch_warnings``, which from two threads leaves a filter behind, and this undoes it.
     """
-    with _silenced(), np.errstate(all="ignore"):
+    with restoring(), np.errstate(all="ignore"):
+        # On every entry, since a library that was imported meanwhile has made its own settings.
+        warnings.filterwarnings("ignore", module=_THEIR_MODULES)
+        for logger in map(logging.getLogger, _LOGGERS):
+            if (level := logger.level) != logging.CRITICAL:
+                _levels[logger] = level
+                logger.setLevel(logging.CRITICAL)
         yield
 
 
 @process_wide
 @contextmanager
-def _silenced() -> Iterator[None]:
-    levels = {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
+def restoring() -> Iterator[None]:
+    """Put back the warning filters, and the levels of the loggers that ``quiet`` silenced."""
     try:
-        for logger in levels:
-            logger.setLevel(logging.CRITICAL)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=_THEIR_MODULES)
-            # joblib warns when it replaces a worker that compiling has made larger.
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
             yield
     finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)
+        while _levels:
+            logger, level = _levels.popitem()
+            if logger.level == logging.CRITICAL:
+                logger.setLevel(level)

@@ -24,9 +24,7 @@ _MOST_COMPARED = 256  # coordinates
 _MOST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100
 _MOST_MISMATCH = 6.0  # standard errors, for the worst of some hundreds of means
 _MOST_ROUNDED = 0.01  # a larger share on the bounds would distort the draws
-_NUDGE = (
-    1e-12  # of the way to a neighbour: enough to leave a bound, too little to mend a wrong draw
-)
+_NUDGE = 1e-12  # of the way to a neighbour, or else one float: too little to mend a wrong draw
 _UNDERFLOW = 800.0  # exp(−800) is 0 in double precision
 _NEGLIGIBLE = 10.0  # nats
 _OTHER_STEPS = {"accepted", "nstep_in"}  # statistics of PyMC's Metropolis and slice steps
@@ -166,9 +164,7 @@ def _only_rounded(density: Density, draws: Draws, mended: Draws, replaced: Array
     inside = {}
     for name, x in draws.values.items():
         edge, neighbour = x[replaced].astype(float), mended.values[name][replaced]
-        step = _NUDGE * np.abs(neighbour - edge) + np.abs(
-            np.spacing(edge)
-        )  # never lost to rounding
+        step = np.maximum(_NUDGE * np.abs(neighbour - edge), np.abs(np.spacing(edge)))
         inside[name] = edge + np.sign(neighbour - edge) * step if x.dtype.kind == "f" else edge
     with np.errstate(all="ignore"):
         near = density.unconstrain(inside)
