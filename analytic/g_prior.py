@@ -49,7 +49,7 @@ class GPriorPosterior:
             raise InputError("subset leaves out a column whose inclusion is 1; keep it in.")
         if not terms.is_whole(taken):
             raise InputError("subset has only some of a term's columns; give all of them or none.")
-        if not self.models.possible[number := terms.number(taken)]:
+        if not self.models.possible[number := int(terms.number(taken))]:
             raise InputError("subset has dependent columns, and so no g-prior; leave some out.")
         values, errors, _ = self.models.integrals
         return self._against_null(values[number], errors[number])

@@ -234,7 +234,7 @@ def log_density(posterior: NormalGroupsPosterior, log_evidence: float, point: Po
     """The log joint density minus the log evidence."""
     groups, mean_prior = posterior.groups, posterior.mean_prior
     mu = np.asarray(point["mu"], dtype=float)
-    value = -log_evidence + (0 if mean_prior == "flat" else stats.norm.logpdf(mu, *mean_prior))
+    value: Any = -log_evidence + (0 if mean_prior == "flat" else stats.norm.logpdf(mu, *mean_prior))
     if posterior.noise_prior == JEFFREYS:
         point = {**point, "noise_sd": np.exp(np.divide(point["log_noise_variance"], 2))}
         value = value + np.log(point["noise_sd"] / 2)  # the Jacobian from σ to log σ²

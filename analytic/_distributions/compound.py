@@ -176,7 +176,7 @@ def logarithm(positive: line.Posterior, power: float) -> Transformed:
     """The distribution of the log of a power of a positive variable, such as log σ² from σ."""
     weights = positive.integral.weights
     logs = power * positive.axis.place(positive.integral.nodes).log_above_lower
-    mean = (weights * logs).sum()
+    mean = np.asarray((weights * logs).sum())
     return Transformed(
         positive,
         lambda x: power * np.log(np.maximum(x, 0)),

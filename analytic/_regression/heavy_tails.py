@@ -47,7 +47,7 @@ def in_linear_regression(
     if scale is not None:
         marginal = reference.marginals[scale]
         lacking |= np.outer(~np.isfinite([marginal.mean(), marginal.std()]), free)
-    return withheld(reference, *lacking, moves_intercept=problem.given_w.slope != 0)
+    return withheld(reference, lacking[0], lacking[1], problem.given_w.slope != 0)
 
 
 def withheld(

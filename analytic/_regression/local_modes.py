@@ -3,7 +3,8 @@
 Under a heavy-tailed prior either of two alike columns may explain y while the other stays near 0,
 and nothing of the second mode shows from inside the first. A mode is named by its pattern: each
 coefficient is either held at one of the prior's peaks, or left to the data. Patterns are searched
-best first.
+best first, by small changes. Several columns may also stand in for several others, with no good
+pattern on the way between. Backward elimination finds those.
 """
 
 from itertools import combinations
@@ -24,6 +25,7 @@ _FREE = -1
 _MOST_PEAKS = 4
 _DEPTH = 15  # nats below the best mode, down to which neighbours are still visited
 _KEPT = 128
+_MOST_ELIMINATIONS = 32
 _MOST_PATTERNS = 2048  # visited, unless many columns need more
 _ALIKE = 0.3  # the correlation from which two columns are tried in each other's place
 
@@ -52,7 +54,7 @@ def search(target: RegressionTarget, priors: TabulatedPriors, start: Sites) -> M
     peaks, p, t = _peaks(priors), start.mean.size, sequential.typical_t(target, start)
     distances = np.abs(start.mean[:, None] - peaks[0]) / peaks[1]
     first = np.where(distances.min(1) < 3, distances.argmin(1), _FREE)
-    fresh = {tuple(first), (0,) * p, (_FREE,) * p}
+    fresh = {tuple(first), (0,) * p, (_FREE,) * p} | _eliminated(target, priors, t)
     pairs = _exchangeable(target, peaks[0].size)
     seen: dict[Pattern, float] = {}
     waiting: set[Pattern] = set()
@@ -70,6 +72,32 @@ def search(target: RegressionTarget, priors: TabulatedPriors, start: Sites) -> M
         waiting.remove(best)
         fresh = _neighbours(best, peaks[0].size, pairs) - seen.keys()
     return _laplace(target, priors, t, sorted(seen, key=seen.__getitem__, reverse=True)[:_KEPT])
+
+
+def _eliminated(target: RegressionTarget, priors: TabulatedPriors, t: float) -> set[Pattern]:
+    """The pattern that backward elimination leaves, and what it leaves without each survivor."""
+    p, peak = target.design.shape[1], _peaks(priors)[0][0]
+    whole = _laplace(target, priors, t, [(_FREE,) * p])
+
+    def survivors(held: int | None) -> Pattern:
+        offset, root, free = whole.mean[0] - peak, whole.colour[0], np.ones(p, dtype=bool)
+        while True:
+            if held is not None:  # condition the Gaussian on this coefficient's being at the peak
+                along = root[held] / np.linalg.norm(root[held])
+                spread, free[held] = root @ along, False
+                offset = offset - spread * offset[held] / spread[held]
+                root = root - np.outer(spread, along)
+            # The Savage–Dickey ratio in favour of the peak.
+            sd = np.where(free, np.linalg.norm(root, axis=1), 1)
+            typical = peak + np.copysign(np.hypot(offset, sd), offset)
+            with np.errstate(all="ignore"):
+                gains = -((offset / sd) ** 2) / 2 - np.log(sd) - priors.log_density(typical)
+            gains = np.where(free & (sd > 0), gains, -np.inf)
+            if not gains[held := int(gains.argmax())] > np.log(2 * np.pi) / 2:
+                return tuple(np.where(free, _FREE, 0))
+
+    first = survivors(None)
+    return {first, *map(survivors, np.flatnonzero(np.equal(first, _FREE))[:_MOST_ELIMINATIONS])}
 
 
 def _exchangeable(target: RegressionTarget, peaks: int) -> list[tuple[int, int]]:

@@ -57,3 +57,15 @@ def test_a_prior_with_two_peaks():
     assert max(exact.log_evidence.se, exact.cdf_error) < 2e-3
     assert exact.log_evidence.value == pytest.approx(expected, abs=5 * exact.log_evidence.se)
     assert exact.marginals["w"].cdf(0) == pytest.approx(0.5, abs=5 * exact.cdf_error)
+
+
+@pytest.mark.parametrize(("size", "scale"), [(3, 1e-6), (4, 1e-5)])
+def test_two_sets_of_columns_with_the_same_sum_are_both_found(size, scale):
+    """Either set explains y, and only when whole. By symmetry they share the posterior equally."""
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(60, 60)))[0] * 60**0.5
+    parts = axes[:, 1 : 1 + 2 * size].reshape(60, 2, size)
+    X = (axes[:, :1, None] / size + parts - parts.mean(2, keepdims=True)).reshape(60, -1)
+    prior = tb.priors.horseshoe(scale)
+    exact = tb.cases.regression(X, 5 * axes[:, 0], prior=prior, noise_sd=1, intercept=None).exact
+    assert exact.reliable
+    assert exact.marginals["w"].cdf(2.5) == pytest.approx(0.5, abs=5 * exact.cdf_error + 1e-3)

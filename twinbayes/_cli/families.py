@@ -60,7 +60,8 @@ FAMILIES = {
         "houses.xlsx --target price --standardize",
     ),
     "regression": FamilyCommand(
-        regression.RegressionOptions, "regression", "read", "regression", "prior_scale inclusion df",
+        regression.RegressionOptions, "regression", "read", "regression",
+        "prior_scale inclusion df",
         "houses.csv --target price --prior zellner-siow",
     ),
     "logistic": FamilyCommand(
@@ -80,7 +81,8 @@ FAMILIES = {
         "points.csv --mean 0",
     ),
     "normal-wishart": FamilyCommand(
-        conjugate.NormalWishartOptions, "normals", "read", "normal_wishart", "kappa nu scale prior_mean",
+        conjugate.NormalWishartOptions, "normals", "read", "normal_wishart",
+        "kappa nu scale prior_mean",
         "points.csv --columns x,y",
     ),
 }  # fmt: skip
