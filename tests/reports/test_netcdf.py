@@ -2,6 +2,7 @@
 
 import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -87,3 +88,18 @@ def test_attributes_cannot_change_the_values(tmp_path):
     assert np.array_equal(back["x"], given["x"])
     assert back["x"].attrs["attribute scale_factor"] == 10
     assert back.attrs["ragged"] == "[[1], [2, 3]]"
+
+
+def awkward():
+    stacked = pd.MultiIndex.from_arrays([["a", "a", "b"], [1, 2, 1]], names=["site", "day"])
+    return (
+        draws("km/h", "x")
+        .assign(draws("zone", "y", {"zone": LABELS["time zone"]}))
+        .assign(draws("mixed", "z", {"mixed": LABELS["mixed"]}))
+        .assign(draws("k", "w", xr.Coordinates.from_pandas_multiindex(stacked, "k")))
+    )
+
+
+def test_a_file_of_version_1_gives_back_its_names_and_labels():
+    path = Path(__file__).parents[1] / "data" / "formats" / "draws-1.nc"
+    xr.testing.assert_equal(netcdf.decode(path.read_bytes())["posterior"].to_dataset(), awkward())

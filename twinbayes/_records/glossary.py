@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from twinbayes._records.blocks import Banner, Block, Claim, Figure, Tabular, Text
+from twinbayes._records.blocks import Block, Claim, Figure, Tabular, Text
 
 _TERMS = {
     r"\bESS\b|effective sample size": (
@@ -46,7 +46,9 @@ def explained(blocks: Iterable[Block]) -> list[Block]:
 
 def _words(block: Block) -> str:
     match block:
-        case Text(text) | Claim(text) | Banner(_, text) | Figure(_, text):
+        case (
+            Text(text) | Claim(text) | Figure(_, text)
+        ):  # none comes between verdict and picture
             return " ".join(text.split())
         case Tabular(caption, header, rows):
             return " | ".join([caption, *header, *(cell for row in rows for cell in row)])
