@@ -28,7 +28,7 @@ from twinbayes.values import InputError
 _KEPT_STRUCTURES = 128  # the most recently used; a bound on the memory that compiled code takes
 
 
-class Structure(NamedTuple):
+class ModelStructure(NamedTuple):
     """Two models with equal keys compute the same function of their parameters and ``data``."""
 
     key: Hashable
@@ -39,29 +39,29 @@ class Structure(NamedTuple):
 
 
 @dataclass
-class Cache:
+class StructureCache:
     """What has been built for the models of one structure, and from whose contents."""
 
     entries: dict[Hashable, Any] = field(default_factory=dict)
-    sources: dict[int, Structure] = field(default_factory=dict)
+    sources: dict[int, ModelStructure] = field(default_factory=dict)
 
 
-_caches: OrderedDict[Hashable, Cache] = OrderedDict()
+_caches: OrderedDict[Hashable, StructureCache] = OrderedDict()
 
 
-def cache_for(structure: Structure) -> Cache:
+def cache_for(structure: ModelStructure) -> StructureCache:
     """A graph points into the arrays that it was built from, so it is dropped if one changes."""
     with PYTENSOR_LOCK:
-        cache = _caches.pop(structure.key, Cache())
+        cache = _caches.pop(structure.key, StructureCache())
         if any(digest(source.contents) != source.digest for source in cache.sources.values()):
-            cache = Cache()
+            cache = StructureCache()
         _caches[structure.key] = cache
         if len(_caches) > _KEPT_STRUCTURES:
             _caches.popitem(last=False)
     return cache
 
 
-def structure_of(model: pm.Model) -> Structure:
+def structure_of(model: pm.Model) -> ModelStructure:
     """Walk the generative graph, which is ten times quicker than building the log density."""
     lengths = set(model.dim_lengths.values())
     numbers: dict[Variable, int] = {}
@@ -98,7 +98,7 @@ def structure_of(model: pm.Model) -> Structure:
         key.append((role, number(graph) if isinstance(graph, Variable) else None))
     contents += [start for _, start in roles if not isinstance(start, Variable)]
     held = digest(contents)
-    return Structure((*key, held), data, frozen, contents, held)
+    return ModelStructure((*key, held), data, frozen, contents, held)
 
 
 def own_logps(variables: Sequence[Variable], blockers: Sequence[Variable] = ()) -> list[Any]:
