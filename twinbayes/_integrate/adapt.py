@@ -8,6 +8,7 @@ thrown away: a choice among noisy trials would flatter any error that was taken 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ from twinbayes._integrate.sample import REPLICATES, Totals
 from twinbayes._integrate.sampler import Batch, Sampler
 from twinbayes._integrate.target import Points, Target
 from twinbayes._numerics import sobol
-from twinbayes._numerics.weights import resample, tempered, truncated
+from twinbayes._numerics.weights import effective_size, resample, tempered, truncated
 from twinbayes.values import Array, InputError
 
 MOST_OUTER = 2000  # coordinates: a flow holds dense square matrices
@@ -41,7 +42,8 @@ _FEW = 12  # outer coordinates, up to which weighted points alone can refit a fl
 # missed some structure, and one above which the weights are poor.
 _GOOD, _FAIR, _POOR = 0.15, 0.4, 3.0
 _GAIN = 1.25  # a smaller factor than this on the work is within a trial's noise
-_MOST_REFITS = 8
+_MOST_REFITS = 6
+_LAG = 4  # rough draws that are worth one independent draw
 _FEWEST_STEPS, _FIRST_STEPS = 24, 320
 _RETRAINING = (60, 100, 200)  # steps on the draws alone, and then after each batch of new points
 _RUN = 25  # consecutive draws that are fitted, or held out, together
@@ -94,6 +96,7 @@ class _Adaptation:
         self._held = np.vstack([x[held_out(x)] for x in modes])
         self._start, self._limit = budget.spent, budget.spent + 0.45 * budget.left
         self._best: Trial | None = None
+        self._weighed: list[tuple[Array, Array]] = []
 
     def best_trial(self, barred: Collection[str]) -> Trial:
         for trial in self._trials(barred):
@@ -162,7 +165,7 @@ class _Adaptation:
                 break
             yield from self._improvements(block)
             assert self._best
-            if self._work(self._best) < self._best.price * (1 + _POOR):
+            if self._work(self._best) < self._best.price * _POOR**2:
                 return
         if first:
             yield first
@@ -179,12 +182,13 @@ class _Adaptation:
         if isinstance(conditional, Latent) and not conditional.lattice and block.variance > 1.5:
             schedule = blocks.schedule(conditional, self._held[:, conditional.outer], rng)
         fitted, judges = self._by_mode(block)
+        weighed = self._weighed = []
         states = [States.fit(x.states, marginal.state_counts) for x in fitted]
 
         def simple(draws: Points, states: States) -> Iterator[Candidate]:
             if conditional.exact and marginal.dimension:
                 yield from candidates.simple(marginal, draws, states)
-            yield candidates.smoothed(draws, states, max(draws.x.shape[1] / 4, 2), rng)
+            yield candidates.smoothed(draws, states, max(draws.x.shape[1] / _LAG, 2), rng)
 
         def tried(flows: Iterable[Flow], like: Trial | None = None) -> Trial:
             flows = tuple(flows)
@@ -198,10 +202,11 @@ class _Adaptation:
         ranked = [self._ranked(marginal, simple(x, s), judge) for x, s, judge in each]
         best = start = tried(fits[0].flow for fits in ranked)
         yield best
+        self._weighed = weighed  # another block may have been tried meanwhile
 
         # Weighted points know the tails, and the states, better than rough draws do.
-        if marginal.dimension <= _FEW and (best.variance > _GOOD or not conditional.exact):
-            for best in self._refits(start):
+        if marginal.size and marginal.dimension <= _FEW and (best.variance > _GOOD or not conditional.exact):
+            for best in self._refits(start, [marginal.join(*x[:2]) for x in fitted]):
                 yield best
 
         if conditional.exact and marginal.dimension and self._affords(0):
@@ -227,7 +232,7 @@ class _Adaptation:
                 if last is not start and _GAIN * self._work(trial) > self._work(last):
                     break
 
-        if marginal.dimension <= _FEW and best.variance > _FAIR:
+        if 0 < marginal.dimension <= _FEW and best.variance > _FAIR and weighed:
             for best in self._splits(best):  # noqa: B020
                 yield best
         if isinstance(conditional, NoLatent) and best.variance > _POOR:
@@ -331,9 +336,12 @@ class _Adaptation:
                 each = steps_left() * BATCH
                 yield [self._retrained(marginal, *x, each) for x in zip(flows, known, strict=True)]
             return
-        most = _FIRST_STEPS
-        while (steps := int(min(most, steps_left()))) >= most / 8 or most == _FIRST_STEPS:
-            flows, most = [train(flow, marginal, steps, self._rng) for flow in flows], 4 * most
+        # Training can fail, so a first round may cost no more than a few times the usual work.
+        most = 4 * self._budget.usual / (BATCH * marginal.price * len(flows))
+        most = fewest = min(max(most, _FEWEST_STEPS), _FIRST_STEPS, int(steps_left()))
+        while (steps := int(min(most, steps_left()))) >= int(fewest):
+            flows = [train(flow, marginal, steps, self._rng) for flow in flows]
+            most, fewest = 4 * steps, steps
             yield flows
 
     def _retrained(self, marginal: Target, flow: Flow, known: Points, evaluations: float) -> Flow:
@@ -355,56 +363,51 @@ class _Adaptation:
             flow = retrain(flow, known, log_weights, steps, self._rng)
         return flow
 
-    def _refits(self, trial: Trial) -> Iterator[Trial]:
-        """Population Monte Carlo (Cappé and others 2008), while it gains or is still far off."""
-        for _ in range(_MOST_REFITS):
-            if (
-                not (self._affords(len(trial.batch.points) * trial.price) or trial.variance > _FAIR)
-                or self._limit - self._budget.spent < 2 * len(trial.batch.points) * trial.price
-            ):
+    def _refits(self, trial: Trial, rough: Sequence[Array] = ()) -> Iterator[Trial]:
+        """Population Monte Carlo (Cappé and others 2008), while it gains or is still far off.
+
+        Each step fits to the points of all the trials so far, and to each flow's ``rough`` draws.
+        """
+        for step in range(_MOST_REFITS if self._weighed else 0):
+            cost = len(trial.batch.points) * trial.price
+            if 2 * cost > (self._limit - self._budget.spent if trial.variance > _FAIR else self._allowance):
                 return
-            mixture, outer = trial.sampler.mixture, self._outer(trial)
+            mixture, (outer, log_weights) = trial.sampler.mixture, self._pooled()
             flows = list(mixture.flows)
             for k, share in enumerate(mixture.responsibilities(outer)):
-                log_weights = np.where(
-                    share > 0.01, trial.batch.log_weights + np.log(share), -np.inf
-                )
-                flows[k] = self._fitted_to(mixture.space, outer, log_weights) or flows[k]
+                own = np.where(share > 0.01, log_weights + np.log(share), -np.inf)
+                flows[k] = self._fitted_to(mixture.space, outer, own, *rough[k : k + 1]) or flows[k]
             new = self._try(replace(trial.sampler, mixture=replace(mixture, flows=tuple(flows))))
             new, before = self._with_masses(new), self._work(trial)
-            far_off = min(new.variance, trial.variance) > _POOR
-            if self._work(new) < before or far_off:
+            # The latest is preferred, as it has seen more of the tails.
+            if self._work(new) < _GAIN * before:
                 yield (trial := new)
-            if _GAIN * self._work(new) > before and not far_off:
+            patience = _MOST_REFITS if trial.variance > _POOR else 2 if trial.variance > _FAIR else 0
+            if _GAIN * self._work(new) > before and step >= patience:
                 return
 
     def _splits(self, trial: Trial) -> Iterator[Trial]:
         """More flows follow a curved ridge, or modes that no valley parts."""
         for count in (3, 6):
-            mixture, outer = trial.sampler.mixture, self._outer(trial)
-            drawn = resample(tempered(trial.batch.log_weights, 100), 1024, self._rng)
-            x = outer[:, mixture.space.continuous]
-            cost = 3 * len(outer) * trial.price
-            if (
-                len(np.unique(x[drawn], axis=0)) < 8 * count
-                or not self._affords(cost)
-                or trial.variance < _FAIR
-            ):
+            mixture, (outer, log_weights) = trial.sampler.mixture, self._pooled()
+            cost, x = 3 * len(trial.batch.points) * trial.price, outer[:, mixture.space.continuous]
+            if effective_size(log_weights) < 32 * count or not self._affords(cost):
                 return
-            x = np.nan_to_num((x - x[drawn].mean(axis=0)) / x[drawn].std(axis=0)).clip(-1e6, 1e6)
-            centres = kmeans2(x[drawn], count, minit="++", rng=self._rng)[0]
-            nearest = np.argmin([((x - centre) ** 2).sum(axis=1) for centre in centres], axis=0)
-            parts = (np.where(nearest == k, trial.batch.log_weights, -np.inf) for k in range(count))
-            added = [
-                flow for part in parts if (flow := self._fitted_to(mixture.space, outer, part))
-            ]
+            drawn = x[resample(softmax(log_weights), 1024, self._rng)]
+            centre, spread = drawn.mean(axis=0), drawn.std(axis=0)
+            centres = kmeans2((drawn - centre) / spread, count, minit="++", rng=self._rng)[0]
+            distances = [(((x - centre) / spread - each) ** 2).sum(axis=1) for each in centres]
+            parts = np.where(np.argmin(distances, 0) == np.c_[:count], log_weights, -np.inf)
+            added = [flow for part in parts if (flow := self._fitted_to(mixture.space, outer, part))]
             masses = np.append(mixture.masses, np.full(len(added), 2 / count))
             mixture = replace(mixture, flows=(*mixture.flows, *added), masses=masses / masses.sum())
             new = self._with_masses(self._try(replace(trial.sampler, mixture=mixture)))
-            new = min([new, *self._refits(new)], key=self._work)
+            new = min([new, *islice(self._refits(new), 2)], key=self._work)
             if _GAIN * self._work(new) > self._work(trial):
                 return
             yield (trial := new)
+            if trial.variance < _FAIR:
+                return
 
     def _annealed(self, trial: Trial, spare: list[Flow]) -> Iterator[Trial]:
         mixture = replace(trial.sampler.mixture, defended=False)
@@ -419,16 +422,29 @@ class _Adaptation:
         if 8 * 256 * schedule.stages < self._budget.left:
             yield self._try(replace(trial.sampler, mixture=mixture, schedule=schedule))
 
-    def _fitted_to(self, space: Target, outer: Array, log_weights: Array) -> Flow | None:
-        """None if there are too few points to fit by."""
+    def _pooled(self) -> tuple[Array, Array]:
+        """The outer points of this block's trials. Each trial's weights sum to what it is worth."""
+        outer, log_weights = zip(*self._weighed, strict=True)
+        worth = [x - logsumexp(x) + np.log(effective_size(x)) for x in log_weights]
+        return np.vstack(outer), np.concatenate(worth)
+
+    def _fitted_to(
+        self, space: Target, outer: Array, log_weights: Array, rough: Array | None = None
+    ) -> Flow | None:
+        """None if there are too few points. The rough draws count for no more than the points."""
         least = 20 + 8 * space.dimension
         if np.isfinite(log_weights).sum() < 2 * least:
             return None
-        weights = tempered(truncated(log_weights), least)
+        weights = tempered(log_weights, least)
+        effective = 1 / (weights @ weights)
+        if rough is not None:
+            worth = min(len(rough) / _LAG, effective)
+            weights = np.append(effective * weights, np.full(len(rough), worth / len(rough)))
+            outer, effective = np.vstack([outer, rough]), effective + worth
         x, states = space.split(outer[resample(weights, 2048, self._rng)])
         draws = Points(x, states, np.zeros(x.shape[1]), np.zeros(x.shape))
         states = States.fit(states, space.state_counts)
-        return candidates.smoothed(draws, states, 1 / (weights @ weights), self._rng).flow
+        return candidates.smoothed(draws, states, effective, self._rng).flow
 
     def _outer(self, trial: Trial) -> Array:
         return trial.batch.points[:, trial.sampler.conditional.outer]
@@ -471,6 +487,7 @@ class _Adaptation:
         if not found.effective:
             return Trial(sampler, batch, -np.inf, 1e30, math.inf, price)
         capped = truncated(batch.log_weights)
+        self._weighed.append((batch.points[:, sampler.conditional.outer], capped))
         log_integral = float(logsumexp(capped) - logsumexp(batch.log_controls))
         by_points = np.mean((np.exp(capped - log_integral) - np.exp(batch.log_controls)) ** 2)
         log_weights, log_controls = sampler.weigh(

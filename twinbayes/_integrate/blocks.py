@@ -146,7 +146,10 @@ def _ways_to_draw(
         assert anchored.anchors
         there = Latent(anchored).scatter(anchored.anchors[0][:8], rng)
         between = Latent(anchored).scatter(probes, rng)
-        if not affordable or _work(_CHEAP / 4, between) < _work(laplace.price, there):
+        quick = FEWEST_POINTS * laplace.price < 4 * budget.usual
+        gains = _work(_CHEAP / 4, between) < _work(laplace.price, there)
+        # The anchors' misfit has a long tail, so any that can be seen is not worth a small saving.
+        if not affordable or between < 1.25 * there + 0.1 or (gains and not quick):
             yield _mended(anchored, outer, probes, budget, rng)
     if affordable:
         yield _mended(laplace, outer, probes, budget, rng)

@@ -16,6 +16,7 @@ from twinbayes._integrate.proposals.fit import (
     usual_stretch,
 )
 from twinbayes._integrate.proposals.flow import Flow
+from twinbayes._integrate.proposals.layers import NO_LABELS
 from twinbayes._integrate.proposals.links import Logit, Sinh
 from twinbayes._integrate.proposals.logspline import Logspline
 from twinbayes._integrate.proposals.sparse_basis import sparse_basis
@@ -24,6 +25,7 @@ from twinbayes._integrate.target import Points, Target
 
 _FEWEST_DISTINCT = 200  # draws, for the 35 coefficients of a spline and its 65 grid points
 _SMOOTHED = 2048  # draws
+_MOST_STRAIGHTENED = 24  # coordinates
 _KERNEL_EVERY, _KERNEL_WIDTH = 16, 1.3
 
 
@@ -49,11 +51,19 @@ def smoothed(
     """A Gaussian copula fitted to a kernel smoothing of the draws (Liu and West 2001).
 
     It needs no gradient, and mends the ties and gaps of draws that are worth only ``effective``
-    ones. A few are all kernel, so that no tail is thinner than a normal's.
+    ones. A few are all kernel, so that no tail is thinner than a normal's. Any funnel or ridge
+    among a few coordinates is straightened first, or the kernel would blur it.
     """
-    if not len(draws.x):
+    size, n = draws.x.shape
+    if not size:
         return Candidate(Flow(states, (), 1.0), Coordinates(draws), trainable=False)
-    draws = draws.take(np.arange(max(_SMOOTHED, 4 * len(draws.x))) % draws.x.shape[1])
+    coordinates = Coordinates(draws)
+    if 1 < size <= _MOST_STRAIGHTENED and effective > 8 * size and not len(draws.states):
+        standard = coordinates.within(placement(draws.x, NO_LABELS))
+        distinct = standard.draws.x[:, :: max(1, int(n / effective / 4))]
+        if layers := autoregression(distinct):
+            coordinates = standard.within(*layers)
+    draws = coordinates.draws.take(np.arange(max(_SMOOTHED, 4 * size, n)) % n)
     labels = states.labels(draws.states)
     place = placement(draws.x, labels)
     x = place.inverse(draws.x, labels)[0]
@@ -61,7 +71,8 @@ def smoothed(
     x = np.sqrt(1 - width**2) * x + width * kernel
     x[:, ::_KERNEL_EVERY] = _KERNEL_WIDTH * kernel[:, ::_KERNEL_EVERY]
     draws = draws._replace(x=place.forward(x, labels)[0])
-    return Candidate(gaussian_flow(draws, states, scores=False, warped=True), Coordinates(draws))
+    flow = gaussian_flow(draws, states, scores=False, warped=True)
+    return Candidate(flow, coordinates._replace(draws=draws))
 
 
 def simple(target: Target, draws: Points, states: States) -> Iterator[Candidate]:
@@ -90,7 +101,7 @@ def structured(
         yield _elliptical(bases[0], states, warped=True)
     straightened = []
     for coordinates in bases:
-        standard = coordinates.within(placement(coordinates.draws.x, np.ones((1, 1))))
+        standard = coordinates.within(placement(coordinates.draws.x, NO_LABELS))
         if layers := autoregression(standard.draws.x):
             straightened.append(standard.within(*layers))
             yield from (_elliptical(straightened[-1], states, warped=w) for w in (False, True))

@@ -56,13 +56,14 @@ class Latent:
             """The gradient is the mean over u of that of the joint density (Fisher's identity).
 
             The rows of a Hadamard matrix have mean 0 and unit covariance, so they give it exactly
-            for a Gaussian block of fewer coordinates.
+            for a Gaussian block of fewer coordinates. In a larger one, random signs leave noise.
             """
             values, gradients = np.zeros(len(outer)), np.zeros(outer.shape)
             for part in self._chunks(len(outer)):
                 given = laplace.given(outer[part])
+                flips = np.random.default_rng(0).choice([-1.0, 1.0], given.modes.shape)
                 for z in signs:
-                    latent = given.modes + given.offsets(np.tile(z, (len(given.modes), 1)))
+                    latent = given.modes + given.offsets(z * flips)
                     value, gradient = laplace.target(laplace.join(outer[part], latent))
                     values[part] += (value + given.log_volumes - log_normal(z[:, None])) / count
                     gradients[part] += gradient[:, self.outer] / count
