@@ -155,3 +155,16 @@ def test_a_constraint_on_discrete_variables_is_summed():
         pm.Normal("y", chosen @ Y[:3], observed=1.0)
     z = tb.log_evidence(model, potentials={"one": "prior"})
     assert_right(z, math.log(stats.norm.pdf(1, Y[:3]).mean()))
+
+
+def test_a_warning_names_this_models_potential(audit):
+    def named(name):
+        def fill():
+            x = pm.Normal("x", initval=1)
+            pm.Potential(name, pt.switch(x > 0, 0, -np.inf))
+            pm.Normal("y", x, observed=0.0)
+
+        return audit(fill).warnings[0]
+
+    assert "Potential first " in named("first")
+    assert "Potential second " in named("second")

@@ -1,9 +1,12 @@
 """The mass of a variable whose elements depend on one another, by the integration engine."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
 from twinbayes import _integrate as engine
+from twinbayes._integrate.engine import is_summable
 from twinbayes._integrate.sample import REPLICATES
 from twinbayes._normalisation.measure.charts import Chart
 from twinbayes._normalisation.measure.observations import TOLERANCE, Observation, with_error
@@ -27,6 +30,8 @@ def rows_to_hold(size: int) -> int:
 def integrate(chart: Chart, points: Array, rng: np.random.Generator) -> engine.WeightedSample:
     """``points`` are rough draws, in the chart's coordinates, or else one place to start from."""
     size = points.shape[1]
+    if chart.discrete and (summed := _summed(chart, points, rng)):
+        return summed
 
     def starts(count: int, rng: np.random.Generator) -> Array:
         """The scale is unknown, and so is where any other modes lie."""
@@ -44,6 +49,29 @@ def integrate(chart: Chart, points: Array, rng: np.random.Generator) -> engine.W
     chains = np.array_split(points, _CHAINS) if len(points) > 1 else None
     keep = rows_to_hold(size)
     return engine.integrate(target, _GOAL, rng, chains=chains, starts=points[:1], keep=keep).sample
+
+
+def _summed(chart: Chart, points: Array, rng: np.random.Generator) -> engine.WeightedSample | None:
+    """The sum over a box around the draws, if it is small and has next to no mass on its faces."""
+    low, high = np.round(points.min(axis=0)), np.round(points.max(axis=0))
+    margin = 1 + (high - low) // 3
+    low, high = (low - margin).astype(int), (high + margin).astype(int)
+    ranges = dict(enumerate(zip(low.tolist(), high.tolist(), strict=True)))
+    target = engine.Target(len(low), values=chart.log_density, ranges=ranges)
+    if not is_summable(target, _GOAL):
+        return None
+    sample = engine.integrate(target, _GOAL, rng).sample
+    on_faces = ((sample.points == low) | (sample.points == high)).any(axis=1)
+    if sample.weights[on_faces].sum() > TOLERANCE / 10:
+        return None
+    count = rows_to_hold(len(low))
+    drawn = rng.choice(sample.points, count, p=sample.weights)
+    return replace(
+        sample,
+        points=drawn + rng.uniform(-0.5, 0.5, drawn.shape),  # as the chart spreads each state
+        weights=np.full(count, 1 / count),
+        replicates=np.arange(count) % REPLICATES,
+    )
 
 
 def measure(
