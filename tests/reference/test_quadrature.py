@@ -89,8 +89,67 @@ def test_a_flat_prior_must_be_listed():
     assert reference.log_evidence.improper == ("mu",)
 
 
+def assert_improper(reference, name):
+    assert not reference.reliable
+    assert np.isnan(reference.log_evidence.value)
+    assert f"improper: its density does not fall away along {name}" in reference.doubts[0]
+
+
 def test_an_improper_posterior_is_not_reliable():
-    assert not tb.quadrature(flat_mean(0.0), improper=["mu"]).log_evidence.reliable
+    assert_improper(tb.quadrature(flat_mean(0.0), improper=["mu"]), "mu")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mean", [lambda: 8.0, lambda: pm.Normal("mu", 0, 10)])
+def test_a_plateau_far_below_the_bulk_is_improper(mean):
+    y, sd = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18]) / 10
+    with pm.Model() as model:
+        pm.Normal("y", mean(), pm.math.sqrt(np.exp(2 * pm.Flat("log_tau")) + sd**2), observed=y)
+    assert_improper(tb.quadrature(model, improper="log_tau"), "log_tau")
+
+
+@pytest.mark.slow
+def test_a_marginal_that_falls_too_slowly_is_improper():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu"), pm.math.sqrt(pm.HalfFlat("tau") ** 2 + 1), observed=[0.0, 5])
+    assert_improper(tb.quadrature(model, improper=["mu", "tau"]), "tau")
+
+
+@pytest.mark.parametrize("size", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_narrow_posterior_far_from_zero_is_no_constant(size):
+    centre = 9192631770
+    y = centre + np.array([[0.003], [0.012], [0.008], [0.019]]).repeat(size, axis=1)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("f", centre, 0.1, shape=size), 0.01, observed=y)
+    reference, offsets = tb.quadrature(model), y[:, 0] - centre
+    truth = stats.multivariate_normal.logpdf(offsets, cov=0.01 + 1e-4 * np.eye(4))
+    assert_evidence(reference, size * truth, 0.01)
+    posterior = stats.norm(centre + 1e4 * offsets.sum() / 40100, 40100**-0.5)
+    assert reference.marginals["f"].std() == pytest.approx(posterior.std(), rel=5e-3)
+    assert_marginal(reference, "f", posterior.ppf(LEVELS[:, None]))
+
+
+def sinusoid(span, noise):
+    rng = np.random.default_rng(3)
+    t = np.sort(rng.uniform(0, span, 25))
+    y = np.sin(2 * np.pi * 7.3123 * t) + noise * rng.normal(size=25)
+    with pm.Model() as model:
+        mean = pm.math.sin(2 * np.pi * pm.Uniform("f", 0, 50) * pm.Data("t", t))
+        pm.Normal("y", mean, pm.Data("noise", noise), observed=pm.Data("values", y))
+    return model, t, y
+
+
+def test_some_tens_of_modes_are_all_counted():
+    model, t, y = sinusoid(0.5, 2.0)
+    f = (np.arange(20_000) + 0.5) / 400
+    likelihood = stats.norm.pdf(y, np.sin(2 * np.pi * f[:, None] * t), 2).prod(axis=1)
+    assert tb.quadrature(model).log_evidence.value == pytest.approx(np.log(likelihood.mean()))
+    assert tb.quadrature(model).reliable
+
+
+@pytest.mark.parametrize("noise", [0.45, 0.01])
+def test_more_modes_than_a_search_can_find_are_flagged(noise):
+    assert "very many modes" in " ".join(tb.quadrature(sinusoid(3000, noise)[0]).doubts)
 
 
 def test_an_undefined_likelihood_is_reported():

@@ -7,12 +7,13 @@ import sensitivity_curve as sleep
 from scipy import integrate, special, stats
 
 import twinbayes as tb
+from twinbayes._pymc import Density
 from twinbayes._sensitivity import factors, sweep
 
 Y = np.array([1.9, 0.7, 1.4, 2.6, 1.1])
 FLAT = "log_variance"
 NULL = tb.Estimate(sleep.null_log_evidence(), improper=(FLAT,))
-LIMIT = 5.2  # standard errors: a level of 1e-4 for a t variable of 15 degrees of freedom
+LIMIT = 5.2  # standard errors: a level of 1e-4 for a curve of ten rows, with 31 degrees of freedom
 slow = pytest.mark.slow
 
 
@@ -133,11 +134,11 @@ def test_a_seed_fixes_the_result(normal):
 
 
 def test_the_model_gets_its_data_back_after_an_interruption(normal, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         assert held(normal)["width"] == 7
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(sweep.anchors, "fit", interrupt)
+    monkeypatch.setattr(sweep, "integrate_model", interrupt)
     with pytest.raises(KeyboardInterrupt):
         tb.sensitivity(normal, {"width": [7]})
     assert held(normal) == held(normal_model())
@@ -324,7 +325,7 @@ def test_tails_too_heavy_for_a_proposal_are_covered_or_flagged():
         pm.Normal("y", pm.Normal("mean"), observed=Y)
     table = tb.sensitivity(model, {"scale": [0.01, 1, 3, 100]}, seed=21).table
     assert agrees(table[table["reliable"]], normal_evidence())
-    assert table["warnings"][~table["reliable"]].str.contains("far tails").all()
+    assert table["warnings"][~table["reliable"]].str.contains("unseen").all()
 
 
 @slow
@@ -357,26 +358,83 @@ def test_a_costly_likelihood_is_evaluated_once_a_point(monkeypatch):
 
         return by_quadrature(lambda b: joint(b) + 680, -0.5, 1.5) - 680
 
-    counted, whole = [], tb.density.Density.log_density
-    monkeypatch.setattr(
-        tb.density.Density, "log_density", lambda *x: counted.append(len(x[1])) or whole(*x)
-    )
-    widths = np.geomspace(0.3, 30, 20)
+    counted, whole = [], Density.log_density
+    monkeypatch.setattr(Density, "log_density", lambda *x: counted.append(len(x[1])) or whole(*x))
+    widths = np.geomspace(0.3, 30, 40)
     found = tb.sensitivity(model, {"width": widths}, seed=15)
     assert_right(found, [*map(truth, widths)])
-    assert sum(counted) < 5 * found.estimates[0].diagnostics["evaluations"]
+    assert sum(counted) < sum(z.diagnostics["points"] for z in found.estimates) / 5
 
     monkeypatch.setattr(factors, "changing", lambda _: lambda _, rows: rows[:, 0])  # wrong ones
-    assert_right(tb.sensitivity(model, {"width": [0.5, 1]}, seed=15), [truth(0.5), truth(1)])
+    assert_right(tb.sensitivity(model, {"width": widths[:3]}, seed=15), [*map(truth, widths[:3])])
 
 
 @slow
-def test_a_model_that_no_proposal_takes_is_sampled_and_bridged(normal, monkeypatch):
-    monkeypatch.setattr(sweep, "MOST_PARAMETERS", 0)
-    found = tb.sensitivity(normal, {"width": [0.5, 2]}, seed=16)
-    assert_right(found, [normal_evidence(width=0.5), normal_evidence(width=2)])
-    assert set(found.table["method"]) == {"bridge sampling"}
-    assert np.allclose(found.table["mean(mean)"], Y.sum() / np.array([9, 5.25]), atol=0.06)
+def test_too_many_discrete_parameters_for_a_pilot_run_are_sampled(monkeypatch):
+    monkeypatch.setattr(sweep, "MOST_DISCRETE", 0)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Bernoulli("on", pm.Data("share", 0.5)) * pm.Normal("mean"), observed=Y)
+    shares = np.array([0.01, 0.5])
+    truth = np.logaddexp(np.log(shares) + normal_evidence(), np.log1p(-shares) + likelihood(0))
+    assert_right(tb.sensitivity(model, {"share": shares}, seed=16), truth)
+
+
+@slow
+def test_a_window_that_moves_leaves_a_gap_between_the_anchors():
+    with pm.Model() as model:
+        centre = pm.Data("centre", 0.0)
+        x = pm.Uniform("x", centre - 1, centre + 1, default_transform=None)
+        pm.Normal("y", x, 5, observed=1.0)
+    centres = np.array([0, 0.5, 1, 1.5, 2.1])
+    truth = np.log((stats.norm.cdf(centres, 0, 5) - stats.norm.cdf(centres - 2, 0, 5)) / 2)
+    assert_right(tb.sensitivity(model, {"centre": centres}, seed=23), truth)
+
+
+@slow
+def test_a_narrow_mode_that_moves_between_the_anchors():
+    """Half of the mass is where neither the prior's centre nor any anchor's point is."""
+    with pm.Model() as model:
+        z = pm.StudentT("z", 30)
+        pm.StudentT("y", 30, mu=pm.Data("centre", 0.0) + z, sigma=1, observed=0.0)
+    centres = [200, 500, 1000]
+
+    def truth(c):
+        peak = stats.t.logpdf([0, c], 30).sum()
+        half = by_quadrature(lambda x: stats.t.logpdf([x, c + x], 30).sum() - peak, -c / 2, 50, [0])
+        return np.log(2) + peak + half
+
+    assert_right(tb.sensitivity(model, {"centre": centres}, seed=24), [*map(truth, centres)])
+
+
+@slow
+def test_a_potential_of_the_prior_is_renormalised_at_each_setting():
+    y = [0.3, 1.2, 0.8, 1.9]
+    with pm.Model() as model:
+        b = pm.Flat("b")
+        pm.Potential("r", -0.5 * pm.Data("lam", 1.0) * b**2)
+        pm.Normal("y", b, observed=y)
+    lams = np.geomspace(0.001, 100, 6)
+    found = tb.sensitivity(model, {"lam": lams}, potentials={"r": "prior"}, seed=1)
+    assert_right(found, [stats.multivariate_normal.logpdf(y, cov=np.eye(4) + 1 / x) for x in lams])
+    assert found.peak["lam"] == pytest.approx(1)
+    assert tb.sensitivity(model, {"lam": lams[:2]}, seed=1).peak is None
+
+
+@slow
+def test_a_setting_between_proper_ones_is_examined_too():
+    with pm.Model() as model:
+        pm.Binomial("k", pm.Data("trials", 2.0), pm.Beta("rate", 7, 3), observed=[1, 2, 2])
+    found = tb.sensitivity(model, {"trials": [2, 2.5, 3]}, seed=25)
+    assert found.table["reliable"].tolist() == [True, False, True]
+
+
+@slow
+def test_a_setting_with_an_improper_posterior_is_flagged():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Data("slope", 1.0) * pm.Flat("mean"), observed=0.3)
+    table = tb.sensitivity(model, {"slope": [-1, 0, 1]}, improper="mean", seed=26).table
+    assert table["reliable"].tolist() == [True, False, True]
+    assert "improper" in table["warnings"][1]
 
 
 @slow

@@ -32,10 +32,14 @@ class Bins:
     """For variables of these ``shapes``. ``values`` gives their elements, a row for each point."""
 
     def __init__(
-        self, values: Callable[[Array], Array], shapes: Mapping[str, tuple[int, ...]]
+        self,
+        values: Callable[[Array], Array],
+        shapes: Mapping[str, tuple[int, ...]],
+        quantiles: int | None = None,
     ) -> None:
         self._values, self._shapes = values, shapes
         size = sum(map(math.prod, shapes.values()))
+        self._quantiles = quantiles or (257 if size <= _MANY_ELEMENTS else 65)
         self._first: list[tuple[Array, Array]] = []
         self._log_unit, self._finite = -np.inf, np.ones(size, bool)
         self._edges = self._starts = np.empty(0)
@@ -96,7 +100,7 @@ class Bins:
         values, log_weights = (np.concatenate(x) for x in zip(*self._first, strict=True))
         self._first, values = [], np.asfortranarray(values)
         weights, size = softmax(log_weights), values.shape[1]
-        scores = np.linspace(-_REACH, _REACH, 257 if size <= _MANY_ELEMENTS else 65)
+        scores = np.linspace(-_REACH, _REACH, self._quantiles)
         levels = np.concatenate([[_FAR, 0.5, 1 - _FAR], ndtr(scores)])
         edges, (self._centres, self._reaches) = [], np.empty((2, size))
         for j, column in enumerate(values.T):

@@ -8,27 +8,16 @@ import numpy as np
 
 from twinbayes import _normalisation as normalisation
 from twinbayes._integrate import Goal
-from twinbayes._pymc import Density, compile_density
-from twinbayes._pymc.content import content_of
+from twinbayes._pymc import compile_density
 from twinbayes._pymc.conversion import as_pymc
 from twinbayes._pymc.copies import private_copy
-from twinbayes._pymc.elements import elements_of
 from twinbayes._pymc.integral import integrate_model, require_size
-from twinbayes._pymc.model_record import record_of
-from twinbayes._pymc.target import ModelTarget
-from twinbayes._reference import joint
-from twinbayes._reference.marginals import Bins
+from twinbayes._reference.assembly import assemble
 from twinbayes._runtime.progress import progress_bar
 from twinbayes._runtime.quiet import quiet
 from twinbayes.values import InputError, Point, Reference, Seed, validate
-from twinbayes.values.findings import Finding, annotate
-from twinbayes.values.marginals import Steps
-from twinbayes.values.resampling import Resampler
 
-MOST_PARAMETERS, MOST_DISCRETE = 2000, 16  # TEMPORARY: goes with flow/
-MOST_DERIVED = 10_000  # elements of Deterministics, or as many as there are parameters
 _KEPT = 2**15  # points to draw from
-_EXAMINED = 2048  # draws at which the normalisation is
 
 
 def reference(
@@ -129,62 +118,20 @@ def reference_from(
     if not density.size:
         raise InputError("The model has no free variable; tb.log_evidence gives its likelihood.")
     require_size(density)
-    shapes, notes = _shapes(density)
     rows = None if starts is None else density.unconstrain(starts)
-    counted: list[Bins] = []
-
-    def bins(target: ModelTarget) -> Bins:
-        values, labels = elements_of(density, list(shapes)), rng.spawn(1)[0]
-        counted.append(Bins(lambda points: values(target.rows(points, labels)), shapes))
-        return counted[0]
-
     with progress_bar("Reference", enabled=progress) as report:
-        integral = integrate_model(
+        integrate = partial(
+            integrate_model,
             density,
             goal,
             rng,
             flat=declared.improper,
             starts=None if rows is None else rows[np.isfinite(rows).all(axis=1)],
-            marginals=bins,
-            keep=_KEPT,
             jobs=jobs,
             scheduler=scheduler,
             report=report,
         )
-        sample, estimate = integral.sample, integral.estimate
-        marginals = counted[0].read(sample.cdf_error)
-        notes += [
-            Finding(f"{name} got no marginal, as it is sometimes NaN or infinite.", harmless=True)
-            for name in shapes
-            if name not in marginals
-        ]
-        drawn = sample.draw(max(min(_EXAMINED, 2**22 // density.size), 32), rng)
-        evidence = normalisation.correct(annotate(estimate, notes), density, drawn, declared, rng)
-
-    free = density.constrain(sample.points, deterministics=False)
-    discrete = {slot.name for slot in density.slots if slot.discrete}
-    # A sample of the points adds its own noise to that of them all.
-    thinned = len(sample.points) >= min(_KEPT, 2**25 // density.size)
-    return Reference(
-        marginals={
-            name: Steps(x.parts, x.shape) if name in discrete else x
-            for name, x in marginals.items()
-        },
-        log_evidence=evidence,
-        log_density=partial(joint.log_posterior, density, estimate.value),
-        sample=Resampler(free, sample.weights),
-        cdf_error=sample.cdf_error,
-        source="density",
-        doubts=sample.doubts if estimate.reliable or sample.doubts else estimate.warnings,
-        effective_draws=1 / (sample.weights @ sample.weights)
-        if thinned
-        else sample.diagnosis.effective,
-        log_weight=partial(joint.log_weight, integral) if integral.sampler else None,
-        derived=tuple(name for name in marginals if name not in free),
-        landmarks=joint.landmarks(density, drawn),
-        content=content_of(model),
-        model_record=record_of(model, given),
-    )
+        return assemble(integrate, given, density, declared, rng, keep=_KEPT)
 
 
 def checked_cdf_error(cdf_error: float) -> float:
@@ -197,18 +144,3 @@ def checked_cdf_error(cdf_error: float) -> float:
 def checked_evaluations(most: int | None) -> int | None:
     """A limit on the evaluations. Fewer than 2,000 leave too few points to judge their error by."""
     return None if most is None else validate.whole("max_evaluations", most, 2000)
-
-
-def _shapes(density: Density) -> tuple[dict[str, tuple[int, ...]], list[Finding]]:
-    """Of the free variables and the Deterministics; of those, the largest go if there are many."""
-    values = density.constrain(density.initial_point(jitter=0)[None])
-    free = {slot.name for slot in density.slots}
-    derived = sorted((x.size, name) for name, x in values.items() if name not in free)
-    most = max(MOST_DERIVED, density.size)
-    totals = np.cumsum([size for size, _ in derived])
-    left_out = [name for (_, name), total in zip(derived, totals, strict=True) if total > most]
-    message = (
-        f"{', '.join(left_out)} got no marginal, as the Deterministics have over {most:,} elements."
-    )
-    shapes = {name: x.shape[1:] for name, x in values.items() if x.size and name not in left_out}
-    return shapes, [Finding(message, harmless=True)] * bool(left_out)

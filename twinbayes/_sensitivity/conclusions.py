@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes._sensitivity.grid import Grid, Setting, describe
+from twinbayes._sensitivity.grid import Setting, SettingGrid, describe
 from twinbayes.values import Array
 
 BAND = 2.0  # standard errors: about 95%
@@ -16,10 +16,10 @@ _LISTED_TURNS = 4
 _PRINTABLE = 700.0  # nats; a double holds no larger Bayes factor
 
 
-class Heights(NamedTuple):
+class Profile(NamedTuple):
     """At each setting, the log Bayes factor if the curve is ``relative``, or the log evidence."""
 
-    grid: Grid
+    grid: SettingGrid
     values: Array
     errors: Array
     reliable: Array
@@ -53,22 +53,22 @@ class Heights(NamedTuple):
                         yield grid.settings[a] | {axis.name: at}
 
 
-def conclusion(heights: Heights) -> str:
+def conclusion(profile: Profile) -> str:
     """In a few sentences."""
-    count, doubtful = len(heights.values), int(np.sum(~heights.reliable))
-    if (peak := heights.peak) is None:
+    count, doubtful = len(profile.values), int(np.sum(~profile.reliable))
+    if (peak := profile.peak) is None:
         return "No setting has a reliable evidence above 0; see the warnings."
-    sentences = [_of_peak(heights, peak)]
-    if heights.relative:
-        sentences.append(_of_sides(heights))
+    sentences = [_of_peak(profile, peak)]
+    if profile.relative:
+        sentences.append(_of_sides(profile))
     if doubtful:
         sentences.append(f"This leaves out {doubtful} of the {count} settings as not reliable.")
     return " ".join(sentences)
 
 
-def _of_peak(heights: Heights, peak: int) -> str:
-    grid, values = heights.grid, heights.values
-    usable = np.flatnonzero(heights.reliable)
+def _of_peak(profile: Profile, peak: int) -> str:
+    grid, values = profile.grid, profile.values
+    usable = np.flatnonzero(profile.reliable)
     lowest = usable[values[usable].argmin()]
     top, bottom = (describe(grid.settings[k]) for k in (peak, lowest))
     at_edge = any(
@@ -76,7 +76,7 @@ def _of_peak(heights: Heights, peak: int) -> str:
         for axis, rank in zip(grid.axes, grid.ranks[peak], strict=True)
     )
     top += ", at the edge of the range" * at_edge
-    if heights.relative:
+    if profile.relative:
         return (
             f"The Bayes factor is highest, {_factor(values[peak])}, at {top}, and lowest, "
             f"{_factor(values[lowest])}, at {bottom}."
@@ -87,13 +87,13 @@ def _of_peak(heights: Heights, peak: int) -> str:
     )
 
 
-def _of_sides(heights: Heights) -> str:
-    count = int(heights.reliable.sum())
-    ours, theirs = (int(np.sum(heights.sides == side)) for side in (1, -1))
+def _of_sides(profile: Profile) -> str:
+    count = int(profile.reliable.sum())
+    ours, theirs = (int(np.sum(profile.sides == side)) for side in (1, -1))
     if count in (ours, theirs):
         return f"It favours {'the model' if ours else 'the rival'} at every setting."
     text = f"It favours the model at {ours} of {count} settings, and the rival at {theirs}"
-    turns = [describe(turn) for turn in heights.turns()]
+    turns = [describe(turn) for turn in profile.turns()]
     if 0 < len(turns) <= _LISTED_TURNS:
         text += f"; the conclusion turns near {' and near '.join(turns)}"
     return text + "."

@@ -13,13 +13,13 @@ from twinbayes._records.blocks import Block, Tabular, Text
 from twinbayes._records.glossary import explained
 from twinbayes._records.record import Record
 from twinbayes._records.strict_json import number, strict
-from twinbayes._runtime.progress import reporter
+from twinbayes._runtime.progress import progress_bar
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.versions import versions
 from twinbayes._sensitivity import comparisons, conclusions, sources
 from twinbayes._sensitivity.comparisons import Rival
-from twinbayes._sensitivity.conclusions import Heights
-from twinbayes._sensitivity.grid import Axis, Grid, Setting, describe, label
+from twinbayes._sensitivity.conclusions import Profile
+from twinbayes._sensitivity.grid import Hyperparameter, Setting, SettingGrid, describe, label
 from twinbayes._sensitivity.rows import STATISTICS, Request, Row
 from twinbayes.values import Array, Estimate, InputError, Seed, validate
 from twinbayes.values.estimate_json import decode_estimate, encode_estimate
@@ -52,7 +52,7 @@ def sensitivity(
 
     A Case's answers are exact. A PyMC model's come from weighted points, which the settings share
     where the weights allow; where they do not, the model is fitted again. The standard errors are
-    0.01 at most, unless a warning says otherwise.
+    0.01 at most, or a few times that for a costly model.
 
     Parameters
     ----------
@@ -79,7 +79,7 @@ def sensitivity(
     interval
         The probability in each equal-tailed interval.
     progress
-        Whether to say on the standard error stream how long work is getting on.
+        Whether long work shows a progress bar, on the standard error stream.
 
     Raises
     ------
@@ -94,13 +94,13 @@ def sensitivity(
     >>> curve.table["log_bayes_factor"].round(2).tolist(), curve.peak
     ([2.44, 2.96, 2.49], {'a': 5})
     """
-    grid, request = Grid.of(settings), _request(variables, interval)
+    grid, request = SettingGrid.of(settings), _request(variables, interval)
     if taken := [name for name in grid.names if name in _OWN_COLUMNS + _TEXT_COLUMNS]:
         raise InputError(f"The table has a column {taken[0]!r}; rename that hyperparameter.")
     comparisons.require_rival(against)
-    say = reporter("Sensitivity", enabled=progress)
-    task = sources.Task(grid, request, against, validate.generator(seed), say, potentials)
-    rows = sources.solve(model, task, idata, improper)
+    with progress_bar("Sensitivity", enabled=progress) as report:
+        task = sources.Task(grid, request, against, validate.generator(seed), report, potentials)
+        rows = sources.solve(model, task, idata, improper)
     comparisons.require_comparable(grid.settings, [row.estimate for row in rows], against)
     known = list(dict.fromkeys(name for row in rows for name in row.variables))
     request.require_among(known)
@@ -119,7 +119,7 @@ class Curve(Record):
 
     _KIND, _FORMAT_VERSION = "curve", FORMAT_VERSION
 
-    _grid: Grid
+    _grid: SettingGrid
     _rows: tuple[Row, ...]
     _factors: tuple[Estimate, ...] | None
     _interval: float
@@ -144,29 +144,29 @@ class Curve(Record):
     @property
     def reliable(self) -> bool:
         """Whether every row is."""
-        return bool(self._heights.reliable.all())
+        return bool(self._profile.reliable.all())
 
     @property
     def peak(self) -> Setting | None:
         """The reliable setting with the highest evidence, or Bayes factor if there is one."""
-        peak = self._heights.peak
+        peak = self._profile.peak
         return None if peak is None else dict(self._grid.settings[peak])
 
     @property
     def turns(self) -> list[Setting]:
         """Where the Bayes factor crosses 1, interpolated between the settings on either side."""
-        return list(self._heights.turns())
+        return list(self._profile.turns())
 
     @property
     def conclusion(self) -> str:
         """The peak, the range and the turns, in words."""
-        return conclusions.conclusion(self._heights)
+        return conclusions.conclusion(self._profile)
 
     @property
     def warnings(self) -> list[str]:
         """The rows' warnings, each once and with where it arose; the unreliable rows' first."""
         places: dict[str, list[int]] = {}
-        for i in np.argsort(self._heights.reliable, kind="stable"):
+        for i in np.argsort(self._profile.reliable, kind="stable"):
             for text in self._warnings[i]:
                 places.setdefault(text, []).append(i)
         return [self._where(numbers) + text for text, numbers in places.items()]
@@ -178,7 +178,7 @@ class Curve(Record):
         """
         from twinbayes._sensitivity.plot import draw
 
-        return draw(self._heights, self._elements, self._interval)
+        return draw(self._profile, self._elements, self._interval)
 
     def summary(self) -> dict[str, Any]:
         """All of it, in types that JSON has. NaN is None, and an infinity ``"inf"``."""
@@ -241,7 +241,9 @@ class Curve(Record):
             )
             for estimate, row in zip(header["estimates"], header["rows"], strict=True)
         )
-        grid = Grid(tuple(Axis(name, tuple(values)) for name, values in header["axes"].items()))
+        grid = SettingGrid(
+            tuple(Hyperparameter(name, tuple(values)) for name, values in header["axes"].items())
+        )
         factors = header["factors"] and tuple(map(decode_estimate, header["factors"]))
         return cls(grid, rows, factors, header["interval"])
 
@@ -258,7 +260,7 @@ class Curve(Record):
         for name in list(self._elements)[:_PRINTED_ELEMENTS]:
             columns[f"mean({name})"] = [f"{x:.3g}" for x in self._elements[name][shown, 0]]
         if not self.reliable:
-            columns["reliable"] = ["yes" if x else "no" for x in self._heights.reliable[shown]]
+            columns["reliable"] = ["yes" if x else "no" for x in self._profile.reliable[shown]]
         rows = [list(row) for row in zip(*columns.values(), strict=True)]
         return Tabular(caption, list(columns), rows)
 
@@ -269,11 +271,11 @@ class Curve(Record):
         return f"At {describe(self._grid.settings[numbers[0]])}{others}: "
 
     @cached_property
-    def _heights(self) -> Heights:
+    def _profile(self) -> Profile:
         each = self._factors or self.estimates
         values, errors = np.array([(z.value, z.se) for z in each]).T
         reliable = np.array([z.reliable for z in each]) & ~np.isnan(values)
-        return Heights(self._grid, values, errors, reliable, relative=bool(self._factors))
+        return Profile(self._grid, values, errors, reliable, relative=bool(self._factors))
 
     @cached_property
     def _elements(self) -> dict[str, Array]:
@@ -295,10 +297,10 @@ class Curve(Record):
         }
         columns["log_evidence"] = [float(z.value) for z in estimates]
         columns["se"] = [float(z.se) for z in estimates]
-        columns["reliable"] = self._heights.reliable
+        columns["reliable"] = self._profile.reliable
         if self._factors:
-            columns["log_bayes_factor"] = self._heights.values
-            columns["log_bayes_factor_se"] = self._heights.errors
+            columns["log_bayes_factor"] = self._profile.values
+            columns["log_bayes_factor_se"] = self._profile.errors
         for name, statistics in self._elements.items():
             columns |= {f"{x}({name})": statistics[:, i] for i, x in enumerate(STATISTICS)}
         columns["method"] = [z.method for z in estimates]

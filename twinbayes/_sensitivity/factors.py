@@ -11,20 +11,20 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable, vectorize_graph
 
 from twinbayes._pymc import Density, graphs
-from twinbayes._pymc.cost import microseconds
 from twinbayes._sensitivity.variants import Variant, reads
 from twinbayes.values import Array
 
 type Factors = Callable[[Density, Array], Array]
 """The log of their product under one setting's density, at each flat point."""
 
-_WORTHWHILE = 2.0  # microseconds a point; the factors run on NumPy, which takes a good part of that
+_WORTHWHILE = 2000  # operations a point; the factors run on NumPy, which takes a good part of that
+_BLOCK_VALUES = 2**20
 
 
 def changing(variant: Variant) -> Factors | None:
     """None if the whole density is as quick, or if the likelihood changes too."""
     model, density = variant.model, variant.density
-    if not (variant.data and density.size and microseconds(density) > _WORTHWHILE):
+    if not (variant.data and density.size and density.cost > _WORTHWHILE):
         return None
     name = ("changing factors", *variant.data)
 
@@ -39,12 +39,16 @@ def changing(variant: Variant) -> Factors | None:
         replacements = dict(zip(values, batches, strict=True))
         return batches, vectorize_graph([graphs.stabilise(total)], replacements)
 
-    def evaluate(density: Density, rows: Array) -> Array:
+    def at_once(density: Density, rows: Array) -> Array:
         values = (
             rows[:, slot.slice].reshape(len(rows), *slot.shape).astype(model[slot.name].dtype)
             for slot in density.slots
         )
         return np.broadcast_to(density.over_data(name, build)(*values)[0], len(rows))
+
+    def evaluate(density: Density, rows: Array) -> Array:
+        blocks = np.array_split(rows, 1 + rows.size // _BLOCK_VALUES)
+        return np.concatenate([at_once(density, block) for block in blocks])
 
     try:
         density.over_data(name, build)

@@ -20,7 +20,7 @@ _MOST_SETTINGS = 10_000  # a 100 × 100 map
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class Hyperparameter:
     """One hyperparameter's values, as given. Unless all are numbers, they are categories."""
 
     name: str
@@ -50,11 +50,14 @@ class Axis:
         return bool(logs < linear)
 
     def rank(self, value: Any) -> float:
-        """The place of any value among the sorted ones, which may lie between or beyond them."""
+        """The place of any value among the sorted ones, which may lie between or beyond them.
+
+        NaN if they have no order.
+        """
         if self.numeric and np.ndim(value) == 0:
             count = len(self.values)
             return float(np.interp(value, self.coordinates[self.order], range(count), -1, count))
-        return (len(self.values) - 1) / 2
+        return math.nan
 
     def between(self, low: float, high: float, fraction: float) -> float:
         """The value that is plotted this ``fraction`` of the way from ``low`` to ``high``."""
@@ -64,10 +67,10 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class SettingGrid:
     """Every combination of the axes' values. The last axis varies fastest."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[Hyperparameter, ...]
 
     @classmethod
     def of(cls, settings: Any) -> Self:
@@ -121,11 +124,11 @@ def describe(setting: Setting) -> str:
     return ", ".join(f"{name} = {label(value)}" for name, value in setting.items())
 
 
-def _axis(name: Any, values: Any) -> Axis:
+def _axis(name: Any, values: Any) -> Hyperparameter:
     if not isinstance(name, str):
         raise InputError(f"settings has the key {name!r}; give each hyperparameter's name.")
     several = np.iterable(values) and not isinstance(values, str | bytes | Mapping)
-    axis = Axis(name, tuple(map(_plain, _rows(values))) if several else ())
+    axis = Hyperparameter(name, tuple(map(_plain, _rows(values))) if several else ())
     if not axis.values:
         raise InputError(f"settings[{name!r}] is {reprlib.repr(values)}; give a list of values.")
     if axis.numeric:

@@ -9,8 +9,8 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from twinbayes._records import style
-from twinbayes._sensitivity.conclusions import BAND, Heights
-from twinbayes._sensitivity.grid import Axis, describe, label
+from twinbayes._sensitivity.conclusions import BAND, Profile
+from twinbayes._sensitivity.grid import Hyperparameter, describe, label
 from twinbayes.values import Array
 
 _MOST_LINES = 6  # values of a second hyperparameter; more make a map
@@ -19,12 +19,12 @@ _MOST_MARKED = 15  # settings on a line that each get a dot
 _WEAK = np.log(3)  # Jeffreys (1961): a Bayes factor within 1/3 and 3 is barely worth a mention
 
 
-def draw(heights: Heights, elements: Mapping[str, Array], interval: float) -> Figure:
+def draw(profile: Profile, elements: Mapping[str, Array], interval: float) -> Figure:
     """``elements`` has each one's mean and interval, as (setting, statistic)."""
-    axes = heights.grid.axes
+    axes = profile.grid.axes
     with style.styled():
-        if len(axes) == 2 and min(heights.grid.shape) > _MOST_LINES:
-            return _map(heights)
+        if len(axes) == 2 and min(profile.grid.shape) > _MOST_LINES:
+            return _map(profile)
         along = int(np.argmax([(len(x.values) > _MOST_LINES) * 2 + x.numeric for x in axes]))
         shown = sorted(elements, key=lambda name: -_movement(elements[name]))[:_MOST_PANELS]
         figure, panels = style.figure(
@@ -35,9 +35,9 @@ def draw(heights: Heights, elements: Mapping[str, Array], interval: float) -> Fi
             squeeze=False,
         )
         top, *others = panels[:, 0]
-        _curves(top, heights, along)
+        _curves(top, profile, along)
         for panel, name in zip(others, shown, strict=True):
-            _lines(panel, heights, along, *elements[name].T)
+            _lines(panel, profile, along, *elements[name].T)
             panel.set_ylabel(style.literal(name))
         if others:
             others[0].set_title(f"Posterior mean and {100 * interval:g}% interval", loc="left")
@@ -52,35 +52,35 @@ def _movement(statistics: Array) -> float:
     return float(np.ptp(known, axis=0).max() / width) if width else 0.0
 
 
-def _curves(panel: Any, heights: Heights, along: int) -> None:
-    grid, values, margin = heights.grid, heights.values, BAND * heights.errors
+def _curves(panel: Any, profile: Profile, along: int) -> None:
+    grid, values, margin = profile.grid, profile.values, BAND * profile.errors
     axis = grid.axes[along]
     with np.errstate(invalid="ignore"):
-        _lines(panel, heights, along, values, values - margin, values + margin)
-    if heights.relative:
+        _lines(panel, profile, along, values, values - margin, values + margin)
+    if profile.relative:
         limits = panel.get_ylim()
         panel.axhline(0, color=style.MUTED, linewidth=0.8)
         panel.axhspan(-_WEAK, _WEAK, color=style.MUTED, alpha=0.1, lw=0, label="1/3 to 3")
         panel.set_ylim(min(limits[0], -0.2), max(limits[1], 0.2))
     # A turn along the other axis lies between two lines, and cannot be shown.
-    turns = [x[axis.name] for x in heights.turns() if _on_a_line(x, heights, along)]
+    turns = [x[axis.name] for x in profile.turns() if _on_a_line(x, profile, along)]
     if turns:
         text = "turns" + f" near {label(turns[0])}" * (len(turns) == 1)
         panel.plot(turns, np.zeros(len(turns)), "D", color=style.EXACT, label=text)
-    _mark(panel, heights, _coordinates(heights, along), values)
-    band = f", with a band of ±{BAND:g} se" * bool(np.any(heights.errors > 0))
+    _mark(panel, profile, _coordinates(profile, along), values)
+    band = f", with a band of ±{BAND:g} se" * bool(np.any(profile.errors > 0))
     panel.set_title(f"Sensitivity to the prior{band}", loc="left")
-    panel.set_ylabel(_quantity(heights))
+    panel.set_ylabel(_quantity(profile))
 
 
-def _on_a_line(turn: Mapping[str, Any], heights: Heights, along: int) -> bool:
-    others = [axis for i, axis in enumerate(heights.grid.axes) if i != along and axis.numeric]
+def _on_a_line(turn: Mapping[str, Any], profile: Profile, along: int) -> bool:
+    others = [axis for i, axis in enumerate(profile.grid.axes) if i != along and axis.numeric]
     return all(turn[axis.name] in axis.values for axis in others)
 
 
-def _lines(panel: Any, heights: Heights, along: int, y: Array, low: Array, high: Array) -> None:
+def _lines(panel: Any, profile: Profile, along: int, y: Array, low: Array, high: Array) -> None:
     """One for each value of the other hyperparameter."""
-    grid = heights.grid
+    grid = profile.grid
     axis, others = grid.axes[along], grid.axes[:along] + grid.axes[along + 1 :]
     numbers = np.moveaxis(np.arange(len(y)).reshape(grid.shape), along, -1)
     x = axis.coordinates[axis.order]
@@ -97,20 +97,20 @@ def _lines(panel: Any, heights: Heights, along: int, y: Array, low: Array, high:
             panel.vlines(x, low[line], high[line], color=colour, alpha=0.5)
 
 
-def _map(heights: Heights) -> Figure:
-    across, up = heights.grid.axes
+def _map(profile: Profile) -> Figure:
+    across, up = profile.grid.axes
     figure, panel = style.figure(height=4.8)
     x, y = (axis.coordinates[axis.order] for axis in (across, up))
-    z = heights.values.reshape(heights.grid.shape)[np.ix_(across.order, up.order)].T
+    z = profile.values.reshape(profile.grid.shape)[np.ix_(across.order, up.order)].T
     z = np.ma.masked_invalid(z)
-    colours = {"cmap": "RdBu", "norm": CenteredNorm()} if heights.relative else {}
+    colours = {"cmap": "RdBu", "norm": CenteredNorm()} if profile.relative else {}
     mesh = panel.pcolormesh(_edges(across), _edges(up), z, **colours)
-    figure.colorbar(mesh, label=_quantity(heights))
-    if across.numeric and up.numeric and {-1, 1} <= set(heights.sides):
+    figure.colorbar(mesh, label=_quantity(profile))
+    if across.numeric and up.numeric and {-1, 1} <= set(profile.sides):
         panel.contour(x, y, z, [0], colors=style.EXACT)
         panel.plot([], [], color=style.EXACT, label="turns")
-    _mark(panel, heights, _coordinates(heights, 0), _coordinates(heights, 1))
-    largest = np.max(heights.errors, initial=0, where=heights.reliable)
+    _mark(panel, profile, _coordinates(profile, 0), _coordinates(profile, 1))
+    largest = np.max(profile.errors, initial=0, where=profile.reliable)
     error = f", with an se of at most {largest:.1g}" * bool(largest)
     panel.set_title(f"Sensitivity to the prior{error}", loc="left")
     _lay_out(panel, "x", across)
@@ -118,33 +118,33 @@ def _map(heights: Heights) -> Figure:
     return figure
 
 
-def _edges(axis: Axis) -> Array:
+def _edges(axis: Hyperparameter) -> Array:
     """Of the map's cells: halfway between the values, as they are plotted."""
     x = axis.coordinates[axis.order]
     inner = [axis.between(low, high, 0.5) for low, high in pairwise(x)]
     return np.array([axis.between(x[0], x[1], -0.5), *inner, axis.between(x[-2], x[-1], 1.5)])
 
 
-def _mark(panel: Any, heights: Heights, x: Array, y: Array) -> None:
+def _mark(panel: Any, profile: Profile, x: Array, y: Array) -> None:
     """The peak, and the settings that are not reliable."""
-    if (peak := heights.peak) is not None:
-        name = style.literal(f"peak at {describe(heights.grid.settings[peak])}")
+    if (peak := profile.peak) is not None:
+        name = style.literal(f"peak at {describe(profile.grid.settings[peak])}")
         panel.plot(x[peak], y[peak], "*", color="black", mec="white", markersize=13, label=name)
-    if (doubtful := ~heights.reliable).any():
+    if (doubtful := ~profile.reliable).any():
         panel.plot(x[doubtful], y[doubtful], "x", color="black", label="not reliable")
     panel.legend(frameon=True, edgecolor="none")
 
 
-def _coordinates(heights: Heights, along: int) -> Array:
-    axis = heights.grid.axes[along]
-    return axis.coordinates[axis.order][heights.grid.ranks[:, along].astype(int)]
+def _coordinates(profile: Profile, along: int) -> Array:
+    axis = profile.grid.axes[along]
+    return axis.coordinates[axis.order][profile.grid.ranks[:, along].astype(int)]
 
 
-def _quantity(heights: Heights) -> str:
-    return "log Bayes factor" if heights.relative else "log evidence"
+def _quantity(profile: Profile) -> str:
+    return "log Bayes factor" if profile.relative else "log evidence"
 
 
-def _lay_out(panel: Any, which: str, axis: Axis) -> None:
+def _lay_out(panel: Any, which: str, axis: Hyperparameter) -> None:
     panel.set(**{f"{which}label": style.literal(axis.name)})
     if axis.logarithmic:
         panel.set(**{f"{which}scale": "log"})

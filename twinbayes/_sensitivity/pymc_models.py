@@ -11,11 +11,11 @@ from twinbayes._normalisation import observed
 from twinbayes._pymc.conversion import as_pymc, is_model
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread
-from twinbayes._sensitivity import comparisons, factors
+from twinbayes._sensitivity import comparisons
 from twinbayes._sensitivity.grid import describe
 from twinbayes._sensitivity.rows import Row
 from twinbayes._sensitivity.sources import Task
-from twinbayes._sensitivity.sweep import Fit, Sweep
+from twinbayes._sensitivity.sweep import GivenDraws, Sweep
 from twinbayes._sensitivity.variants import Variant, as_data, require_hyperparameters
 from twinbayes.evidence import posterior_draws
 from twinbayes.values import Estimate, Fingerprint, InputError
@@ -63,7 +63,7 @@ def vary_models(
     return _solve(variants, task, None)
 
 
-def _fit(variant: Variant, idata: Any) -> Fit | None:
+def _fit(variant: Variant, idata: Any) -> GivenDraws | None:
     density = variant.density
     if not density.size:
         return None
@@ -71,11 +71,11 @@ def _fit(variant: Variant, idata: Any) -> Fit | None:
     draws = posterior_draws.read(density, idata)
     chains = draws.rows.reshape(draws.chains, -1, density.size)
     step = len(draws.rows) // max(_USED_DRAWS, _DRAWS_A_DIMENSION * density.size)
-    return Fit(variant, chains[:, :: max(step, 1)])
+    return GivenDraws(variant, chains[:, :: max(step, 1)])
 
 
-def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict[int, Row]:
-    with quiet(), one_thread():
+def _solve(variants: Mapping[int, Variant], task: Task, fit: GivenDraws | None) -> dict[int, Row]:
+    with quiet(), one_thread(), np.errstate(all="ignore"):
         _fail_early(variants, task)
         groups: dict[tuple[Any, ...], dict[int, Variant]] = {}
         for i, variant in variants.items():
@@ -83,7 +83,7 @@ def _solve(variants: Mapping[int, Variant], task: Task, fit: Fit | None) -> dict
         found: dict[int, Row] = {}
         for space, group in groups.items():
             start = fit if fit and _space(fit.variant) == space else None
-            found |= Sweep(group, task, factors.changing(next(iter(group.values())))).run(start)
+            found |= Sweep(group, task).run(start)
     if sum(np.isnan(row.estimate.value) for row in found.values()) == len(task.grid.settings):
         raise InputError(f"No setting could be fitted. {found[0].estimate.warnings[0]}")
     return found

@@ -1,165 +1,106 @@
-"""The posterior and the evidence at one setting, from the weighted points of a few anchors.
+"""The posterior and the integral at one setting, from the weighted points of a few anchors.
 
-Let anchor j have the density pⱼ with integral Zⱼ, and let m = Σⱼ pⱼ/Zⱼ be the sum of the anchors'
-posteriors. A point of anchor k with the weight w gets the weight (w/Zₖ) · p/m under the new density
-p, and the new weights sum to its integral. This is umbrella sampling (Torrie and Valleau 1977), or
-multiple importance sampling (Veach and Guibas 1995), and it is unbiased whatever stands for the Zⱼ.
-Between a narrow and a wide anchor, p/m stays bounded where the ratio to either alone would not.
+Let anchor j have the density pⱼ with integral Zⱼ, and let m be the mean of their posteriors pⱼ/Zⱼ.
+Their points together are a weighted sample of m, and the integral of a new density p is the mean of
+p/m over it. This is multiple importance sampling (Veach and Guibas 1995). Between a narrow and a
+wide anchor, p/m stays bounded where the ratio to either alone would not.
 
 All of it is in the sampler's unconstrained coordinates, and each p has its own transforms and
 Jacobians. So a hyperparameter may move a bound, or enter the likelihood, like any other.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache, lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import softmax
 
-from twinbayes._numerics.weights import resample
+from twinbayes._integrate import WeightedSample
+from twinbayes._integrate.sample import REPLICATES
 from twinbayes._pymc import Density
-from twinbayes._sensitivity import probes
-from twinbayes._sensitivity.anchors import Anchor, Integral
 from twinbayes._sensitivity.factors import Factors
-from twinbayes.values import Array
+from twinbayes._sensitivity.variants import Variant
+from twinbayes.values import Array, Estimate
 
-# These were chosen by judgement, not tuned.
-_RELEVANT = 1e-3  # of the mean weight, for a NaN at that point to count
-_COMPARED, _AGREEMENT = 16, 1e-7  # points at which the changing factors must give the whole density
-_MOST_MISSED = 64
-_BLOCK_VALUES = 2**20
+_COMPARED = 16  # points at which the changing factors must change as the whole density does
+_UNDEFINED = 1e-6  # of the anchors' mass; a NaN further out than that is put down to overflow
 
 
-class Sample(NamedTuple):
-    """The anchors' points, with their weights under one density. The weights sum to 1."""
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """A setting that the engine has integrated: its log ``integral``, and its weighted points."""
 
-    anchors: Sequence[Anchor]
-    weights: Array
-    integral: Integral
-    undefined: int
-
-    @classmethod
-    def of(cls, anchor: Anchor) -> "Sample":
-        """At the anchor's own setting."""
-        return cls([anchor], softmax(anchor.log_weights), anchor.integral, anchor.undefined)
-
-    @property
-    def effective(self) -> float:
-        """Kish's effective number of points."""
-        return float(1 / (self.weights @ self.weights)) if self.integral.value > -np.inf else 0.0
-
-    def rows(self, indices: Array) -> Array:
-        """The flat points at these places in ``weights``."""
-        found = np.empty((len(indices), self.anchors[0].rows.shape[1]))
-        for anchor in self.anchors:
-            own = np.flatnonzero((indices >= 0) & (indices < len(anchor.rows)))
-            found[own] = anchor.rows.take(indices[own], axis=0)
-            indices = indices - len(anchor.rows)
-        return found
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """Flat draws of the posterior."""
-        return self.rows(resample(self.weights, count, rng))
+    variant: Variant
+    integral: Estimate
+    sample: WeightedSample
 
 
 class Reweighter:
-    """Keeps what one setting's weights have in common with the next's."""
+    """For the settings of one sweep. All but the changing ``factors`` cancel in p/m."""
 
     def __init__(self, factors: Factors | None) -> None:
-        self._factors = factors
-        self._unchanged = cache(self._unchanged_part)
-        self._mixed = lru_cache(maxsize=16)(self._log_weights_over_mixture)
+        self._factors = factors or Density.log_density
+        self._at_own_points = lru_cache(maxsize=64)(self._log_mixture)
 
-    def sample(self, density: Density, anchors: tuple[Anchor, ...]) -> Sample:
-        """The points of all these anchors, weighted for ``density``."""
-        heights = np.concatenate([self._heights(density, anchor) for anchor in anchors])
-        defined = heights < np.inf
-        log_weights = np.where(defined, heights + self._mixed(anchors), -np.inf)
-        integral = Integral.of(log_weights, np.concatenate([x.replicates for x in anchors]))
-        undefined = sum(anchor.undefined for anchor in anchors)
-        if not defined.all():
-            own = np.concatenate([softmax(x.log_weights) * len(x.rows) for x in anchors])
-            undefined += int(np.sum(~defined & (own > _RELEVANT)))
-        return Sample(anchors, np.exp(log_weights - integral.value), integral, undefined)
+    def reweight(
+        self, density: Density, anchors: tuple[Anchor, ...]
+    ) -> tuple[Estimate, WeightedSample]:
+        """The log integral of ``density``, and the anchors' points with their weights under it."""
+        self._verify_factors(density, anchors[0])
+        pooled = _pooled(anchors)
+        log_ratios = self._factors(density, pooled.points) - self._at_own_points(anchors)
+        found, weights = pooled.log_mean(log_ratios), pooled.reweighted(log_ratios)
+        doubts = [found.doubt] if found.doubt else []
+        if pooled.weights[~(log_ratios < np.inf)].sum() > _UNDEFINED:
+            doubts.append("The log density is NaN at some of the points.")
 
-    def _log_weights_over_mixture(self, anchors: tuple[Anchor, ...]) -> Array:
-        """log (w/Zₖ)/m at each point."""
-        parts = []
-        for own in anchors:
-            heights = [self._heights(other.variant.density, own) for other in anchors]
-            parts.append(own.log_weights - own.integral.value - _log_mixture(anchors, heights))
-        return np.concatenate(parts)
-
-    def _heights(self, density: Density, anchor: Anchor) -> Array:
-        """The log density at the anchor's points, by its changing factors if they prove right."""
-        if density is anchor.variant.density:
-            return anchor.heights
-        if self._factors is not None:
-            heights = self._unchanged(anchor) + self._in_blocks(density, anchor.rows)
-            some = slice(None, None, max(len(heights) // _COMPARED, 1))
-            whole = density.log_density(anchor.rows[some])
-            if np.allclose(heights[some], whole, rtol=1e-12, atol=_AGREEMENT):
-                doubtful = ~np.isfinite(heights)
-                heights[doubtful] = density.log_density(anchor.rows[doubtful])
-                return heights
-        return density.log_density(anchor.rows)
-
-    def _unchanged_part(self, anchor: Anchor) -> Array:
-        return anchor.heights - self._in_blocks(anchor.variant.density, anchor.rows)
-
-    def _in_blocks(self, density: Density, rows: Array) -> Array:
-        assert self._factors is not None
-        blocks = np.array_split(rows, 1 + rows.size // _BLOCK_VALUES)
-        return np.concatenate([self._factors(density, block) for block in blocks])
-
-
-def missed(sample: Sample, density: Density, rng: np.random.Generator, *, search: bool) -> Array:
-    """Flat points at which the density is high and the anchors' posteriors are far lower.
-
-    Those tried are the prior's centre, the points that the anchors found impossible, and with
-    ``search`` draws from the prior and the ends of climbs from them. If there are discrete states
-    beyond the anchors' ranges, any points will do to ask for a refit.
-    """
-    anchors, draws = sample.anchors, sample.draw(_COMPARED, rng)
-    if _has_new_states(density, anchors):
-        return draws
-
-    def log_ratio(rows: Array) -> Array:
-        mixture = _log_mixture(anchors, [x.variant.density.log_density(rows) for x in anchors])
-        return density.log_density(rows) - sample.integral.value - mixture
-
-    places = [probes.toward_the_prior(density, draws, rng), *(x.outside for x in anchors)]
-    if search:
-        integrand = replace(anchors[0].integrand, density=density, symmetries=())
-        starts, masks = probes.starts(density, rng), probes.subsets(density, rng)
-        far = probes.far_mass(
-            density.log_density, log_ratio, [draws], starts, masks, probes.NOTABLE_MASS, rng
+        # Each anchor's error counts by its share. It is of the same points, so it adds in full.
+        parts = np.split(np.nan_to_num(weights), np.cumsum([len(x.sample.points) for x in anchors]))
+        errors = (part.sum() * x.integral.se for part, x in zip(parts, anchors, strict=False))
+        found = found._replace(se=found.se + math.hypot(*errors))
+        diagnostics = {
+            "points": len(weights),
+            "evaluations": len(weights),
+            "undefined": sum(x.sample.counts["undefined"] for x in anchors),
+            "effective_points": found.effective,
+            "pareto_k": found.pareto_k,
+            "degrees_of_freedom": REPLICATES - 1,
+        }
+        return (
+            Estimate(found.value, found.se, "reweighting", not doubts, diagnostics=diagnostics),
+            replace(pooled, diagnosis=found, weights=weights, doubts=tuple(doubts)),
         )
-        if len(far):
-            return far
-        places.append(probes.summits(integrand, starts, rng))
-    rows = np.vstack(places)
-    heights = density.log_density(rows)
-    high = probes.matter(heights, density.log_density(draws), density.size)
-    rows = rows[high][np.argsort(-heights[high])]
-    return rows[log_ratio(rows) > probes.LOG_NOTABLE_WEIGHT][:_MOST_MISSED]
+
+    def log_ratios(self, density: Density, anchors: Sequence[Anchor], rows: Array) -> Array:
+        """log p/m at any flat points."""
+        return self._factors(density, rows) - self._log_mixture(anchors, rows)
+
+    def _log_mixture(self, anchors: Sequence[Anchor], rows: Array | None = None) -> Array:
+        """log m, but for the factors that do not change. By default at the anchors' own points."""
+        rows = _pooled(anchors).points if rows is None else rows
+        terms = np.array(
+            [self._factors(x.variant.density, rows) - x.integral.value for x in anchors]
+        )
+        return np.logaddexp.reduce(np.fmax(terms, -np.inf)) - math.log(len(anchors))
+
+    def _verify_factors(self, density: Density, anchor: Anchor) -> None:
+        """They were read off the graph, and a user's Op can hide what it depends on."""
+        if self._factors is Density.log_density:
+            return
+        rows, own = anchor.sample.draw(_COMPARED, np.random.default_rng(0)), anchor.variant.density
+        expected = own.log_density(rows) + self._factors(density, rows) - self._factors(own, rows)
+        if not np.allclose(density.log_density(rows), expected, 1e-12, 1e-7, equal_nan=True):
+            self._factors = Density.log_density
+            self._at_own_points.cache_clear()
 
 
-def _has_new_states(density: Density, anchors: Sequence[Anchor]) -> bool:
-    """Whether no anchor's discrete ranges hold all of this density's."""
-    positions = list(anchors[0].ranges.limits)
-    if not positions:
-        return False
-    low, high = density.supports()[positions].T
-    limits = (np.array([*anchor.ranges.limits.values()]).T for anchor in anchors)
-    return all(np.any((low < first) | (high > last)) for first, last in limits)
-
-
-def _log_mixture(anchors: Sequence[Anchor], heights: Sequence[Array]) -> Array:
-    """log m, from each anchor's log density at the same points."""
-    terms = np.array(
-        [x - anchor.integral.value for anchor, x in zip(anchors, heights, strict=True)]
+def _pooled(anchors: Sequence[Anchor]) -> WeightedSample:
+    """A sample of m."""
+    points, weights, replicates = (
+        np.concatenate([getattr(x.sample, name) for x in anchors])
+        for name in ("points", "weights", "replicates")
     )
-    return np.logaddexp.reduce(np.where(terms < np.inf, terms, -np.inf))
+    return replace(
+        anchors[0].sample, points=points, weights=weights / len(anchors), replicates=replicates
+    )

@@ -8,20 +8,20 @@ import numpy as np
 
 from twinbayes._sensitivity import rows
 from twinbayes._sensitivity.comparisons import Rival
-from twinbayes._sensitivity.grid import Grid, describe
+from twinbayes._sensitivity.grid import SettingGrid
 from twinbayes._sensitivity.rows import Request, Row
 from twinbayes.cases.case import Case
 from twinbayes.values import InputError, Reference
 
 
 class Task(NamedTuple):
-    """What the user asked for. ``say`` reports progress."""
+    """What the user asked for. ``report`` shows progress."""
 
-    grid: Grid
+    grid: SettingGrid
     request: Request
     against: Rival
     rng: np.random.Generator
-    say: Callable[[str], None]
+    report: Callable[..., None]
     potentials: Mapping[str, str] | None = None
 
 
@@ -47,7 +47,7 @@ def _of_function(build: Callable[..., Any], task: Task, improper: str | Iterable
     found: dict[int, Row] = {}
     models: dict[int, tuple[Any, str | Iterable[str]]] = {}
     for i, setting in enumerate(task.grid.settings):
-        task.say(f"setting {i + 1} of {len(task.grid.settings)}, {describe(setting)}")
+        task.report("building", done=i / len(task.grid.settings))
         match built := build(**setting):
             case Case(reference=None):
                 models[i] = built.model, built.improper
