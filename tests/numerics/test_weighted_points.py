@@ -4,7 +4,7 @@ from scipy import stats
 
 from twinbayes._numerics import sobol
 from twinbayes._numerics.weighted_points import WeightedPoints, tabulate
-from twinbayes._numerics.weights import Pool, effective_size, tempered
+from twinbayes._numerics.weights import effective_size, tempered
 
 Z_AT_1E_4 = 5.3  # of a t variable with 15 degrees of freedom
 
@@ -56,13 +56,3 @@ def test_tempering_leaves_enough_effective_points():
     log_weights = np.random.default_rng(0).normal(0, 30, 1000)
     assert effective_size(log_weights) < 5
     assert 100 <= effective_size(np.log(tempered(log_weights, 100))) < 400
-
-
-def test_a_pool_stands_for_all_of_its_stream():
-    rng, pool = np.random.default_rng(0), Pool.empty(1)
-    for _ in range(20):
-        x = rng.normal(size=(5000, 1))
-        pool = pool.plus(x, x[:, 0], 4000, rng)  # which tilts N(0, 1) to N(1, 1)
-    assert len(pool.rows) == 4000
-    se = np.sqrt(pool.weights @ pool.weights + 2 * np.e / 100_000)
-    assert abs(pool.weights @ pool.rows[:, 0] - 1) < 4 * se < 0.1

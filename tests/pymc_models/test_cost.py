@@ -6,7 +6,6 @@ import pytensor
 import pytensor.tensor as pt
 
 from twinbayes._pymc import compile_density
-from twinbayes._pymc.cost import microseconds
 
 
 def gaussian_process(n):
@@ -14,7 +13,7 @@ def gaussian_process(n):
     with pm.Model() as model:
         kernel = pt.exp(-((x[:, None] - x) ** 2) / pm.LogNormal("length")) + np.eye(n)
         pm.MvNormal("y", np.zeros(n), kernel, observed=np.sin(x))
-    return microseconds(compile_density(model))
+    return compile_density(model).cost
 
 
 def recurrence(n):
@@ -28,7 +27,7 @@ def recurrence(n):
             return_updates=False,
         )
         pm.Potential("fit", -(states[-1] ** 2))
-    return microseconds(compile_density(model))
+    return compile_density(model).cost
 
 
 def test_a_cholesky_factor_costs_more_than_its_elements():

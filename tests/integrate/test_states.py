@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from twinbayes.flow.states import States
+from twinbayes._integrate.proposals.states import States
 
 COUNTS = [2, 3, 4]
 EVERY_STATE = np.array(list(product(*map(range, COUNTS)))).T

@@ -5,15 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from twinbayes.flow import candidates
-from twinbayes.flow.adapt import Adapter
-from twinbayes.flow.autoregression import parents_first
-from twinbayes.flow.coordinates import Coordinates
-from twinbayes.flow.logspline import Logspline
-from twinbayes.flow.proposal import log_normal
-from twinbayes.flow.sparse_basis import sparse_basis
-from twinbayes.flow.states import States
-from twinbayes.flow.target import Target
+from twinbayes._integrate.proposals import candidates
+from twinbayes._integrate.proposals.autoregression import parents_first
+from twinbayes._integrate.proposals.coordinates import Coordinates
+from twinbayes._integrate.proposals.logspline import Logspline
+from twinbayes._integrate.proposals.flow import log_normal
+from twinbayes._integrate.proposals.sparse_basis import sparse_basis
+from twinbayes._integrate.proposals.states import States
+from twinbayes._integrate.target import Target
 
 N, LABELS = 4000, np.ones((1, 1))
 
@@ -60,24 +59,30 @@ def mixed(name):
         log_density, gradient = function(x @ MIXING.T)
         return log_density, gradient @ MIXING
 
-    target = Target(seen, 6)
-    return target, target.at_rows(np.linalg.solve(MIXING, draw(np.random.default_rng(0)).T).T)
+    target = Target(6, seen)
+    rows = np.linalg.solve(MIXING, draw(np.random.default_rng(0)).T).T
+    return target, target.at(*target.split(rows))
 
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_structure_is_found_behind_a_linear_map(name):
     target, draws = mixed(name)
     fitted, states = draws.take(slice(N // 2)), States.fit(draws.states, [])
-    adapter = Adapter(target, draws.take(slice(N // 2, N)), np.random.default_rng(1))
+    held = draws.take(slice(N // 2, N))
+
+    def misfit(candidate):
+        """About the variance of log(p/f) over draws that were not fitted, with outliers tamed."""
+        log_ratios = held.log_density - candidate.flow.at(held.x, held.states).log_fit
+        return np.log1p((log_ratios - np.median(log_ratios)) ** 2 / 4).mean()
+
     with np.errstate(all="ignore"):
-        best = adapter.ranked(candidates.structured(target, fitted, states), 1e-3)[0]
-        assert adapter.misfit(best.proposal) < 1e-3
-        assert adapter.misfit(candidates.gaussian(fitted, states).proposal) > 0.1
+        assert any(misfit(x) < 1e-3 for x in candidates.structured(target, fitted, states))
+        assert misfit(next(candidates.simple(target, fitted, states))) > 0.1
 
 
 def test_coordinates_that_are_already_independent_are_kept():
-    target = Target(student, 6)
-    draws = target.at_rows(np.random.default_rng(0).standard_t(3, (N, 6)))
+    target = Target(6, student)
+    draws = target.at(*target.split(np.random.default_rng(0).standard_t(3, (N, 6))))
     assert sparse_basis(target, Coordinates(draws)) is None
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.interpolate import make_interp_spline
 
-from twinbayes.flow import splines
-from twinbayes.flow.splines import GRID
+from twinbayes._integrate.proposals import warp
+from twinbayes._integrate.proposals.warp import _GRID as GRID
 
 # The end cells are level, as a warp's are, so that the curve rises for ever.
 SLOPES = np.pad(np.random.default_rng(0).lognormal(size=len(GRID) - 2), 1, mode="edge")
@@ -15,16 +15,16 @@ X = np.concatenate([GRID, GRID + 0.1, [-100, 100]])
 
 
 def test_a_curve_is_the_integral_of_its_interpolated_slopes():
-    (y,), (slope,), (bend,) = splines.evaluate(*TABLES, X[None])
+    (y,), (slope,), (bend,) = warp._evaluate(*TABLES, X[None])
     assert_allclose([y, slope, bend], [CURVE(X, order) for order in range(3)], atol=1e-8)
 
 
 def test_the_inverse_finds_every_cell():
-    (x,), (slope,) = splines.invert(*TABLES, CURVE(X)[None])
+    (x,), (slope,) = warp._invert(*TABLES, CURVE(X)[None])
     assert_allclose([x, slope], [X, CURVE(X, 1)], atol=1e-8)
 
 
 def test_a_point_that_has_overflowed_never_comes_back_finite():
     lost = np.array([[np.nan, np.inf, -np.inf]])
-    assert not np.isfinite(splines.evaluate(*TABLES, lost)[0]).any()
-    assert not np.isfinite(splines.invert(*TABLES, lost)[0]).any()
+    assert not np.isfinite(warp._evaluate(*TABLES, lost)[0]).any()
+    assert not np.isfinite(warp._invert(*TABLES, lost)[0]).any()
