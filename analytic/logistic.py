@@ -166,7 +166,7 @@ def predictive(posterior: LogisticPosterior, X: Any) -> Stack:
     if posterior.names and given != posterior.names:
         raise InputError(f"X has the columns {given}; give {posterior.names}, in that order.")
 
-    def of_block(block: Array) -> tuple[curves.Curve, ...]:
+    def of_block(block: Array) -> tuple[curves.ScoreCurve, ...]:
         def log_odds(w: Array, b: Array, _: Array) -> Array:
             return b[:, None] + w @ block.T
 
@@ -260,7 +260,7 @@ def _missed_mass(model: LogisticIntegrand, summary: Summary) -> float:
     return model.proposal.components[0].sampler.missed_mass(summary.log_top_weight)
 
 
-def _chance(log_odds: curves.Curve) -> Transformed:
+def _chance(log_odds: curves.ScoreCurve) -> Transformed:
     scores = np.linspace(-6, 6, 601)
     weights, chances = (
         special.softmax(-(scores**2) / 2),

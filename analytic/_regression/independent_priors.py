@@ -119,7 +119,7 @@ def predictive(posterior: RegressionPosterior, X: Any, *, noise: bool = True) ->
     offset, slope, intercept_sd = posterior.problem.given_w
     shifted = posterior.problem.new_rows(X) - slope
 
-    def of_block(block: Array) -> tuple[curves.Curve, ...]:
+    def of_block(block: Array) -> tuple[curves.ScoreCurve, ...]:
         def quantities(w: Array, sd: Array, _: Array, z: Array) -> Array:
             return w @ block.T + (offset + np.hypot(intercept_sd, noise) * sd * z)[:, None]
 
@@ -199,7 +199,7 @@ def _summarise(
     return weighted_points.with_missed_mass(summary, sampler.missed_mass(summary.log_top_weight))
 
 
-def _existing(problem: LinearProblem, curve: curves.Curve) -> curves.Curve:
+def _existing(problem: LinearProblem, curve: curves.ScoreCurve) -> curves.ScoreCurve:
     """With unknown noise, moments of order 2 · shape and up do not exist, whatever points say."""
     shape, _ = problem.kernel.noise or (np.inf, 0)
     if shape > 1:

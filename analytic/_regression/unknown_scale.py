@@ -17,7 +17,7 @@ from scipy import interpolate
 from scipy.special import logsumexp, ndtr, softmax
 
 from twinbayes._numerics.axis import Axis
-from twinbayes._numerics.curves import Curve
+from twinbayes._numerics.curves import ScoreCurve
 from twinbayes.analytic._distributions import hyperparameter
 from twinbayes.analytic._regression import mixture_proposal, sequential
 from twinbayes.analytic._regression.mixture_proposal import ScaledPoints, SequentialMixture
@@ -136,7 +136,7 @@ def fit(target: RegressionTarget, prior: Prior) -> Stratified:
     return Stratified(target, prior, table, cuts[2:-1:2], cuts[1::2], mixtures)
 
 
-def with_existing_moments(curve: Curve, prior: Prior, rank: int, power: int = 1) -> Curve:
+def with_existing_moments(curve: ScoreCurve, prior: Prior, rank: int, power: int = 1) -> ScoreCurve:
     """The marginal of a ``power`` of τ, without a mean or sd that its tail does not allow.
 
     Far out the likelihood falls as τ^(−``rank``), which no points can show.

@@ -8,11 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from twinbayes._integrate.proposals.autoregression import Regression
+from twinbayes._integrate.proposals.flow import log_normal
 from twinbayes._integrate.proposals.layers import Affine, Coupling, Placement
 from twinbayes._integrate.proposals.links import Logit, Sinh
-from twinbayes._integrate.proposals.flow import log_normal
-from twinbayes._integrate.proposals.warp import Radial
-from twinbayes._integrate.proposals.warp import Warp
+from twinbayes._integrate.proposals.warp import Radial, Warp
 
 SIZE, POINTS, STEP = 4, 7, 1e-6
 IDENTITIES = [

@@ -130,5 +130,7 @@ def test_chains_reach_the_counts_distribution():
     target, starts = Target(2, with_a_count, ranges={0: (0, 40)}), np.tile([30.0, 3.0], (500, 1))
     counts = pilot.run_chains(target, starts, 16, np.random.default_rng(0))[:, -1, 0]
     limit = stats.norm.isf(1e-4 / 2) * COUNT.std() / np.sqrt(len(counts))
-    given_the_start = np.average(k := np.arange(41), weights=COUNT.pmf(k) * stats.norm.pdf(3 - k / 10))
+    given_the_start = np.average(
+        k := np.arange(41), weights=COUNT.pmf(k) * stats.norm.pdf(3 - k / 10)
+    )
     assert abs(counts.mean() - COUNT.mean()) < limit < abs(counts.mean() - given_the_start)

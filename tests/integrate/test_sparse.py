@@ -43,7 +43,9 @@ def test_few_differences_give_the_cholesky_factor(name):
     solved = (sparsity.solve(factors, which, v, transposed=x) for x in (False, True))
     assert_allclose(np.matvec(dense, next(solved)), v, atol=1e-12)
     assert_allclose(np.vecmat(next(solved), dense), v, atol=1e-12)
-    assert_allclose(sparsity.multiply_transposed(factors, which, v), np.vecmat(v, dense), atol=1e-12)
+    assert_allclose(
+        sparsity.multiply_transposed(factors, which, v), np.vecmat(v, dense), atol=1e-12
+    )
 
 
 def test_an_arrowhead_is_stored_in_linear_space():

@@ -8,8 +8,8 @@ from scipy import stats
 from twinbayes._integrate.proposals import candidates
 from twinbayes._integrate.proposals.autoregression import parents_first
 from twinbayes._integrate.proposals.coordinates import Coordinates
-from twinbayes._integrate.proposals.logspline import Logspline
 from twinbayes._integrate.proposals.flow import log_normal
+from twinbayes._integrate.proposals.logspline import Logspline
 from twinbayes._integrate.proposals.sparse_basis import sparse_basis
 from twinbayes._integrate.proposals.states import States
 from twinbayes._integrate.target import Target

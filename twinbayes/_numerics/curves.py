@@ -32,7 +32,7 @@ class Ruler(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class ScoreCurve:
     """One number's distribution. ``mean_error`` and ``cdf_error`` are standard errors."""
 
     ruler: Ruler

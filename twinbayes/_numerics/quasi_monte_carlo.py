@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 
     log_integral: float
     se: float
-    marginals: tuple[curves.Curve, ...]
+    marginals: tuple[curves.ScoreCurve, ...]
     cdf_error: float
     points: int
     log_top_weight: float
@@ -106,7 +106,7 @@ class _Stage:
         sds = np.sqrt(np.maximum(squares - offsets**2, 0))
         moments = zip(offsets, sds, standard_error(deviations)[0], strict=True)
         marginals = tuple(
-            curves.Curve(
+            curves.ScoreCurve(
                 grid.ruler,
                 curves.fit_score(*table),
                 (float(grid.median + offset), float(sd)),

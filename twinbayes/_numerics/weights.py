@@ -1,7 +1,5 @@
 """Importance weights: what they are worth, and how to draw by them."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import logsumexp, softmax
 
@@ -35,38 +33,3 @@ def resample(weights: Array, size: int, rng: np.random.Generator) -> Array:
     return rng.permutation(
         np.searchsorted(ends, ends[-1] * (np.arange(size) + rng.random()) / size)
     )
-
-
-class Pool(NamedTuple):
-    """A bounded sample of a stream of weighted rows (Duffield, Lund and Thorup 2007).
-
-    A row's priority is its weight over a uniform number, and the highest are kept. Each then
-    stands for its own weight or for the highest priority that was turned away, if that is more.
-    """
-
-    rows: Array
-    log_weights: Array
-    log_priorities: Array
-    log_threshold: float = -np.inf
-
-    @classmethod
-    def empty(cls, width: int) -> "Pool":
-        """Before the stream's first row."""
-        return cls(np.empty((0, width)), np.empty(0), np.empty(0))
-
-    def plus(self, rows: Array, log_weights: Array, most: int, rng: np.random.Generator) -> "Pool":
-        """With those of the new rows that are among the ``most`` highest."""
-        priorities = log_weights + rng.exponential(size=len(rows))
-        new = priorities > self.log_threshold
-        parts = zip(self[:3], (rows[new], log_weights[new], priorities[new]), strict=True)
-        rows, log_weights, priorities = map(np.concatenate, parts)
-        threshold = self.log_threshold
-        if len(rows) > most:
-            threshold = float(np.partition(priorities, -most - 1)[-most - 1])
-        kept = priorities > threshold
-        return Pool(rows[kept], log_weights[kept], priorities[kept], threshold)
-
-    @property
-    def weights(self) -> Array:
-        """Each kept row's share of the stream's weight."""
-        return softmax(np.maximum(self.log_weights, self.log_threshold))

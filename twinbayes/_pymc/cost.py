@@ -76,7 +76,3 @@ def _steps(count: Variable, inputs: list[Shape], values: dict[Variable, Any]) ->
     """A Scan's ``count`` of steps, or else the length of its longest input."""
     known = count.data if isinstance(count, Constant) else values.get(count)
     return max(shape[0] for shape in inputs if shape) if known is None else int(known)
-
-
-def microseconds(density: Any) -> float:  # TEMPORARY: goes with flow/
-    return density.cost * 9e-4

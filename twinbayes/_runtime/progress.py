@@ -9,22 +9,8 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-_PATIENCE = 10.0  # seconds before the first line, and between any two
 _DELAY = 3.0  # seconds before a bar appears
 _LOG_INTERVAL = 30.0  # between two showings of it in a log, where each stays
-
-
-def reporter(task: str, *, enabled: bool = True) -> Callable[[str], None]:
-    """A function to call with each step. It prints plain lines, which suit a log or a notebook."""
-    start = last = time.monotonic()
-
-    def say(step: str) -> None:
-        nonlocal last
-        if enabled and (now := time.monotonic()) - last > _PATIENCE:
-            print(f"{task}, {now - start:.0f} s: {step}", file=sys.stderr, flush=True)
-            last = now
-
-    return say
 
 
 def silent(step: str, error: float = math.nan, done: float = 0.0) -> None:

@@ -1,6 +1,6 @@
 """The order of the work on a PyMC model: reweight where that is safe, and integrate elsewhere.
 
-A setting that the engine integrates is an anchor. A setting with an anchor on every side is tried on
+A setting that the engine integrates is an anchor. One with an anchor on every side is tried on
 their points, and becomes an anchor itself if the weights are poor or a search finds other mass. So
 nothing is extrapolated: the most extreme priors get all of the engine's checks. They go first, and
 then ever the setting furthest from those done, so that a few anchors come to enclose the rest.
