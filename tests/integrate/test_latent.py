@@ -119,7 +119,7 @@ def test_a_point_is_weighed_as_it_was_drawn(proposals, name):
 
 
 def test_annealing_a_block_is_unbiased_and_evens_its_weights(proposals):
-    outer, rng = np.full((2000, 1), 0.5), np.random.default_rng(5)
+    outer, rng = np.full((6000, 1), 0.5), np.random.default_rng(5)
     plain = proposals["plain"]
     log_weights = Schedule(32, 0.5).run(*plain.chart(outer, rng)[:2], rng)[1]
     assert_unbiased(log_weights, 0.5)

@@ -29,8 +29,10 @@ def assert_right(curve, truth):
 
 
 def normal_evidence(centre=0.0, width=1.0, noise=1.0):
-    covariance = noise**2 * np.eye(len(Y)) + width**2
-    return stats.multivariate_normal.logpdf(Y, np.full(len(Y), centre), covariance)
+    """The mean and the residuals are independent; a dense covariance would lose digits."""
+    error = noise / np.sqrt(len(Y))
+    residuals = stats.norm.logpdf(Y, Y.mean(), noise).sum() - stats.norm.logpdf(0, 0, error)
+    return residuals + stats.norm.logpdf(Y.mean(), centre, np.hypot(width, error))
 
 
 def by_quadrature(log_joint, low, high, points=None):
