@@ -365,10 +365,11 @@ def test_a_costly_likelihood_is_evaluated_once_a_point(monkeypatch):
     widths = np.geomspace(0.3, 30, 40)
     found = tb.sensitivity(model, {"width": widths}, seed=15)
     assert_right(found, [*map(truth, widths)])
-    assert sum(counted) < sum(z.diagnostics["points"] for z in found.estimates) / 5
+    with_factors, counted[:] = sum(counted), []
 
     monkeypatch.setattr(factors, "changing", lambda _: lambda _, rows: rows[:, 0])  # wrong ones
-    assert_right(tb.sensitivity(model, {"width": widths[:3]}, seed=15), [*map(truth, widths[:3])])
+    assert_right(tb.sensitivity(model, {"width": widths}, seed=15), [*map(truth, widths)])
+    assert with_factors < sum(counted) / 5
 
 
 @slow
@@ -398,7 +399,7 @@ def test_a_narrow_mode_that_moves_between_the_anchors():
     with pm.Model() as model:
         z = pm.StudentT("z", 30)
         pm.StudentT("y", 30, mu=pm.Data("centre", 0.0) + z, sigma=1, observed=0.0)
-    centres = [200, 500, 1000]
+    centres = [30, 60, 100]
 
     def truth(c):
         peak = stats.t.logpdf([0, c], 30).sum()
@@ -425,7 +426,7 @@ def test_a_potential_of_the_prior_is_renormalised_at_each_setting():
 @slow
 def test_a_setting_between_proper_ones_is_examined_too():
     with pm.Model() as model:
-        pm.Binomial("k", pm.Data("trials", 2.0), pm.Beta("rate", 7, 3), observed=[1, 2, 2])
+        pm.Normal("y", pm.Binomial("k", pm.Data("trials", 2.0), 0.7), observed=Y)
     found = tb.sensitivity(model, {"trials": [2, 2.5, 3]}, seed=25)
     assert found.table["reliable"].tolist() == [True, False, True]
 

@@ -23,20 +23,21 @@ def uncovered(
     draws: Array,
     log_ratio: LogDensity,
     rng: np.random.Generator,
-    *,
-    ascend: bool,
+    starts: Array | None,
 ) -> Array:
     """Flat points where the density matters, and the anchors' posteriors are far lower.
 
     ``draws`` are the anchors' points, resampled for this density, and ``log_ratio`` compares its
-    posterior with theirs. The ends of ascents are tried only if ``ascend``, as they cost the most.
+    posterior with theirs. Ascents cost the most, and are made only if there are ``starts``: from
+    those, which follows a known mode that has moved, and from scattered points.
     """
     target = plain_target(density).target
     places = target.on_lattice(_moved(density, draws, rng))
-    if ascend:
+    if starts is not None:
         count = Budget(target, Goal.integral()).share(1 / 64, 1) / modes.search_price(target)
-        starts = target.scattered(int(np.clip(count, 4, _MOST_FOUND)), rng)
-        places = np.vstack([places, modes.search(target, starts, rng).points])
+        scattered = target.scattered(int(np.clip(count, 4, _MOST_FOUND)), rng)
+        ends = modes.maximise(target, starts).joined(modes.search(target, scattered, rng))
+        places = np.vstack([places, ends.points])
     places = places[log_ratio(places) > LOG_THIN]
     if not len(places):
         return places

@@ -34,6 +34,7 @@ _ENOUGH = 0.01
 _GOAL = Goal.integral().no_finer_than(_ENOUGH / 10)
 _ASCENTS = 3  # settings between the same anchors that get a search for modes: the quartiles
 _DRAWS = 2048  # that the search moves, and that place a new anchor's proposal
+_KNOWN = 16  # draws of each anchor, from which the searches set out too
 _EXAMINED = 256  # draws at which the normalisation is
 _VALUES, _ALL_VALUES = 2**23, 2**27  # in the points of one anchor, and of all: a gigabyte
 
@@ -113,21 +114,22 @@ class Sweep:
             return self._integrate(variant)
         density = variant.density
         integral, sample = self._reweighter.reweight(density, anchors)
-        known = np.vstack([x.sample.draw(8, rng) for x in anchors])
+        known = np.vstack([x.sample.draw(_KNOWN, rng) for x in anchors])
         if sample.diagnosis.effective < FEWEST_EFFECTIVE + 2 * density.size:
             return self._integrate(variant, starts=known)
 
         bearable = max(_ENOUGH, 2 * max(x.integral.se for x in anchors))
         usable = enclosed and integral.reliable and integral.se <= bearable
         self._searches[anchors] += usable
+        # Models that a function built can differ in any way.
+        ascend = self._searches[anchors] <= _ASCENTS or not variant.data
         draws = sample.draw(_DRAWS, rng)
         places = uncovered(
             density,
             draws,
             lambda x: self._reweighter.log_ratios(density, anchors, x) - integral.value,
             rng,
-            # Models that a function built can differ in any way.
-            ascend=usable and (self._searches[anchors] <= _ASCENTS or not variant.data),
+            known if usable and ascend else None,
         )
         if len(places):
             return self._integrate(variant, starts=np.vstack([places, known]))
