@@ -19,6 +19,7 @@ from twinbayes._integrate import anneal, blocks
 from twinbayes._integrate.blocks import Block
 from twinbayes._integrate.budget import Budget
 from twinbayes._integrate.clusters import MOST_CLUSTERS, clusters
+from twinbayes._integrate.hamiltonian import Chart
 from twinbayes._integrate.proposals import candidates
 from twinbayes._integrate.proposals.candidates import Candidate
 from twinbayes._integrate.proposals.conditional import NoLatent
@@ -180,7 +181,9 @@ class _Adaptation:
         conditional, schedule = block.conditional, None
         marginal, rng = conditional.marginal, self._rng
         if isinstance(conditional, Latent) and not conditional.lattice and block.variance > 1.5:
-            schedule = blocks.schedule(conditional, self._held[:, conditional.outer], rng)
+            schedule = blocks.schedule(
+                conditional, self._held[:, conditional.outer], self._budget, rng
+            )
         fitted, judges = self._by_mode(block)
         weighed = self._weighed = []
         states = [States.fit(x.states, marginal.state_counts) for x in fitted]
@@ -205,7 +208,11 @@ class _Adaptation:
         self._weighed = weighed  # another block may have been tried meanwhile
 
         # Weighted points know the tails, and the states, better than rough draws do.
-        if marginal.size and marginal.dimension <= _FEW and (best.variance > _GOOD or not conditional.exact):
+        if (
+            marginal.size
+            and marginal.dimension <= _FEW
+            and (best.variance > _GOOD or not conditional.exact)
+        ):
             for best in self._refits(start, [marginal.join(*x[:2]) for x in fitted]):
                 yield best
 
@@ -219,11 +226,8 @@ class _Adaptation:
                 start = tried((fits[0].flow for fits in ranked), start)
                 yield (best := min(best, start, key=self._work))
 
-        if (
-            marginal.function
-            and marginal.dimension
-            and (conditional.exact or best.variance > _FAIR)
-        ):
+        needs_gradients = marginal.dimension > _FEW and best.variance > _FAIR
+        if marginal.function and marginal.dimension and (conditional.exact or needs_gradients):
             trainable = (next(fit for fit in fits if fit.trainable) for fits in ranked)
             trial = start
             for flows in self._training(marginal, [fit.deepened() for fit in trainable], fitted):
@@ -236,7 +240,7 @@ class _Adaptation:
             for best in self._splits(best):  # noqa: B020
                 yield best
         if isinstance(conditional, NoLatent) and best.variance > _POOR:
-            yield from self._annealed(best, [fits[0].flow for fits in ranked])
+            yield from self._annealed(best)
 
     def _by_mode(self, block: Block) -> tuple[list[Points], list[Points]]:
         """The outer draws of each mode: those to fit, and those to judge the fits by."""
@@ -331,6 +335,7 @@ class _Adaptation:
                 self._best
                 and self._best.points_wanted(self._budget) > 4 * len(self._best.batch.points)
                 and len(flows) <= 2
+                and marginal is self._target
                 and np.isfinite(known[0].gradient).any()
             ):
                 each = steps_left() * BATCH
@@ -370,7 +375,9 @@ class _Adaptation:
         """
         for step in range(_MOST_REFITS if self._weighed else 0):
             cost = len(trial.batch.points) * trial.price
-            if 2 * cost > (self._limit - self._budget.spent if trial.variance > _FAIR else self._allowance):
+            if 2 * cost > (
+                self._limit - self._budget.spent if trial.variance > _FAIR else self._allowance
+            ):
                 return
             mixture, (outer, log_weights) = trial.sampler.mixture, self._pooled()
             flows = list(mixture.flows)
@@ -382,7 +389,9 @@ class _Adaptation:
             # The latest is preferred, as it has seen more of the tails.
             if self._work(new) < _GAIN * before:
                 yield (trial := new)
-            patience = _MOST_REFITS if trial.variance > _POOR else 2 if trial.variance > _FAIR else 0
+            patience = (
+                _MOST_REFITS if trial.variance > _POOR else 2 if trial.variance > _FAIR else 0
+            )
             if _GAIN * self._work(new) > before and step >= patience:
                 return
 
@@ -398,7 +407,9 @@ class _Adaptation:
             centres = kmeans2((drawn - centre) / spread, count, minit="++", rng=self._rng)[0]
             distances = [(((x - centre) / spread - each) ** 2).sum(axis=1) for each in centres]
             parts = np.where(np.argmin(distances, 0) == np.c_[:count], log_weights, -np.inf)
-            added = [flow for part in parts if (flow := self._fitted_to(mixture.space, outer, part))]
+            added = [
+                flow for part in parts if (flow := self._fitted_to(mixture.space, outer, part))
+            ]
             masses = np.append(mixture.masses, np.full(len(added), 2 / count))
             mixture = replace(mixture, flows=(*mixture.flows, *added), masses=masses / masses.sum())
             new = self._with_masses(self._try(replace(trial.sampler, mixture=mixture)))
@@ -409,18 +420,17 @@ class _Adaptation:
             if trial.variance < _FAIR:
                 return
 
-    def _annealed(self, trial: Trial, spare: list[Flow]) -> Iterator[Trial]:
+    def _annealed(self, trial: Trial) -> Iterator[Trial]:
         mixture = replace(trial.sampler.mixture, defended=False)
-        if not mixture.has_chart or not self._affords(2**15):
+        if not (mixture.has_chart and self._affords(0) and self._budget.most_stages > 4):
             return
 
-        def start() -> tuple:  # type: ignore[type-arg]
+        def start() -> tuple[Chart, Array]:
             points = mixture.transport(self._rng.random((128, mixture.n_uniforms)))[0]
             return mixture.chart(self._target, points, self._rng)
 
-        schedule, _ = anneal.tune(start, self._rng)
-        if 8 * 256 * schedule.stages < self._budget.left:
-            yield self._try(replace(trial.sampler, mixture=mixture, schedule=schedule))
+        schedule = anneal.tune(start, self._budget.most_stages, self._rng)
+        yield self._try(replace(trial.sampler, mixture=mixture, schedule=schedule))
 
     def _pooled(self) -> tuple[Array, Array]:
         """The outer points of this block's trials. Each trial's weights sum to what it is worth."""

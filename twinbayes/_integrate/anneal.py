@@ -52,10 +52,14 @@ class Schedule(NamedTuple):
 
 
 def tune(
-    start: Callable[[], tuple[Chart, Array]], rng: np.random.Generator
-) -> tuple[Schedule, float]:
-    """A schedule, and the variance that it leaves. ``start`` gives points in sets of ``SET``."""
-    schedule = Schedule(_TRIAL_STAGES, WIDEST_ANGLE / 2)
+    start: Callable[[], tuple[Chart, Array]], most: float, rng: np.random.Generator
+) -> Schedule:
+    """A schedule of at ``most`` stages, from trials that take under 8 times as many in all.
+
+    ``start`` gives points in sets of ``SET``.
+    """
+    most = int(min(most, _MOST_STAGES))
+    schedule = Schedule(min(_TRIAL_STAGES, most), WIDEST_ANGLE / 2)
     for _ in range(6):
         _, log_weights, moves = schedule.run(*start(), rng)
         # The share of refusals grows as the cube of a step, while it is small.
@@ -65,13 +69,13 @@ def tune(
         schedule = schedule._replace(angle=min(change * schedule.angle, WIDEST_ANGLE))
     # Short paths gain less than in proportion, so the stages are approached from below.
     while (variance := variance_within(log_weights)) > 2 * _VARIANCE:
-        if schedule.stages == _MOST_STAGES:
-            return schedule, variance
-        stages = schedule.stages * min(variance / (1.5 * _VARIANCE), 4)
-        schedule = schedule._replace(stages=int(min(stages, _MOST_STAGES)))
+        if schedule.stages == most:
+            return schedule
+        stages = schedule.stages * np.clip(variance / (1.5 * _VARIANCE), 2, 4)
+        schedule = schedule._replace(stages=int(min(stages, most)))
         _, log_weights, _ = schedule.run(*start(), rng)
     stages = max(round(schedule.stages * variance / _VARIANCE), _TRIAL_STAGES // 4)
-    return schedule._replace(stages=stages), variance * schedule.stages / stages
+    return schedule._replace(stages=min(stages, most))
 
 
 def variance_within(log_weights: Array) -> float:

@@ -14,6 +14,7 @@ from scipy.cluster.vq import kmeans2
 
 from twinbayes._integrate import anneal
 from twinbayes._integrate.budget import FEWEST_POINTS, Budget
+from twinbayes._integrate.hamiltonian import Chart
 from twinbayes._integrate.proposals.conditional import Conditional
 from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates
 from twinbayes._integrate.proposals.laplace import Laplace
@@ -74,14 +75,16 @@ def blocks(
         yield from _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng)
 
 
-def schedule(latent: Latent, outer: Array, rng: np.random.Generator) -> anneal.Schedule:
+def schedule(
+    latent: Latent, outer: Array, budget: Budget, rng: np.random.Generator
+) -> anneal.Schedule | None:
     """For annealing a block, from trials at some of these rough draws."""
 
-    def start() -> tuple:  # type: ignore[type-arg]
+    def start() -> tuple[Chart, Array]:
         rows = outer[rng.integers(len(outer), size=16)].repeat(anneal.SET, axis=0)
         return latent.chart(rows, rng)[:2]
 
-    return anneal.tune(start, rng)[0]
+    return anneal.tune(start, most, rng) if (most := budget.most_stages) > 1 else None
 
 
 def _exactly_gaussian(target: Target, variables: Sequence[Array], draws: Array) -> list[Array]:
@@ -124,6 +127,8 @@ def _nearly_gaussian(
         squares[:, : len(laplace.groups)] = np.log1p(squares[:, : len(laplace.groups)])
         found = np.quantile(squares.sum(axis=1), 0.75, method="lower")
         each = _TOLERATED if variable.size > _SMALL else _TOLERATED_IF_SMALL
+        if variable.size > _FEW_OUTER:  # a flow would fit it no better
+            each *= _FEW_OUTER / 2
         growth = _TOLERATED_GROWTH if variable.size > _SMALL else 1
         # Too large to be drawn any other way, it is left to annealing.
         if found < growth * misfit + each * variable.size or variable.size > 16 * _FEW_OUTER:

@@ -54,7 +54,7 @@ class Budget:
 
     def __init__(self, target: Target, goal: Goal) -> None:
         self._target, self.goal = target, goal
-        usual = _USUAL_OPERATIONS / (target.cost + _OPERATIONS_A_COORDINATE * target.size)
+        usual = _USUAL_OPERATIONS / (target.cost + _OPERATIONS_A_COORDINATE * (1 + target.size))
         self.usual = min(2 ** round(math.log2(max(usual, 1))), _MOST_USUAL)
         self.bound = max(_BOUND * self.usual, _LEAST_BOUND)
 
@@ -67,6 +67,11 @@ class Budget:
     def left(self) -> float:
         """The evaluations that the user's limit still allows."""
         return self.goal.evaluations - self.spent
+
+    @property
+    def most_stages(self) -> float:
+        """Of annealing: there must be evaluations left to tune it, to try it and to use it."""
+        return min(self.left / 4, self.bound) / FEWEST_POINTS
 
     def share(self, of_usual: float, of_left: float, least: float = 0) -> float:
         """The evaluations for one step of the work: at ``least`` so many, but for the limit."""

@@ -114,12 +114,12 @@ def pilot_run(target: Target, goal: Goal, rng: np.random.Generator) -> Array:
     values = np.nan_to_num(target.log_density(starts), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
     starts = starts[np.argsort(-values)[: min(count, np.sum(values > -np.inf))]]
     if not len(starts):
-        raise InputError(_NOWHERE)
+        raise InputError(NOWHERE)
     with np.errstate(all="ignore"):
         return pilot.run_chains(target, starts, _LENGTH, rng)
 
 
-_NOWHERE = (
+NOWHERE = (
     "The model's density is 0 or NaN wherever it was tried; check that its priors allow the data, "
     "with model.debug()."
 )
@@ -160,7 +160,7 @@ def _at_the_highest(
     starts = np.vstack([starts[: count // 2], target.scattered(count // 2 + 1, rng)])
     ends = modes.search(target, starts, rng)
     if not len(ends.points):
-        raise InputError(_NOWHERE)
+        raise InputError(NOWHERE)
     mode = modes.laplace(target, ends.points[ends.values.argmax()])
     return [mode.points(target, rng.standard_normal((max(512, 8 * target.size), target.dimension)))]
 

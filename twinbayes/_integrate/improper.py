@@ -19,7 +19,7 @@ _NEAR, _FAR = 2.0 ** np.arange(1, 10), 10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 1
 _PLACES = 2 * (len(_NEAR) + len(_FAR))
 _BEYOND_THE_BULK = 4.0  # sds
 _FLOAT_END = 30.0  # a logit beyond 36.7 is that of 1
-_MOST_MARGINALS = 16
+_MOST_MARGINALS, _RAYS = 16, 4
 _MOST_DOUBTED = 12  # places on one line at which the rounding is bounded, which is slow
 
 
@@ -29,28 +29,36 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
     others = np.setdiff1d(target.continuous, flat)
     count = int(budget.share(1 / 16, 1 / 32, 64 * _PLACES) / _PLACES)
     count = max(count, min(len(flat), int(budget.share(4, 1 / 4) / _PLACES)))
-    centre = draws[
-        np.fmax(target.log_density(draws[:: -(-len(draws) // 8)]), -np.inf).argmax()
-        * -(-len(draws) // 8)
-    ]
+    some = draws[:: -(-len(draws) // 8)]
+    centre = some[np.fmax(target.log_density(some), -np.inf).argmax()]
     low, high = np.quantile(draws, [0.16, 0.84], axis=0, method="nearest")
     spread = np.where(high > low, high / 2 - low / 2, 1.0)
 
-    def line(position: int) -> tuple[Array, Array]:
-        distances = np.sort(np.append(_NEAR * min(spread[position], 1), _FAR * spread[position]))
-        points = np.tile(centre, (_PLACES, 1))
-        points[:, position] += np.append(distances, -distances)
-        return points, distances
+    def line(step: Array, unit: float) -> tuple[Array, Array]:
+        """Points both ways along a ``step`` of one sd, which is ``unit`` long, and how many sds."""
+        distances = np.sort(np.append(_NEAR / max(unit, 1), _FAR))
+        return centre + np.append(distances, -distances)[:, None] * step, distances
+
+    def axis(position: int) -> tuple[Array, Array]:
+        return line(spread * (np.arange(target.size) == position), spread[position])
 
     def diverges(position: int, points: Array, distances: Array, values: Array) -> bool:
         sides = zip(np.split(points, 2), np.split(values, 2), strict=True)
-        return any(_rises(target, position, *x, distances, spread[position]) for x in sides)
+        return any(_rises(target, position, *side, distances) for side in sides)
 
     found = []
     for position in np.concatenate([flat, others])[:count].tolist():
-        points, distances = line(position)
+        points, distances = axis(position)
         if diverges(position, points, distances, target.log_density(points)):
             found.append(position)
+    # A cone, as of the coefficients that separate two classes, draws a chain outward.
+    outermost = np.argsort(-np.abs((draws - centre)[:, flat] / spread[flat]).max(axis=1, initial=0))
+    for draw in draws[outermost[: _RAYS * (len(flat) > 1 and not found)]]:
+        step = draw * np.isin(np.arange(target.size), flat)
+        sds = np.abs(step) / spread
+        points, distances = line(step / sds.max(), 1)
+        if diverges(sds.argmax(), points, distances, target.log_density(points)):
+            return np.flatnonzero(sds > sds.max() / 10)
     if found or target.function is None:
         return np.array(found, int)
 
@@ -64,7 +72,7 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
         laplace = Laplace.of(target, target.interactions(), integrated, draws)
         if budget.spent + 4 * _PLACES * laplace.price > allowed:
             break
-        points, distances = line(position)
+        points, distances = axis(position)
         outer = points[:, laplace.outer]
         # As a quadratic, so that Newton's steps are long enough to follow the mode this far.
         given = replace(laplace, quadratic=True).newton(outer, points[:, laplace.latent])
@@ -81,9 +89,7 @@ def _integrated(target: Target, variable: Array) -> bool:
     return variable.size > 3 or variable[0] not in np.asarray(target.bounded)
 
 
-def _rises(
-    target: Target, position: int, points: Array, values: Array, distances: Array, spread: float
-) -> bool:
+def _rises(target: Target, position: int, points: Array, values: Array, distances: Array) -> bool:
     """Whether the mass for each doubling of the distance has not fallen, where the line ends."""
     masses = values + np.log(distances)
     last = int(np.argmin(np.append(np.isfinite(values), False))) - 1
@@ -97,5 +103,5 @@ def _rises(
         if not target.lost_to_rounding(points[end]):
             cut = last < len(values) - 1 and not abs(points[last + 1, position]) < _FLOAT_END
             cut &= position in np.asarray(target.bounded) or abs(points[end, position]) > 1e100
-            return cut or distances[end] > _BEYOND_THE_BULK * spread
+            return cut or distances[end] > _BEYOND_THE_BULK
     return False

@@ -25,7 +25,7 @@ from twinbayes.values import Array
 LOG_THIN = 5.0  # a place whose log weight is this far above the usual gets too few points
 NOTABLE = 1e-4  # a share of the mass; a Laplace approximation can be far too light
 _NEGLIGIBLE = 40.0  # nats below a typical draw, at which a maximum cannot matter
-_FIRST_STARTS, _MOST_STARTS = 128, 4096
+_FIRST_STARTS, _MOST_STARTS = 512, 4096
 _MOST_LIGHT = 6  # modes in a row that have no weight, after which the lower are taken to have none
 _RUGGED = 0.05  # the chance that the next ascent finds a new maximum
 _NEAREST, _NEAREST_LATENT, _FURTHEST = 3.0, 20.0, 1e5  # in sds
@@ -78,7 +78,8 @@ class _OuterSearch:
         self._trial, self._budget, self._rng = trial, budget, rng
         self._sampler, self._marginal = trial.sampler, trial.sampler.conditional.marginal
         self._draws = draws[:, trial.sampler.conditional.outer]
-        self._allowed = budget.spent + budget.share(8, 1 / 8, 2**14)
+        weighing = trial.points_wanted(budget) * trial.price
+        self._allowed = budget.spent + budget.share(8, 1 / 8, max(2**14, weighing / 4))
         # Laplace's marginal is good to search on, but may be biased by many nats. Masses are taken
         # from the sampler's own ratios, which are not.
         self._measured, conditional = self._marginal, trial.sampler.conditional
@@ -105,7 +106,9 @@ class _OuterSearch:
     def missed(self, starts: Array) -> Missed:
         marginal, budget = self._marginal, self._budget
         price = modes.search_price(marginal)
-        count = int(min(budget.share(1 / 16, 1 / 20, 2**12) / price, _FIRST_STARTS))
+        # In one or two dimensions an ascent takes only a few steps.
+        few = max(4 // max(marginal.dimension, 1), 1)
+        count = int(min(budget.share(few / 16, 1 / 20, 2**12) / price, few * _FIRST_STARTS / 4))
         ends = modes.maximise(marginal, starts[: int(self._left / price / 2)])
         found: list[Mode] = []
         light = unseen = 0.0
@@ -179,9 +182,13 @@ class _OuterSearch:
         light, in_a_row = 0.0, 0
         least = min(NOTABLE, max(self._trial.error / 16, NOTABLE / 100))
         while len(left.points) and in_a_row < _MOST_LIGHT and len(found) <= MOST_CLUSTERS:
-            top, left = left.points[0], left.take(np.arange(1, len(left.points)))
+            top, value, left = (
+                left.points[0],
+                left.values[0],
+                left.take(np.arange(1, len(left.points))),
+            )
             if modes.laplace_price(marginal) + 64 * marginal.price > self._left:
-                return light + self._unweighed(top)
+                return light + (0.0 if in_a_row else self._unweighed(top, value))
             in_a_row += 1
             if marginal.lost_to_rounding(top):
                 continue
@@ -209,17 +216,15 @@ class _OuterSearch:
                 light += share
         return light
 
-    def _unweighed(self, top: Array) -> float:
+    def _unweighed(self, top: Array, value: float) -> float:
         """A maximum that cannot be weighed may hold any mass, if it is high and a valley parts it."""
         marginal = self._marginal
-        if self._budget.left < 256 * marginal.price:
-            return 0.0
         nearest = (
             np.abs((self._draws - top) / np.fmax(self._draws.std(axis=0), 1e-300))
             .sum(axis=1)
             .argmin()
         )
-        high = marginal.log_density(top[None])[0] > self._typical - 2 * LOG_THIN
+        high = value > self._typical - 2 * LOG_THIN
         return float(
             high and modes.parted(marginal.on_paths, top[None], self._draws[nearest, None])[0]
         )

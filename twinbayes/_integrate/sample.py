@@ -37,6 +37,12 @@ class Diagnosis(NamedTuple):
     heaviest: float
     unseen: float
 
+    def allowing_for(self, mass: float) -> "Diagnosis":
+        """With a share of the mass that is known to have been missed, if that is more than unseen."""
+        if not mass > self.unseen:
+            return self
+        return self._replace(se=math.sqrt(self.se**2 - self.unseen**2 + mass**2), unseen=mass)
+
     @property
     def doubt(self) -> str | None:
         """Why the error cannot be believed, if it cannot."""
@@ -106,7 +112,8 @@ class Totals(NamedTuple):
         )
         return Diagnosis(
             value=float(self.log_unit + np.log(total / self.controls.sum())),
-            se=math.hypot(scatter, unseen),
+            # Even a perfect fit may end at a wall beyond the furthest point.
+            se=math.hypot(scatter, unseen, self.count**-2),
             effective=float(total**2 / self.square),
             pareto_k=k,
             heaviest=float(self.largest.max() / total),

@@ -21,7 +21,7 @@ from twinbayes._integrate.sample import (
 from twinbayes._integrate.sampler import Batch, Sampler
 from twinbayes._integrate.target import Target
 from twinbayes._runtime.threads import one_thread
-from twinbayes.values import Array
+from twinbayes.values import Array, InputError
 
 type Workers = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """Like ``map``. The results come in order, so the answer does not depend on who does the work."""
@@ -62,7 +62,7 @@ def weigh(
     """``held`` are rough draws that the proposal was not fitted to."""
     sampler, target, of_cdf = trial.sampler, trial.sampler.target, budget.goal.of_cdf
     held = held[
-        :: math.ceil(len(held) / max(budget.share(1 / 64, 1 / 24, 2**11) / trial.price, 16))
+        :: math.ceil(len(held) / max(budget.share(1 / 64, 1 / 24, 2**12) / trial.price, 16))
     ]
     held_weights = sampler.weigh(held, rng)[0]
 
@@ -70,6 +70,11 @@ def weigh(
     # Newton's method makes the price of a point vary, so a limit needs a margin.
     price = trial.price * (1 if trial.price == round(trial.price) else 1.2)
     affordable = _rounded(budget.left / price, math.floor)
+    if affordable * price > budget.left:
+        raise InputError(
+            f"max_evaluations={budget.goal.evaluations:,} was used up in placing the points, and "
+            "leaves too few to weigh them. Allow more."
+        )
     most_a_batch = np.clip(_BATCH_VALUES / target.size, 64 if target.size > 2**14 else 256, 8192)
     totals, lost, undefined = None, 0.0, 0
     count, wanted = 0, min(FEWEST_POINTS, affordable)
@@ -90,7 +95,10 @@ def weigh(
                 planned = budget.points(totals.count, error, trial.price, trial.burden)
                 report("weighing", error, totals.count / max(planned, wanted))
         assert totals
-        count, found = totals.count, totals.diagnosis()
+        count = totals.count
+        # The draws that outweigh every point show mass that the points have not reached.
+        beyond = -np.expm1(np.fmin(totals.log_unit + np.log(totals.largest.max()) - held_weights, 0))
+        found = totals.diagnosis().allowing_for(math.hypot(beyond.mean(), lost / count))
         for each in (None, marginals):  # reading the marginals is slow, so it is rare
             error = _error(found, each, of_cdf)
             if (planned := budget.points(count, error, trial.price, trial.burden)) > count:
@@ -101,10 +109,6 @@ def weigh(
         report("weighing", error, count / max(planned, count))
         wanted = min(_rounded(min(planned, 2 * count), math.ceil), affordable)
 
-    assert totals
-    # The draws that outweigh every point show mass that the points have not reached.
-    heaviest = totals.log_unit + np.log(totals.largest.max())
-    beyond = -np.expm1(np.fmin(heaviest - held_weights, 0))
     unreached, lost = float(beyond.mean()), lost / count
     points, log_weights, replicates = reservoir.kept()
     doubts = []
@@ -134,8 +138,8 @@ def weigh(
         "stages": sampler.schedule.stages if sampler.schedule else 0,
     }
     return WeightedSample(
-        found._replace(se=math.hypot(found.se, unreached, lost)),
-        math.hypot(_error(found, marginals, of_cdf=True), unreached, lost),
+        found,
+        _error(found, marginals, of_cdf=True),
         points,
         softmax(log_weights) if len(points) else log_weights,
         replicates,

@@ -173,7 +173,9 @@ def _pilot(model: ModelTarget, goal: Goal, rng: np.random.Generator) -> Array:
     # A costly model gets a rougher start, which the adaptation makes up for.
     roomy = Budget(target, goal).usual >= 2**13
     draws, depth = (250, 8) if roomy else (125, 6)
-    if target.ranges or not target.function or 8 * draws * 2**depth > goal.evaluations / 2:
+    # nutpie refuses to start along a coordinate on which the density does not depend.
+    smooth = target.function and np.all(target(model.density.initial_point(0)[None])[1] != 0)
+    if target.ranges or not smooth or 8 * draws * 2**depth > goal.evaluations / 2:
         return pilot_run(target, goal, rng)
     chains, stats = nuts.flat_draws(
         model.density,

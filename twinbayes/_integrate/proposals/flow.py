@@ -8,11 +8,13 @@ is too thin. That costs little, because f/q, whose mean is known to be 1, is a c
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtri, gammaln, ndtri
 
 from twinbayes._integrate.proposals.layers import Bijection
 from twinbayes._integrate.proposals.states import States
 from twinbayes.values import Array
+
+_DEGREES = 4.0
 
 
 class Proposed(NamedTuple):
@@ -25,25 +27,36 @@ class Proposed(NamedTuple):
 
 
 class Flow(NamedTuple):
-    """Discrete states first, and then the continuous coordinates given them."""
+    """Discrete states first, and then the continuous coordinates given them.
+
+    A share ``defensive`` of the points have a Student-t z, which goes far out in all coordinates at
+    once, as the log scales of a hierarchical model do (Hesterberg 1995).
+    """
 
     states: States
     layers: tuple[Bijection, ...]
     stretch: float
+    defensive: float = 0.0
 
-    def transport(self, uniforms: Array) -> Proposed:
-        """A point for each column: the states take the first uniform numbers, and z the rest."""
+    def transport(self, uniforms: Array, spare: Array | None = None) -> Proposed:
+        """A point for each column: the states take the first uniform numbers, and z the rest.
+
+        One ``spare`` uniform number for each picks the defensive points, and gives their radius.
+        """
         z, states = self.base(uniforms)
+        if spare is not None and (wide := np.flatnonzero(spare < self.defensive)).size:
+            z[:, wide] = student_t(
+                uniforms[self.states.n_uniforms :, wide], spare[wide] / self.defensive
+            )
         x, labels, log_det = z, self.states.labels(states), -self.states.log_mass(states)
         for layer in self.layers:
             x, more = layer.forward(x, labels)
             log_det = log_det + more
-        return Proposed(x, states, self.log_stretched(z) - log_det, log_normal(z) - log_det)
+        return self._proposed(x, states, z, log_det)
 
     def at(self, x: Array, states: Array) -> Proposed:
         """The densities at given points."""
-        z, log_det = self.inverse(x, states)
-        return Proposed(x, states, self.log_stretched(z) - log_det, log_normal(z) - log_det)
+        return self._proposed(x, states, *self.inverse(x, states))
 
     def base(self, uniforms: Array) -> tuple[Array, Array]:
         """z and the states."""
@@ -62,6 +75,24 @@ class Flow(NamedTuple):
         """The log density of z under q."""
         wide = self.stretch * z
         return log_normal(np.arcsinh(wide) / self.stretch) - np.log1p(wide**2).sum(axis=0) / 2
+
+    def _proposed(self, x: Array, states: Array, z: Array, log_det: Array) -> Proposed:
+        log_q = self.log_stretched(z)
+        if share := self.defensive:
+            log_q = np.logaddexp(log_q + np.log1p(-share), log_student_t(z) + np.log(share))
+        return Proposed(x, states, log_q - log_det, log_normal(z) - log_det)
+
+
+def student_t(uniforms: Array, radii: Array) -> Array:
+    """Standard multivariate Student-t columns. One more uniform number gives each its radius."""
+    return ndtri(uniforms) * np.sqrt(_DEGREES / chdtri(_DEGREES, np.clip(radii, 1e-12, 1 - 1e-12)))
+
+
+def log_student_t(z: Array) -> Array:
+    """Their log density."""
+    power = (_DEGREES + len(z)) / 2
+    constant = gammaln(power) - gammaln(_DEGREES / 2) - len(z) * np.log(_DEGREES * np.pi) / 2
+    return constant - power * np.log1p(np.einsum("ij,ij->j", z, z) / _DEGREES)
 
 
 def log_normal(z: Array) -> Array:

@@ -1,9 +1,8 @@
 """The proposal for the outer coordinates: a flow for each mode, and a Student-t beside each.
 
 Each point is weighted by the whole mixture's density, whichever component made it (Veach and Guibas
-1995), so the components need not keep to their own modes. The Student-t is a defensive component
-(Hesterberg 1995): a flow's tails are guessed from its bulk, and the log scales of a hierarchical
-model go far out together, along ridges. A Student-t dominates those in any direction.
+1995), so the components need not keep to their own modes. A flow's tails are guessed from its bulk,
+so the Student-t, which has only its mean and covariance, bounds the weights where that goes wrong.
 """
 
 from dataclasses import dataclass
@@ -11,19 +10,18 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import chdtri, gammaln, ndtri, softmax
+from scipy.special import softmax
 
 from twinbayes._integrate.hamiltonian import Chart, Position
 from twinbayes._integrate.proposals.fit import root_covariance
-from twinbayes._integrate.proposals.flow import Flow, Proposed
+from twinbayes._integrate.proposals.flow import Flow, Proposed, log_student_t, student_t
 from twinbayes._integrate.proposals.layers import Layer
 from twinbayes._integrate.proposals.states import States
 from twinbayes._integrate.proposals.train import follow
 from twinbayes._integrate.target import Target
 from twinbayes.values import Array
 
-_DEGREES = 4.0
-_DEFENSIVE_SHARE = 1 / 8  # of the points; a power of two keeps Sobol points balanced
+_DEFENSIVE_SHARE = 1 / 16  # of the points, for each kind; a power of two keeps Sobol points even
 _EVEN_SHARE = 1 / 8  # dealt out evenly among the modes, whose masses are known only roughly
 
 
@@ -45,16 +43,13 @@ class _StudentT(NamedTuple):
         whitener = np.linalg.inv(root) / spread.T
         return cls(flow.states, x.mean(axis=1, keepdims=True), spread * root, whitener)
 
-    def transport(self, uniforms: Array, radii: Array) -> Proposed:
+    def transport(self, uniforms: Array, spare: Array) -> Proposed:
         choices, rest = np.split(uniforms, [self.states.n_uniforms])
-        z = ndtri(rest) * np.sqrt(_DEGREES / chdtri(_DEGREES, radii))
-        return self.at(self.centre + self.root @ z, self.states.draw(choices))
+        return self.at(self.centre + self.root @ student_t(rest, spare), self.states.draw(choices))
 
     def at(self, x: Array, states: Array) -> Proposed:
-        z, power = self.whitener @ (x - self.centre), (_DEGREES + len(x)) / 2
-        log_q = gammaln(power) - gammaln(_DEGREES / 2) - len(x) * np.log(_DEGREES * np.pi) / 2
-        log_q += self.states.log_mass(states) - np.log(np.abs(np.diag(self.root))).sum()
-        log_q -= power * np.log1p(np.einsum("ij,ij->j", z, z) / _DEGREES)
+        log_q = log_student_t(self.whitener @ (x - self.centre)) + self.states.log_mass(states)
+        log_q -= np.log(np.abs(np.diag(self.root))).sum()
         return Proposed(x, states, log_q, np.full(len(log_q), -np.inf))
 
 
@@ -88,12 +83,9 @@ class FlowMixture:
         states = np.empty((len(self.space.discrete), len(picks)), int)
         log_q, log_fit = np.empty((2, len(self._components), len(picks)))
         for k in np.unique(picks):
-            own, component = np.flatnonzero(picks == k), self._components[k]
-            if isinstance(component, Flow):
-                found = component.transport(rest[:, own])
-            else:  # what is left of the first uniform number gives the radius
-                radii = np.clip((uniforms[own, 0] - ends[k]) / self._shares[k], 1e-12, 1 - 1e-12)
-                found = component.transport(rest[:, own], radii)
+            own = np.flatnonzero(picks == k)
+            spare = (uniforms[own, 0] - ends[k]) / self._shares[k]  # what the pick has not used
+            found = self._components[k].transport(rest[:, own], spare)
             x[:, own], states[:, own], log_q[k, own], log_fit[k, own] = found
         for k, component in enumerate(self._components):
             others = np.flatnonzero(picks != k)
@@ -153,8 +145,13 @@ class FlowMixture:
 
     @cached_property
     def _components(self) -> tuple[Flow | _StudentT, ...]:
-        dimension = self.space.dimension if self.defended else 0
-        return (*self.flows, *(_StudentT.beside(x, dimension) for x in self.flows if dimension))
+        if not (self.defended and self.space.dimension):
+            return self.flows
+        flows = (
+            flow._replace(defensive=_DEFENSIVE_SHARE / (1 - _DEFENSIVE_SHARE))
+            for flow in self.flows
+        )
+        return (*flows, *(_StudentT.beside(flow, self.space.dimension) for flow in self.flows))
 
     @cached_property
     def _shares(self) -> Array:
