@@ -1,9 +1,9 @@
 """Random PyMC models whose evidence, draws and some marginal CDFs are known without twinbayes.
 
-``generate(seed)`` gives one. The seed picks a kind and a size in turn, and everything else at random.
-The random numbers enter as ``pm.Data``, so the models of one kind and size share their compiled code.
+``generate(seed)`` gives one. The seeds take each kind and size in turn, and all else is random. The
+random numbers enter as ``pm.Data``, so the models of one kind and size share their compiled code.
 
-Seeds below ``FIRST_PUBLISHED`` are for tuning and for tests. The rest are for published figures only.
+Seeds below ``FIRST_PUBLISHED`` are for tuning and tests. The rest are only for published figures.
 """
 
 from collections.abc import Callable
