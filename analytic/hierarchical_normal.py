@@ -18,7 +18,7 @@ from scipy import special, stats
 
 from twinbayes._numerics import line
 from twinbayes.analytic._distributions import hyperparameter
-from twinbayes.analytic._distributions.compound import Compound, StudentT, logarithm
+from twinbayes.analytic._distributions.compound import Compound, TComponents, logarithm
 from twinbayes.analytic._distributions.plane import CondensedRule, Plane
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
 from twinbayes.values import (
@@ -286,7 +286,7 @@ def predictive(
             raise InputError("rows is given, but the groups had known sds and no rows; give sd.")
         variance += sigma**2 / validate.whole("rows", rows, 1)
         finite &= posterior.finite_variance["noise"]
-    parts = StudentT(mean[:, None], np.sqrt(variance)[:, None])
+    parts = TComponents(mean[:, None], np.sqrt(variance)[:, None])
     return Compound(weights, parts, cdf_error=posterior.cdf_error, finite_variance=finite)
 
 
@@ -324,11 +324,11 @@ def _mixtures(
     y, sd, tau = posterior.groups.y[chosen], posterior.groups.sd[chosen], rule.tau[:, None]
     _, mu, mu_variance = posterior.given(tau, rule.sigma[:, None])
     pooling, variance = _given_mu(rule.sigma[:, None] * sd, tau)
-    theta = StudentT(y + pooling * (mu - y), np.sqrt(variance + pooling**2 * mu_variance))
+    theta = TComponents(y + pooling * (mu - y), np.sqrt(variance + pooling**2 * mu_variance))
     parts = {
-        "mu": (StudentT(mu, np.sqrt(mu_variance)), np.zeros((), int)),
+        "mu": (TComponents(mu, np.sqrt(mu_variance)), np.zeros((), int)),
         "theta": (theta, np.arange(y.size)),
-        "new": (StudentT(mu, np.sqrt(mu_variance + tau**2)), np.zeros((), int)),
+        "new": (TComponents(mu, np.sqrt(mu_variance + tau**2)), np.zeros((), int)),
     }
     return {
         name: Compound(rule.weights, *part, error, posterior.finite_variance[name])

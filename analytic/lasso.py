@@ -20,7 +20,7 @@ from twinbayes.analytic.linear import LinearProblem
 from twinbayes.values import Array, Estimate, Point, Prior, Reference
 
 
-class Laplace(NamedTuple):
+class LaplacePriors(NamedTuple):
     """The priors exp(−|wⱼ| / scaleⱼ) / (2 scaleⱼ), as ``sequential.Priors``."""
 
     scale: Array
@@ -73,12 +73,15 @@ def reference(scale: Array | Prior, problem: LinearProblem, *, seed: int = 0) ->
     A ``scale`` with a prior has no MAP: the density grows without bound as it and w shrink.
     """
     if isinstance(scale, Prior):
-        standard, unknown = Laplace(np.ones(problem.data.columns)), Scale("prior_scale", scale)
+        standard, unknown = (
+            LaplacePriors(np.ones(problem.data.columns)),
+            Scale("prior_scale", scale),
+        )
         posterior = RegressionPosterior(standard, problem, seed=seed, scale=unknown)
         found = independent_priors.reference(posterior, log_evidence(posterior))
         return heavy_tails.in_linear_regression(found, problem, None, unknown.name)
     posterior, exact = (
-        RegressionPosterior(Laplace(scale), problem, seed=seed),
+        RegressionPosterior(LaplacePriors(scale), problem, seed=seed),
         closed_form(scale, problem),
     )
     evidence = log_evidence(posterior, exact)

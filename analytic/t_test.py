@@ -20,7 +20,7 @@ from scipy import special
 
 from twinbayes._numerics import line
 from twinbayes.analytic._distributions import hyperparameter
-from twinbayes.analytic._distributions.compound import Compound, StudentT, logarithm
+from twinbayes.analytic._distributions.compound import Compound, TComponents, logarithm
 from twinbayes.analytic._distributions.score_spline import TABULATION_ERROR
 from twinbayes.analytic._distributions.special import gamma_remainder
 from twinbayes.values import Array, Estimate, Fingerprint, Point, Prior, Reference
@@ -183,7 +183,7 @@ def marginals(posterior: TTestPosterior) -> dict[str, Any]:
     found: dict[str, Any] = {"effect_size": posterior.effect_size} if posterior.prior else {}
     if data.two:
         nodes, weights = hyperparameter.rule(sd)
-        given = StudentT(np.full((nodes.size, 1), data.mean), nodes[:, None] / np.sqrt(data.n))
+        given = TComponents(np.full((nodes.size, 1), data.mean), nodes[:, None] / np.sqrt(data.n))
         found["intercept"] = Compound(weights, given, finite_variance=data.df > 1)
     return found | {"noise_sd": sd, "log_noise_variance": logarithm(sd, power=2)}
 

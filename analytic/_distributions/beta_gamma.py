@@ -14,7 +14,7 @@ from twinbayes.analytic._distributions.cornish_fisher import NEARLY_NORMAL, norm
 from twinbayes.values import Array
 
 
-class _Beta(type(stats.beta)):  # type: ignore[misc]
+class _AccurateBeta(type(stats.beta)):  # type: ignore[misc]
     def _logpdf(self, x: Array, a: Array, b: Array) -> Array:
         x, a, b = np.broadcast_arrays(x, a, b)
         return special.log_dirichlet(np.stack([x, 1 - x], -1), np.stack([a, b], -1))
@@ -35,7 +35,7 @@ class _Beta(type(stats.beta)):  # type: ignore[misc]
         return self._ppf(1 - q, a, b)
 
 
-class _Gamma(type(stats.gamma)):  # type: ignore[misc]
+class _AccurateGamma(type(stats.gamma)):  # type: ignore[misc]
     def _logpdf(self, x: Array, a: Array) -> Array:
         return special.log_gamma_density(x, a)
 
@@ -50,5 +50,5 @@ class _Gamma(type(stats.gamma)):  # type: ignore[misc]
         return np.where(a >= NEARLY_NORMAL, expansion, gammaincinv(a, q))
 
 
-beta = _Beta(a=0.0, b=1.0, name="beta")
-gamma = _Gamma(a=0.0, name="gamma")
+beta = _AccurateBeta(a=0.0, b=1.0, name="beta")
+gamma = _AccurateGamma(a=0.0, name="gamma")

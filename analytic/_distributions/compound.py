@@ -33,7 +33,7 @@ class Components(Protocol):
         """At one value for each element."""
 
 
-class StudentT(NamedTuple):
+class TComponents(NamedTuple):
     """Student-t components, which are normal if ``df`` is infinite."""
 
     loc: Array

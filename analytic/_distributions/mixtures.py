@@ -12,7 +12,7 @@ from twinbayes.values import Array, Seed
 
 
 @dataclass(frozen=True, eq=False)
-class _Mixture:
+class _PositiveMixture:
     """A mixture of distributions on [0, ∞), element by element."""
 
     weights: Array
@@ -46,7 +46,7 @@ class _Mixture:
         return np.asarray(sum(weight * of(part) for weight, part in pairs if weight))[()]
 
 
-class DensityMixture(_Mixture):
+class DensityMixture(_PositiveMixture):
     """A mixture of densities and point masses. ``pdf`` leaves the point masses out."""
 
     @property
@@ -57,7 +57,7 @@ class DensityMixture(_Mixture):
         return self._average(lambda part: 0.0 if isinstance(part, Atom) else part.pdf(x))
 
 
-class CountMixture(_Mixture):
+class CountMixture(_PositiveMixture):
     """A mixture of distributions of counts."""
 
     def pmf(self, k: ArrayLike) -> Array:

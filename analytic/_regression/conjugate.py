@@ -15,7 +15,7 @@ from twinbayes.analytic._distributions import normal_mixture
 from twinbayes.analytic._distributions.compound import (
     Compound,
     Deferred,
-    StudentT,
+    TComponents,
     Transformed,
     WithAtom,
 )
@@ -166,7 +166,9 @@ def _mixture(problem: LinearProblem, parts: Parts, pool: bool) -> Any:
     weights, means, variances = (part[parts.variances > 0] for part in parts)
     if not weights.size:
         return Atom(0.0)
-    components = StudentT(means[:, None], np.sqrt(variances)[:, None], 2 * problem.kernel.noise[0])
+    components = TComponents(
+        means[:, None], np.sqrt(variances)[:, None], 2 * problem.kernel.noise[0]
+    )
     rest = Compound(weights / weights.sum(), components, cdf_error=cdf_error(pool))
     return WithAtom(1 - parts.weights[parts.variances == 0].sum(), rest)
 

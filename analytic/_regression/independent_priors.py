@@ -50,7 +50,7 @@ class RegressionPosterior:
         return sequential.RegressionTarget(design, response, self.priors, noise)
 
     @cached_property
-    def sampler(self) -> mixture_proposal.Sampler:
+    def sampler(self) -> mixture_proposal.RegressionProposal:
         if self.scale is None:
             return mixture_proposal.fit(self.target)
         return unknown_scale.fit(self.target, self.scale.prior)

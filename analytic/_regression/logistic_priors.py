@@ -10,7 +10,7 @@ from twinbayes._numerics.axis import Axis
 from twinbayes.analytic import regression, univariate
 from twinbayes.analytic._regression import mixture_proposal, sequential, unknown_scale
 from twinbayes.analytic._regression.conjugate_priors import NormalPriors, SubsetSampler
-from twinbayes.analytic._regression.mixture_proposal import Sampler
+from twinbayes.analytic._regression.mixture_proposal import RegressionProposal
 from twinbayes.analytic._regression.sequential import RegressionTarget
 from twinbayes.analytic._regression.unknown_scale import Scale
 from twinbayes.analytic.rows import triangle
@@ -47,7 +47,7 @@ class Coefficients(NamedTuple):
         found = sequential.propagate(RegressionTarget(design * unit, response, self.priors))
         return found.precision / unit**2, found.shift / unit
 
-    def sampler(self, design: Array, response: Array, *, defensive: bool) -> Sampler:
+    def sampler(self, design: Array, response: Array, *, defensive: bool) -> RegressionProposal:
         """For the posterior under this Gaussian likelihood."""
         if self.sparse:
             return SubsetSampler(design, response, self.sparse, defensive)

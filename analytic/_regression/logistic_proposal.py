@@ -14,7 +14,7 @@ from scipy import special
 
 from twinbayes.analytic._regression import mixture_proposal
 from twinbayes.analytic._regression.conjugate_priors import NormalPriors
-from twinbayes.analytic._regression.mixture_proposal import Sampler, ScaledPoints
+from twinbayes.analytic._regression.mixture_proposal import RegressionProposal, ScaledPoints
 from twinbayes.analytic._regression.pseudo_data import PseudoData
 from twinbayes.values import Array
 
@@ -31,7 +31,7 @@ _PILOT_POINTS = 1024  # of each component
 
 class LogisticComponent(NamedTuple):
     data: PseudoData
-    sampler: Sampler
+    sampler: RegressionProposal
 
     def intercept(self, v: Array) -> NormalPriors:
         return NormalPriors(self.data.offset - v @ self.data.slope, np.asarray(self.data.sd))

@@ -37,7 +37,7 @@ class ScaledPoints(NamedTuple):
         return ScaledPoints(*(field[rows] for field in self))
 
 
-class Sampler(Protocol):
+class RegressionProposal(Protocol):
     """An importance proposal for a regression's posterior."""
 
     @property
@@ -61,7 +61,7 @@ class Sampler(Protocol):
 
 
 class SequentialMixture(NamedTuple):
-    """A ``Sampler`` for a known scale. Each probe has a mass, and a weight relative to the mean."""
+    """A proposal for a known scale. Each probe has a mass, and a weight relative to the mean."""
 
     proposals: tuple[SequentialProposal, ...]
     shares: Array

@@ -85,7 +85,7 @@ class Sites(NamedTuple):
     var: Array
 
 
-class _Gaussian(NamedTuple):
+class _SiteGaussian(NamedTuple):
     """The target with sites for priors: root v ~ N(t slope + offset, I), given t."""
 
     root: Array
@@ -100,7 +100,7 @@ class SequentialProposal(NamedTuple):
 
     target: RegressionTarget
     order: Array
-    gaussian: _Gaussian
+    gaussian: _SiteGaussian
     site_shift: Array
     steps: tuple[Step, ...]
 
@@ -188,20 +188,20 @@ def propagate(target: RegressionTarget, sweeps: int = 60, damping: float = 0.7) 
     return Sites(precision, shift, mean, var)
 
 
-def _combine(design: Array, response: Array, precision: Array, shift: Array) -> _Gaussian:
+def _combine(design: Array, response: Array, precision: Array, shift: Array) -> _SiteGaussian:
     p = precision.size
     sites = np.diag(np.append(np.sqrt(precision), 0))
     triangle = np.linalg.qr(np.vstack([np.column_stack([design, response]), sites]), mode="r")
     root = triangle[:p, :p]
     offset = linalg.solve_triangular(root, shift, trans="T", check_finite=False)
-    return _Gaussian(root, triangle[:p, p], offset, triangle[p, p] ** 2)
+    return _SiteGaussian(root, triangle[:p, p], offset, triangle[p, p] ** 2)
 
 
 def _inverse(root: Array) -> Array:
     return linalg.solve_triangular(root, np.eye(len(root)), check_finite=False)
 
 
-def _noise_bulk(target: RegressionTarget, gaussian: _Gaussian) -> tuple[float, float]:
+def _noise_bulk(target: RegressionTarget, gaussian: _SiteGaussian) -> tuple[float, float]:
     """The mode of log t under the sites, as a t, and the spread of t about it."""
     if target.noise is None:
         return 1.0, 0.0

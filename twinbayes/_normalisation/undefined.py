@@ -45,7 +45,7 @@ class _Failure(NamedTuple):
     outside: bool
 
 
-class _Terms(NamedTuple):
+class _TermValues(NamedTuple):
     """For each prior, likelihood and Potential at one point.
 
     Attributes
@@ -129,7 +129,7 @@ def _examine(
     roots = density.cached("parentless", lambda: _parentless(model))
     for i in np.flatnonzero(~np.isfinite(density.log_density(probes)))[:_EXAMINED]:
         try:
-            here, there = _Terms(*at(origins[i])), _Terms(*at(probes[i]))
+            here, there = _TermValues(*at(origins[i])), _TermValues(*at(probes[i]))
         except (IndexError, ValueError):  # this far out, an index or a matrix is unusable
             failures.append(_Failure(probes[i], [], [], False))
             continue
@@ -204,7 +204,7 @@ def _has_discrete_parent(model: pm.Model) -> bool:
 
 
 def _graph(model: pm.Model) -> tuple[list[Variable], list[Variable]]:
-    """From the unconstrained values to the fields of ``_Terms``."""
+    """From the unconstrained values to the fields of ``_TermValues``."""
     values = [model.rvs_to_values[rv] for rv in model.free_RVs]
     inputs = [x.type.clone(dtype="float64")() for x in values]
     variables = model.free_RVs + model.observed_RVs + model.potentials

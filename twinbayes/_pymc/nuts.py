@@ -43,7 +43,7 @@ def flat_draws(
     finite_start(density, 0)  # an error raised here is clearer than one from nutpie's threads
     with one_thread():  # the cores are taken by the chains
         running = library.sample(
-            _Target(None, density, *density.native),
+            _NutpieModel(None, density, *density.native),
             draws=draws,
             tune=tune,
             chains=chains,
@@ -68,7 +68,7 @@ def _column(batches: list[Any], name: str, draws: int) -> Array:
 
 
 @dataclass(frozen=True)
-class _Target(CompiledModel):  # type: ignore[misc]
+class _NutpieModel(CompiledModel):  # type: ignore[misc]
     dims: None
     density: Density
     kernel: Any

@@ -35,7 +35,7 @@ class Move(NamedTuple):
         return {**point, **dict(zip(self.names, changed, strict=True))}
 
 
-class Candidate(NamedTuple):
+class SymmetryCandidate(NamedTuple):
     """A ``move`` of the suspect element, which some of the ``others`` may have to go with."""
 
     move: Move
@@ -81,7 +81,7 @@ def _described(element: str, move: Move, moves: Sequence[Move], *, swap: bool) -
     )
 
 
-def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[Candidate]:
+def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[SymmetryCandidate]:
     """Of two places along an axis, and of two variables of one shape."""
     own, index = gap.variable, np.unravel_index(gap.column, gap.variable.shape)
     # The weight of one of two components turns into that of the other.
@@ -107,7 +107,7 @@ def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[Candidate]:
                 for v in variables
                 if v.discrete and v.values.min() >= 0 and v.values.max() < length
             ]
-            yield Candidate(move, [*moves.values(), *indices, *complements], swap=True)
+            yield SymmetryCandidate(move, [*moves.values(), *indices, *complements], swap=True)
     pairs = [
         Move((a.name, b.name), lambda x, y: [y, x], f"{a.name} and {b.name}")
         for a, b in combinations(variables, 2)
@@ -119,10 +119,10 @@ def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[Candidate]:
     ]
     for move in (pair for pair in pairs if own.name in pair.names):
         others = [x for x in pairs + reversals + complements if not set(x.names) & set(move.names)]
-        yield Candidate(move, others, swap=True)
+        yield SymmetryCandidate(move, others, swap=True)
 
 
-def _flips(gap: Gap, variables: Sequence[Variable]) -> Iterator[Candidate]:
+def _flips(gap: Gap, variables: Sequence[Variable]) -> Iterator[SymmetryCandidate]:
     """Of one place along an axis, as of one factor among several, and of whole variables."""
     own, index = gap.variable, np.unravel_index(gap.column, gap.variable.shape)
     signed = [variable for variable in variables if not variable.discrete]
@@ -135,8 +135,8 @@ def _flips(gap: Gap, variables: Sequence[Variable]) -> Iterator[Candidate]:
             for v, k in _axes(signed, length)
         }
         if length > 1:
-            yield Candidate(moves.pop((own, axis)), [*moves.values(), *others])
-    yield Candidate(whole[own], others)
+            yield SymmetryCandidate(moves.pop((own, axis)), [*moves.values(), *others])
+    yield SymmetryCandidate(whole[own], others)
 
 
 def _axes(variables: Sequence[Variable], length: int) -> list[tuple[Variable, int]]:

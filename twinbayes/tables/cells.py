@@ -114,22 +114,24 @@ class BareNumbers(Column):
         return super().positions_of(text)
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some rows: their numbers in the file, and their cells by column."""
 
     rows: Array
     columns: list[Column]
 
-    def take(self, keep: Array) -> "Block":
+    def take(self, keep: Array) -> "RowBlock":
         """The rows where ``keep`` is true."""
-        return self if keep.all() else Block(self.rows[keep], [x.take(keep) for x in self.columns])
+        return (
+            self if keep.all() else RowBlock(self.rows[keep], [x.take(keep) for x in self.columns])
+        )
 
 
 class Source(NamedTuple):
     """An open file. ``body(skipped, width)`` gives the rows after the first ``skipped``."""
 
     head: list[Row]
-    body: Callable[[int, int], Iterator[Block]]
+    body: Callable[[int, int], Iterator[RowBlock]]
     notes: list[str]
     """What was assumed. ``body`` adds to them."""
     comma_separated: bool = False
@@ -139,12 +141,12 @@ class Source(NamedTuple):
     """The columns that the format marks as a data frame's index."""
 
 
-def blocks_of(rows: Iterable[Row], skipped: int, width: int) -> Iterator[Block]:
+def blocks_of(rows: Iterable[Row], skipped: int, width: int) -> Iterator[RowBlock]:
     """Rows that Python has parsed, turned into columns. Short ones are padded."""
     for batch in batched(rows, max(1, CELLS_AT_A_TIME // max(width, 1))):
         cells = zip_longest([""] * width, *batch, fillvalue="")
         numbers = skipped + 1 + np.arange(len(batch))
-        yield Block(numbers, [_column(column[1:]) for column in cells])
+        yield RowBlock(numbers, [_column(column[1:]) for column in cells])
         skipped += len(batch)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.tables.cells import MISSING, UNCOMPUTED, Block, Column
+from twinbayes.tables.cells import MISSING, UNCOMPUTED, Column, RowBlock
 from twinbayes.tables.labels import Labels
 from twinbayes.tables.numerals import Parser, is_number
 from twinbayes.tables.table import Table
@@ -123,7 +123,7 @@ def totals(blocks: Iterable[Numbers], labels: Labels) -> Tally:
 
 
 def _require_numeric(
-    table: Table, block: Block, columns: Sequence[int], bad: Array, mends: Mapping[int, str]
+    table: Table, block: RowBlock, columns: Sequence[int], bad: Array, mends: Mapping[int, str]
 ) -> None:
     """A column that is mostly words or dates is not one with gaps, to be dropped row by row."""
     for j, unread in zip(columns, bad[:_EXAMINED_CELLS].T, strict=True):
@@ -141,7 +141,7 @@ def _words(column: Column, indices: Array) -> list[str]:
     return [cell for cell in cells if cell.casefold() not in MISSING and not is_number(cell)]
 
 
-def _first_gap(table: Table, block: Block, columns: Sequence[int], bad: Array) -> str:
+def _first_gap(table: Table, block: RowBlock, columns: Sequence[int], bad: Array) -> str:
     i, k = np.argwhere(bad)[0]
     where = f"row {block.rows[i]}, column {table.names[columns[k]]!r}"
     cell = block.columns[columns[k]].shown(i)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from twinbayes.tables.cells import CELLS_AT_A_TIME, Block, Column, Source, as_floats, as_mask
+from twinbayes.tables.cells import CELLS_AT_A_TIME, Column, RowBlock, Source, as_floats, as_mask
 from twinbayes.tables.settings import Settings
 from twinbayes.values import Array, InputError
 
@@ -31,13 +31,13 @@ def read(file: IO[bytes], settings: Settings, wanted: Sequence[str]) -> Source:
     flat = [*{field.name: None for field in schema if not pa.types.is_nested(field.type)}]
     index = (schema.pandas_metadata or {}).get("index_columns", [])
 
-    def body(skipped: int, width: int) -> Iterator[Block]:
+    def body(skipped: int, width: int) -> Iterator[RowBlock]:
         size = max(1, CELLS_AT_A_TIME // width)
         for batch in parquet.iter_batches(size, columns=flat, use_threads=False):
             columns: list[Column] = [
                 _Typed(x, _cells(batch, schema, j)) for j, x in enumerate(schema)
             ]
-            yield Block(skipped + 1 + np.arange(len(batch)), columns)
+            yield RowBlock(skipped + 1 + np.arange(len(batch)), columns)
             skipped += len(batch)
 
     saved_index = [j for j, name in enumerate(schema.names) if name in index]

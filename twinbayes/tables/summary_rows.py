@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow.compute as pc
 
-from twinbayes.tables.cells import Block, Column, as_mask, fold
+from twinbayes.tables.cells import Column, RowBlock, as_mask, fold
 from twinbayes.tables.numerals import is_number
 
 LAST_ROWS = 5  # a total can have an average, a source and a date below it
@@ -21,7 +21,7 @@ _TOTAL = (
 _OPENS_AS_TOTAL = re.compile(rf"({_WORD}|sum)($|[ :(])")
 
 
-def totals(block: Block, *, ends_table: bool) -> dict[int, str]:
+def totals(block: RowBlock, *, ends_table: bool) -> dict[int, str]:
     """By row number, the cell that marks a row as a total."""
     found: dict[int, str] = {}
     for column in block.columns:
@@ -39,7 +39,9 @@ def totals(block: Block, *, ends_table: bool) -> dict[int, str]:
     return dict(sorted(found.items()))
 
 
-def footnote(last_blocks: Iterable[Block], header_row: int, width: int) -> tuple[int, str] | None:
+def footnote(
+    last_blocks: Iterable[RowBlock], header_row: int, width: int
+) -> tuple[int, str] | None:
     """The last row and its text, if it is a lone remark below an empty row."""
     *earlier, block = last_blocks
     *_, before, last = [header_row, *(x.rows[-1] for x in earlier), *block.rows[-2:]]

@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 
 from twinbayes.tables import header, summary_rows
-from twinbayes.tables.cells import Block, Source, fold, tidy
+from twinbayes.tables.cells import RowBlock, Source, fold, tidy
 from twinbayes.tables.settings import Settings
 from twinbayes.values import Array, InputError
 
@@ -77,12 +77,12 @@ class Table:
         """The columns' names, for a message."""
         return _SHORT_LIST.repr(list(self.names.values()))[1:-1]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RowBlock]:
         """The rows below the header, without empty ones and repeats of the header.
 
         Totals and footnotes are looked for before the caller can meet them as bad cells.
         """
-        earlier: list[Block] = []
+        earlier: list[RowBlock] = []
         totals: dict[int, str] = {}
         for block, following in pairwise(chain(self._data_blocks(), [None])):
             assert block is not None
@@ -110,7 +110,7 @@ class Table:
             positions.setdefault(fold(name), []).append(j)
         return positions
 
-    def _data_blocks(self) -> Iterator[Block]:
+    def _data_blocks(self) -> Iterator[RowBlock]:
         skipped: Counter[str] = Counter()
         end = self.settings.last_row or np.inf
         for block in self.source.body(self.header_row, self.width):
@@ -124,7 +124,7 @@ class Table:
                 yield block.take(keep)
         self.notes.extend(f"Skipped {what}: {count:,}." for what, count in (+skipped).items())
 
-    def _require_nothing_beside(self, block: Block) -> None:
+    def _require_nothing_beside(self, block: RowBlock) -> None:
         for j, column in enumerate(block.columns):
             if j not in self.names and (filled := column.filled()).any():
                 raise InputError(
@@ -132,7 +132,7 @@ class Table:
                     "no name; name that column, or empty it."
                 )
 
-    def _repeats_of_header(self, block: Block) -> Array:
+    def _repeats_of_header(self, block: RowBlock) -> Array:
         """Files that were joined end to end have them."""
         named = [j for j in self.names if j not in self.unnamed] if self.header_row else []
         repeats = np.zeros(block.rows.size, dtype=bool)
@@ -148,7 +148,7 @@ class Table:
             )
         return repeats
 
-    def _require_settled(self, totals: dict[int, str], latest: Block) -> None:
+    def _require_settled(self, totals: dict[int, str], latest: RowBlock) -> None:
         """``--last-row`` vouches only for the rows just above it, which its user has looked at."""
         if self.settings.totals:
             return
@@ -166,7 +166,7 @@ class Table:
                 f"rows out, or --totals keep if they are data{ends * near_end}."
             )
 
-    def _require_no_footnote(self, last: list[Block], totals: dict[int, str]) -> None:
+    def _require_no_footnote(self, last: list[RowBlock], totals: dict[int, str]) -> None:
         found = summary_rows.footnote(last, self.header_row, len(self.names))
         if found is None or found[0] in totals:
             return
@@ -259,7 +259,7 @@ def _table(source: Source, settings: Settings, wanted: Sequence[str]) -> Table:
     return Table(source, settings, row, len(titles), names, unnamed)
 
 
-def _filled(block: Block) -> Array:
+def _filled(block: RowBlock) -> Array:
     """Which rows hold anything. In most files the first column settles it."""
     filled = np.zeros(block.rows.size, dtype=bool)
     for column in block.columns:

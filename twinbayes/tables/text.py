@@ -13,7 +13,7 @@ import chardet
 import numpy as np
 
 from twinbayes.tables import dialect, quoting, regular
-from twinbayes.tables.cells import HEAD_ROWS, Block, Column, Row, Source, blocks_of
+from twinbayes.tables.cells import HEAD_ROWS, Column, Row, RowBlock, Source, blocks_of
 from twinbayes.tables.settings import Settings
 from twinbayes.values import InputError
 
@@ -61,7 +61,7 @@ def _encoding(file: IO[bytes]) -> str:
 
 def _body(
     stream: IO[str], delimiter: str, settings: Settings, notes: list[str], skipped: int, width: int
-) -> Iterator[Block]:
+) -> Iterator[RowBlock]:
     """Arrow is fast, but takes only regular rows: from the first other one, Python takes over."""
     stream.seek(0)
     for _ in islice(dialect.records(_lines(stream), delimiter), skipped):
@@ -78,7 +78,7 @@ def _body(
         while ahead and (columns := ahead[0][1].result()):
             ahead.popleft()
             ahead.extend(islice(jobs, 1))
-            yield Block(skipped + 1 + np.arange(len(columns[0])), columns)
+            yield RowBlock(skipped + 1 + np.arange(len(columns[0])), columns)
             skipped += len(columns[0])
     finally:
         background.shutdown(cancel_futures=True)
