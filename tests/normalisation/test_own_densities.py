@@ -131,7 +131,8 @@ def summed(constant):
 
 @pytest.mark.slow
 def test_a_joint_density_is_measured(audit):
-    assert audit(summed(-3 * LOG_ROOT_TWO_PI)).reliable
+    right = audit(summed(-3 * LOG_ROOT_TWO_PI))
+    assert (right.reliable, right.data.measure.dimension) == (True, 3)
     z = audit(summed(0))
     assert not z.reliable
     assert "density of y integrates to 15.7" in z.warnings[0]

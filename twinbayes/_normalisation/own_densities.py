@@ -132,5 +132,7 @@ def _jointly(variable: DensityTerm, part: Part, given: Point, rng: np.random.Gen
     with suppress(Exception):  # draws save a pilot run, but there need be no generator
         seen = part.variable.draw(given, _PLACING, rng)
     chart = charts.suitable(part.variable, given, transform, seen, rng)
-    found, _ = joint.measure(chart, chart.coordinates(seen), _LEVEL, rng)
-    return _AtDraw(found)
+    points = chart.coordinates(seen)
+    found, _ = joint.measure(chart, points, _LEVEL, rng)
+    on_surface = points.shape[1] < part.variable.size
+    return _AtDraw(found, atoms=None if on_surface else np.zeros(part.whole.shape, bool))

@@ -16,7 +16,8 @@ MOST_ELEMENTS = 1000
 ON_THE_EDGE = Observation("density", "untested", "has values on the edge of its support")
 NO_MASS = Observation("density", "untested", "has no positive density at its own values")
 _USEFUL_ERROR = 0.0025  # a constant of 0.01 nats is 4 of these standard errors
-_GOAL = engine.Goal(((_USEFUL_ERROR / 4, 1), (_USEFUL_ERROR / 2, 8)), evaluations=2**21)
+_GOAL = engine.Goal(((_USEFUL_ERROR / 4, 1), (_USEFUL_ERROR / 2, 8)))
+_MOST_NUMBERS = 2**26  # in all the points evaluated; what takes more is left untested
 _OPERATIONS_A_COORDINATE = 1000  # an interpreted graph is several times slower than a compiled one
 _CHAINS = 4
 _NUMBERS = 2**21  # in the draws, or the points, that are held at once
@@ -48,7 +49,8 @@ def integrate(chart: Chart, points: Array, rng: np.random.Generator) -> engine.W
     )
     chains = np.array_split(points, _CHAINS) if len(points) > 1 else None
     keep = rows_to_hold(size)
-    return engine.integrate(target, _GOAL, rng, chains=chains, starts=points[:1], keep=keep).sample
+    goal = _GOAL._replace(evaluations=_MOST_NUMBERS // size)
+    return engine.integrate(target, goal, rng, chains=chains, starts=points[:1], keep=keep).sample
 
 
 def _summed(chart: Chart, points: Array, rng: np.random.Generator) -> engine.WeightedSample | None:
@@ -87,7 +89,7 @@ def measure(
     except InputError:
         sample = None
     if sample is None or sample.doubts:
-        detail = "could not be integrated, as happens if a logp is not −∞ outside its support"
+        detail = "could not be integrated, being too far from normal or not −∞ outside its support"
         return Observation("density", "untested", detail), None
     log_mass, se = sample.diagnosis.value, sample.diagnosis.se
     total = float(np.exp(log_mass))
