@@ -22,6 +22,7 @@ from .cases.case import Case as Case
 from .evidence.bayes_factors import log_bayes_factor as log_bayes_factor
 from .evidence.bayes_factors import rank_models as rank_models
 from .evidence.estimator import log_evidence as log_evidence
+from .evidence.hypothesis import hypothesis as hypothesis
 from .values import Estimate as Estimate
 from .values import InputError as InputError
 from .values import Prior as Prior
