@@ -1,7 +1,6 @@
 """How well ridge regression predicts rows that it has not seen."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
@@ -11,49 +10,9 @@ from twinbayes.analytic._distributions.inverse_gamma import InverseGamma
 from twinbayes.analytic.gaussian_weights import Gaussian
 from twinbayes.analytic.rows import summarise
 from twinbayes.values import Array
+from twinbayes.values.held_out import HeldOut
 
 _CANCELLED = 1e-3  # a difference below this share of its terms has lost too many digits
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """For each held-out ``row``: y minus its predictive mean, and y's log predictive density.
-
-    The standard errors are those of a sum or mean of independent rows, as in ArviZ. They measure
-    the luck of the data. ``error`` is the numerical standard error of each log density, which is 0
-    for a closed form; ``reliable`` is False if one is large, or rests on an unreliable fit.
-    """
-
-    row: Array
-    residual: Array
-    log_density: Array
-    error: Array | float = 0.0
-    reliable: bool = True
-
-    @property
-    def log_score(self) -> float:
-        """The sum of the log densities: ArviZ's elpd. Higher is better."""
-        return float(self.log_density.sum())
-
-    @property
-    def log_score_se(self) -> float:
-        return float(self.log_density.std() * np.sqrt(self.row.size))
-
-    @property
-    def mse(self) -> float:
-        """The mean squared residual. Lower is better."""
-        return float(np.mean(self.residual**2))
-
-    @property
-    def mse_se(self) -> float:
-        return float(np.std(self.residual**2) / np.sqrt(self.row.size))
-
-    def __repr__(self) -> str:
-        return (
-            f"HeldOut({self.row.size} rows: log score {self.log_score:.2f} ± "
-            f"{self.log_score_se:.2f}, mean squared error {self.mse:.4g} ± {self.mse_se:.2g}"
-            f"{'' if self.reliable else ', not reliable'})"
-        )
 
 
 def by_folds(prior: Gaussian, X: Array, y: Array, folds: Iterable[tuple[Array, Array]]) -> HeldOut:
@@ -96,3 +55,9 @@ def leave_one_out(prior: Gaussian, X: Array, y: Array) -> HeldOut:
         again = by_folds(prior, X, y, ((rows != i, rows[[i]]) for i in rows[refit]))
         residual[refit], log_density[refit] = again.residual, again.log_density
     return HeldOut(rows, residual, log_density)
+
+
+def jointly(prior: Gaussian, X: Array, y: Array, train: Array, groups: list[Array]) -> Array:
+    """The log density of each group's rows together: their evidence, with the fit as the prior."""
+    fitted = ridge.update(prior, summarise(X[train], y[train]))
+    return np.array([ridge.log_evidence(fitted, summarise(X[rows], y[rows])) for rows in groups])

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from twinbayes.analytic._regression.held_out import HeldOut
 from twinbayes.values import Array, Point, Reference
+from twinbayes.values.held_out import HeldOut
 
 _FEWEST_DRAWS, _MOST_DRAWS, _NUMBERS = 2**12, 2**16, 2**25  # as many as draws × rows allows
 _NUMBERS_AT_A_TIME = 2**19
@@ -56,6 +56,25 @@ def leave_one_out(model: Model, fitted: Reference) -> HeldOut:
     even = variation <= _MOST_VARIATION
     again = [_predicted(model, rows[rows != i], rows[[i]], fitted) for i in rows[~even]]
     return _joined([_Rows(*(field[even] for field in found)), *again])
+
+
+def jointly(model: Model, train: Array, groups: list[Array]) -> tuple[Array, Array, bool]:
+    """The log density of each group's rows together, its error, and whether all can be trusted."""
+    fitted = model.fit(train)
+    draws, reliable, found = fitted.draw(_MOST_DRAWS, seed=0), fitted.log_evidence.reliable, []
+    for rows in groups:
+        blocks = np.array_split(rows, 1 + rows.size * _MOST_DRAWS // _NUMBERS_AT_A_TIME)
+        joint = np.sum([_pointwise(model, draws, x)[1].sum(0) for x in blocks], axis=0)
+        terms = np.exp(joint - joint.max())
+        value = joint.max() + np.log(terms.mean())
+        error = terms.std() / terms.mean() / np.sqrt(terms.size)
+        if error > _USEFUL_ERROR and not model.prior_depends_on_rows:
+            longer = model.fit(np.append(train, rows)).log_evidence
+            if longer.reliable and (se := np.hypot(longer.se, fitted.log_evidence.se)) < error:
+                value, error = longer.value - fitted.log_evidence.value, se
+        found.append((value, error))
+    values, errors = np.transpose(found)
+    return values, errors, bool(reliable and errors.max() <= 5 * _USEFUL_ERROR)
 
 
 def _predicted(model: Model, train: Array, test: Array, of_both: Reference | None = None) -> _Rows:
@@ -108,4 +127,5 @@ def _joined(parts: list[_Rows]) -> HeldOut:
     order = np.argsort(row, kind="stable")
     residual, log_density, error = (field[order] for field in rest)
     trusted = bool(reliable.all() and error.max() <= 5 * _USEFUL_ERROR)
-    return HeldOut(row[order], residual, log_density, error, trusted)
+    # The rows' errors come from shared draws, so at worst they add up.
+    return HeldOut(row[order], residual, log_density, error, trusted, log_score_error=error.sum())

@@ -30,7 +30,7 @@ def test_the_lasso():
     case = tb.cases.lasso(X, Y, prior_scale=0.7, noise_sd=1, intercept=None)
     grid = -np.abs(W).sum(1) / 0.7, stats.norm.logpdf(Y[:, None], X @ W.T), X @ W.T
     assert_agrees(tb.selection.leave_one_out(case), Y, *grid, ONE_OUT)
-    assert_agrees(tb.selection.cross_validate(case, 3), Y, *grid, FOLDS)
+    assert_agrees(tb.selection.cross_validate(case, FOLDS), Y, *grid, FOLDS)
 
 
 @pytest.mark.slow

@@ -60,7 +60,11 @@ def test_leave_one_out_matches_ridge_cv():
 
 @pytest.mark.parametrize(
     ("folds", "groups"),
-    [(4, None), (KFold(5, shuffle=True, random_state=0), None), (GroupKFold(3), np.arange(15) % 5)],
+    [
+        (KFold(4), None),
+        (KFold(5, shuffle=True, random_state=0), None),
+        (GroupKFold(3), np.arange(15) % 5),
+    ],
 )
 def test_folds_match_scikit_learn(folds, groups):
     predicted = cross_val_predict(Ridge(alpha=16), X, Y, cv=folds, groups=groups)

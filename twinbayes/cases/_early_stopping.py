@@ -55,7 +55,9 @@ def early_stopping(
     belief = belief._replace(names=data.names)
     return Case(
         name="early_stopping",
-        build=lambda: models.early_stopping.build(directions, sd, data.design(), noise, offset),
+        build=lambda pointwise=None: models.early_stopping.build(
+            directions, sd, data.design(pointwise), noise, offset
+        ),
         reference=lambda: analytic.early_stopping.reference(belief, directions, data.rows),
         data={
             **data.data,

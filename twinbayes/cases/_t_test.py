@@ -68,7 +68,9 @@ def t_test(
     belief = f"a {name} effect size{half}" if effect else "no effect (the null)"
     return Case(
         name="t_test",
-        build=lambda: models.t_test.build(table.design(), effect, side, mu, two_samples=two),
+        build=lambda pointwise=None: models.t_test.build(
+            table.design(pointwise), effect, side, mu, two_samples=two
+        ),
         reference=lambda: _reference(effect, side, analytic.t_test.summarise(first, second, mu)),
         data={
             "x": first,

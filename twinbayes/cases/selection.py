@@ -1,66 +1,101 @@
-"""Choose between regressions, or choose ridge's penalty, without MCMC.
+"""Choose between models by cross-validation, or choose ridge's penalty by the evidence.
 
-To compare by evidence, give each ``case.exact.log_evidence`` to ``tb.rank_models``.
+To compare by evidence, give each model's to ``tb.rank_models``.
 """
 
-import reprlib
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from twinbayes import cases
+from twinbayes._selection.splits import Grouping, splits
 from twinbayes.analytic._regression import empirical_bayes, held_out, held_out_draws
 from twinbayes.analytic._regression.empirical_bayes import Best
-from twinbayes.analytic._regression.held_out import HeldOut
 from twinbayes.analytic.gaussian_weights import Gaussian
 from twinbayes.cases import linear
 from twinbayes.cases.case import Case
-from twinbayes.values import Array, InputError, Reference, validate
+from twinbayes.values import Array, InputError, Reference, Seed, validate
+from twinbayes.values.held_out import HeldOut
 from twinbayes.values.shrinkage import JEFFREYS, GPrior, Ridge
 
 __all__ = ["best_prior_sd", "cross_validate", "leave_one_out"]
 
+_REGRESSIONS = ("ridge", "lasso", "regression", "logistic")  # whose exact twins predict new rows
+_EACH = object()  # as the folds: every row or group by itself
 
-def leave_one_out(case: Case) -> HeldOut:
-    """p(yᵢ | all other rows) for every row of a ridge, lasso, regression or logistic case.
 
-    Conjugate ridge is exact, from a single fit. The others have a numerical ``error`` for each row,
-    and refit the rows that sway the posterior most.
+def leave_one_out(
+    model: Any,
+    groups: Any = None,
+    var_name: str | None = None,
+    idata: Any = None,
+    seed: Seed = None,
+    *,
+    potentials: Mapping[str, str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> HeldOut:
+    """log p(yᵢ | all the other data) for every row, or for every group, with its error.
 
+    Parameters
+    ----------
+    model
+        A PyMC or Bambi model, or a case that has rows or groups. Its priors stay as they are.
+    groups
+        A label for each row, or for Bambi the name of a column. A group's rows are left out
+        together and scored jointly, as those of a new group.
+    var_name
+        The observed variable to score, if there are several. The others stay in every fit.
+    idata
+        Posterior draws. They only place the integration, and are not needed.
+    seed
+        Fixes the result.
+    potentials
+        As for ``tb.log_evidence``. Potentials stay in every fit, and one that has a term for each
+        row must be declared here to confirm that.
+    jobs, scheduler
+        The processes, or the address of the Dask scheduler, for the fits that must be made afresh.
+
+    Raises
+    ------
+    InputError
+        If the likelihood does not split into rows, or a fit without some is improper.
+
+    Examples
+    --------
     >>> case = tb.cases.ridge([[-1], [0], [1]], [-1, 0, 2], prior_sd=1, noise_sd=1, intercept=None)
     >>> leave_one_out(case).residual.round(6).tolist()
     [0.0, 0.0, 1.5]
     """
-    prior, X, y = _parts(case)
-    if len(y) < (least := 1 + (prior.flat if prior else 1)):
-        raise InputError(f"case has too few rows, {len(y)}; give at least {least}.")
-    if prior is None:
-        return held_out_draws.leave_one_out(_model(case), case.exact)
-    return held_out.leave_one_out(prior, X, y)
+    return _scores(model, _EACH, groups, var_name, idata, seed, potentials, jobs, scheduler)
 
 
-def cross_validate(case: Case, folds: Any = 5, *, groups: Any = None) -> HeldOut:
-    """p(yᵢ | the training rows) for every test row of every fold, for the same cases.
+def cross_validate(
+    model: Any,
+    folds: Any = 5,
+    groups: Any = None,
+    var_name: str | None = None,
+    idata: Any = None,
+    seed: Seed = None,
+    *,
+    potentials: Mapping[str, str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> HeldOut:
+    """log p(yᵢ | the training rows) for every test row, or group, of every fold.
 
-    ``folds`` is what scikit-learn takes as ``cv``: a number of consecutive folds, a splitter such
-    as ``KFold(5, shuffle=True, random_state=0)``, or (train, test) pairs of row numbers.
-    ``groups`` goes to the splitter.
+    ``folds`` is a number, a scikit-learn splitter such as ``TimeSeriesSplit(5)``, or (train, test)
+    pairs of row numbers. A number deals the rows, or the ``groups``, out by a fixed shuffle, which
+    is the same for every model and seed. The other arguments are those of ``leave_one_out``.
 
     >>> case = tb.cases.ridge([[-1], [0], [1]], [-1, 0, 2], prior_sd=1, noise_sd=1, intercept=None)
     >>> round(cross_validate(case, folds=3).mse, 6)
     0.75
     """
-    prior, X, y = _parts(case)
-    splits = _splits(folds, y, groups)
-    if not any(test.size for _, test in splits):
-        raise InputError(f"folds is {reprlib.repr(folds)}, which tests no row; give some that do.")
-    for train, test in splits:
-        if (shared := np.intersect1d(train, test)).size:
-            raise InputError(f"folds both trains and tests on row {shared[0]}; keep them apart.")
-    if prior is None:
-        return held_out_draws.by_folds(_model(case), splits)
-    return held_out.by_folds(prior, X, y, splits)
+    return _scores(model, folds, groups, var_name, idata, seed, potentials, jobs, scheduler)
 
 
 def best_prior_sd(
@@ -94,17 +129,97 @@ def best_prior_sd(
     return empirical_bayes.maximise(data.rows, noise, offset)
 
 
-def _parts(case: Case) -> tuple[Gaussian | None, Array, Array]:
-    """The prior if it is conjugate, and the rows."""
-    if not isinstance(case, Case) or case.name not in ("ridge", "lasso", "regression", "logistic"):
+def _scores(
+    model: Any,
+    folds: Any,
+    groups: Any,
+    var_name: str | None,
+    idata: Any,
+    seed: Seed,
+    potentials: Mapping[str, str] | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> HeldOut:
+    rng, jobs = validate.generator(seed), jobs if jobs is None else validate.whole("jobs", jobs, 1)
+    if isinstance(model, Case) and model.name in _REGRESSIONS:
+        if var_name not in (None, "y"):
+            raise InputError(f"var_name is {var_name!r}; a regression has only 'y' to score.")
+        return _of_regression(model, folds, groups)
+
+    from twinbayes._selection.scores import held_out  # a closed form does not wait for PyMC
+
+    model = _with_rows(model) if isinstance(model, Case) else model
+    each = folds is _EACH
+    return held_out(
+        model,
+        folds,
+        groups,
+        var_name,
+        idata,
+        potentials,
+        rng,
+        each=each,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+
+
+def _with_rows(case: Case) -> Any:
+    """The case's PyMC twin, with a term for each row even if that compresses a long table."""
+    if case.name in ("coin", "categorical"):
         raise InputError(
-            f"case is {reprlib.repr(case)}; give one from tb.cases.ridge, lasso, regression or "
-            "logistic."
+            f"A {case.name} case holds only totals, and no rows to leave out; give one that has "
+            "rows or groups, such as tb.cases.ridge, or compare by the evidence."
         )
+    if case.name in ("t_test", "early_stopping") and not case.model.observed_RVs:
+        return case.build(pointwise=True)  # type: ignore[call-arg]
+    return case.model
+
+
+def _of_regression(case: Case, folds: Any, groups: Any) -> HeldOut:
+    """From the exact twin, with no PyMC."""
     if "X" not in case.data:
         raise InputError("case was read in chunks, which keep no rows; give it X and y whole.")
-    prior = case.data.get("prior")
-    return prior if isinstance(prior, Gaussian) else None, case.data["X"], case.data["y"]
+    X, y, prior = case.data["X"], case.data["y"], case.data.get("prior")
+    prior = prior if isinstance(prior, Gaussian) else None
+    if len(y) < (least := 1 + (prior.flat if prior else 1)):
+        raise InputError(f"case has too few rows, {len(y)}; give at least {least}.")
+    grouping, rows = Grouping.of(groups, y.shape), np.arange(len(y))
+    if folds is not _EACH:
+        pairs = splits(folds, y, grouping)
+    elif groups is not None:
+        pairs = [(np.delete(rows, test), test) for test in grouping.units(rows)]
+    elif prior:
+        return held_out.leave_one_out(prior, X, y)
+    else:
+        return held_out_draws.leave_one_out(_model(case), case.exact)
+
+    model = _model(case)
+    found = (
+        held_out.by_folds(prior, X, y, pairs) if prior else held_out_draws.by_folds(model, pairs)
+    )
+    found = replace(found, folds=None if folds is _EACH else len(pairs))
+    if grouping.labels is None:
+        return found
+    parts, reliable = [], True
+    for train, test in pairs:
+        units = grouping.units(test)
+        if prior:
+            values, errors = held_out.jointly(prior, X, y, train, units), np.zeros(len(units))
+        else:
+            values, errors, trusted = held_out_draws.jointly(model, train, units)
+            reliable &= trusted
+        parts.append((grouping.codes[[unit[0] for unit in units]], values, errors))
+    codes, values, errors = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(codes, kind="stable")
+    return replace(
+        found,
+        log_density=values[order],
+        error=errors[order],
+        reliable=reliable,
+        group=grouping.labels[codes[order]],
+        log_score_error=float(errors.sum()),
+    )
 
 
 def _model(case: Case) -> held_out_draws.Model:
@@ -137,17 +252,3 @@ def _on_rows(case: Case, X: Array, y: Array) -> Case:
     if case.name == "lasso":
         return cases.lasso(X, y, prior_scale=case.data["prior_scale"], **shared)
     return cases.regression(X, y, prior=prior, **shared)
-
-
-def _splits(folds: Any, y: Array, groups: Any) -> list[tuple[Array, Array]]:
-    from sklearn.model_selection import check_cv  # takes a second to import
-
-    if np.isscalar(folds) and (folds := validate.whole("folds", folds, 2)) > len(y):
-        raise InputError(
-            f"folds is {folds!r}, but there are {len(y)} rows; give at most that many."
-        )
-    rows = np.arange(len(y))
-    try:
-        return [(rows[train], rows[test]) for train, test in check_cv(folds).split(y, y, groups)]
-    except (ValueError, TypeError, IndexError) as error:
-        raise InputError(f"folds is {reprlib.repr(folds)}, which fails here: {error}") from None
