@@ -6,7 +6,7 @@ import pytest
 from twinbayes._calibrate.families import FAMILIES
 from twinbayes._calibrate.ranks import departure, ranks_of_truth
 from twinbayes._calibrate.replication import Replication
-from twinbayes._calibrate.tally import Tally
+from twinbayes._calibrate.tally import SweepTally
 
 FITS = {
     "t_test": 60,
@@ -19,7 +19,7 @@ FITS = {
 
 
 def p_value(family, *, of_other_data=False):
-    rng, tally = np.random.default_rng(1), Tally()
+    rng, tally = np.random.default_rng(1), SweepTally()
     for index in range(FITS[family]):
         case, truth, log_likelihood = FAMILIES[family](rng)
         exact = (FAMILIES[family](rng).case if of_other_data else case).exact
