@@ -42,6 +42,7 @@ _FEW = 12  # outer coordinates, up to which weighted points alone can refit a fl
 # Relative variances of the weights: one that is good enough for a CDF, one above which the fit has
 # missed some structure, and one above which the weights are poor.
 _GOOD, _FAIR, _POOR = 0.15, 0.4, 3.0
+_HOPELESS = 100.0  # a variance of the log weights that annealing would take too long over
 _GAIN = 1.25  # a smaller factor than this on the work is within a trial's noise
 _MOST_REFITS = 6
 _LAG = 4  # rough draws that are worth one independent draw
@@ -119,7 +120,7 @@ class _Adaptation:
         assert self._best
         weighing = self._best.points_wanted(self._budget) * self._best.price
         if self._best.variance > _POOR:  # its error is a guess, and may seem not worth pursuing
-            weighing = max(weighing, self._budget.bound)
+            weighing = max(weighing, self._budget.bound / 3)
         return min(self._start + weighing / 3, self._limit) - self._budget.spent
 
     @property
@@ -158,12 +159,13 @@ class _Adaptation:
         for block in blocks.blocks(target, np.vstack(self._modes), barred, self._budget, self._rng):
             if block.conditional.outer.size > MOST_OUTER:
                 continue
-            hierarchical = block.conditional.outer.size or isinstance(
-                block.conditional, blocks.SummedStates
-            )
-            if first and not (hierarchical and block.variance < math.log1p(first.variance)):
+            # A block that leaves no outer coordinate has no funnel to remove.
+            useful = block.conditional.outer.size or block.variance < _GOOD
+            if block.variance > _HOPELESS or (
+                first and not (useful and block.variance < math.log1p(first.variance))
+            ):
                 waiting.append(block)
-                break
+                continue
             yield from self._improvements(block)
             assert self._best
             if self._work(self._best) < self._best.price * _POOR**2:
@@ -172,9 +174,8 @@ class _Adaptation:
             yield first
         if first or self._affords(8 * target.size):
             yield from whole
-        for block in waiting:
-            if self._best and self._best.variance > _POOR and self._affords(0):
-                yield from self._improvements(block)
+        if waiting and (not self._best or self._best.variance > _POOR**2) and self._affords(0):
+            yield from self._improvements(min(waiting, key=lambda block: block.variance))
 
     def _improvements(self, block: Block) -> Iterator[Trial]:
         """Ever better proposals for the outer coordinates of one block."""
@@ -335,7 +336,7 @@ class _Adaptation:
                 self._best
                 and self._best.points_wanted(self._budget) > 4 * len(self._best.batch.points)
                 and len(flows) <= 2
-                and marginal is self._target
+                and marginal is self._target and marginal.size <= 2 * _EASY_SIZE
                 and np.isfinite(known[0].gradient).any()
             ):
                 each = steps_left() * BATCH
@@ -389,9 +390,7 @@ class _Adaptation:
             # The latest is preferred, as it has seen more of the tails.
             if self._work(new) < _GAIN * before:
                 yield (trial := new)
-            patience = (
-                _MOST_REFITS if trial.variance > _POOR else 2 if trial.variance > _FAIR else 0
-            )
+            patience = 2 if trial.variance > _FAIR else 0
             if _GAIN * self._work(new) > before and step >= patience:
                 return
 

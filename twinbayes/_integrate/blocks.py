@@ -16,7 +16,7 @@ from twinbayes._integrate import anneal
 from twinbayes._integrate.budget import FEWEST_POINTS, Budget
 from twinbayes._integrate.hamiltonian import Chart
 from twinbayes._integrate.proposals.conditional import Conditional
-from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates
+from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates, independent_effects
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.proposals.latent import Latent
 from twinbayes._integrate.target import Target
@@ -29,7 +29,7 @@ _TOLERATED, _TOLERATED_IF_SMALL, _TOLERATED_GROWTH = 1.0, 0.05, 1.25
 _CHEAP = 24  # evaluations for each point, below which a Hessian of its own is no great cost
 _MOST_ANCHORS, _MOST_STORED = 256, 2**25
 _MOST_FILL = 2**25  # entries of a factor
-_NODES = {1: (8, 12, 16, 24, 32, 64), 2: (21, 34, 55, 89, 144, 233, 377), 3: (64, 128, 256, 512)}
+_NODES = {1: (8, 12, 16, 24, 32, 64, 128, 256, 512, 1024), 2: (21, 34, 55, 89, 144, 233, 377), 3: (64, 128, 256, 512)}
 _STAGES_A_NAT = 5  # of variance: a guess at what annealing will cost, before it is tried
 
 
@@ -62,9 +62,16 @@ def blocks(
     )
     gaussian = _exactly_gaussian(target, variables, draws)
     size = sum(map(len, gaussian))
-    choices = [(gaussian, True)] if size else []
+    choices = [(gaussian, True)] if 4 * size >= target.size else []
     if any(x.size > _SMALL and not any(x is y for y in gaussian) for x in variables):
         choices.insert(len(choices) if target.size - size <= _FEW_OUTER else 0, (variables, False))
+    probes = draws[np.linspace(0, len(draws) - 1, 8).astype(int)]
+
+    def checked(latent: Latent, variance: float) -> Block:
+        """Its own points cannot show a mode that it lacks, and the draws can."""
+        divergence = latent.divergence(probes, rng)
+        return Block(latent, divergence if divergence > 4 * variance + 4 else variance)
+
     for some, quadratic in choices:
         if quadratic:
             laplace = replace(
@@ -72,7 +79,15 @@ def blocks(
             )
         elif not (laplace := _nearly_gaussian(target, some, draws, budget)):  # type: ignore[assignment]
             continue
-        yield from _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng)
+        for latent, variance in _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng):
+            yield checked(latent, variance)
+
+    # Groups that are far from Gaussian, as with two modes each, need a rule that spans their draws.
+    if grouped := _in_groups(target, variables):
+        laplace = Laplace.of(target, target.interactions(), grouped, draws).without_newton()
+        outer = probes[:, laplace.outer]
+        if laplace.outer.size <= _FEW_OUTER and (latent := _with_lattice(laplace, outer, 1, budget, rng)):
+            yield checked(latent, latent.scatter(outer, rng))
 
 
 def schedule(
@@ -85,6 +100,13 @@ def schedule(
         return latent.chart(rows, rng)[:2]
 
     return anneal.tune(start, most, rng) if (most := budget.most_stages) > 1 else None
+
+
+def _in_groups(target: Target, variables: Sequence[Array]) -> list[Array]:
+    if not any(x.size > _SMALL for x in variables):
+        return []
+    positions = independent_effects(target.interactions().hessian, variables)[0]
+    return [x for x in variables if x[0] in positions]
 
 
 def _exactly_gaussian(target: Target, variables: Sequence[Array], draws: Array) -> list[Array]:
@@ -127,8 +149,6 @@ def _nearly_gaussian(
         squares[:, : len(laplace.groups)] = np.log1p(squares[:, : len(laplace.groups)])
         found = np.quantile(squares.sum(axis=1), 0.75, method="lower")
         each = _TOLERATED if variable.size > _SMALL else _TOLERATED_IF_SMALL
-        if variable.size > _FEW_OUTER:  # a flow would fit it no better
-            each *= _FEW_OUTER / 2
         growth = _TOLERATED_GROWTH if variable.size > _SMALL else 1
         # Too large to be drawn any other way, it is left to annealing.
         if found < growth * misfit + each * variable.size or variable.size > 16 * _FEW_OUTER:
@@ -139,7 +159,7 @@ def _nearly_gaussian(
 
 def _ways_to_draw(
     laplace: Laplace, outer: Array, budget: Budget, rng: np.random.Generator
-) -> Iterator[Block]:
+) -> Iterator[tuple[Latent, float]]:
     """With anchors if they save work, and then without if that can be afforded."""
     if len(laplace.sparsity.columns) > _MOST_FILL:
         return
@@ -180,20 +200,20 @@ def _anchors(laplace: Laplace, outer: Array, budget: Budget, rng: np.random.Gene
 
 def _mended(
     laplace: Laplace, outer: Array, probes: Array, budget: Budget, rng: np.random.Generator
-) -> Block:
+) -> tuple[Latent, float]:
     """With a lattice rule for the groups or without, and with a skew learnt for the rest."""
     plain, price = Latent(laplace), _CHEAP / 4 if laplace.anchors else laplace.price
     variance = plain.scatter(probes, rng)
     if laplace.quadratic and variance < 0.1:
-        return Block(plain, variance)
+        return plain, variance
 
-    def with_skew(latent: Latent, nodes: int) -> tuple[float, Block]:
+    def with_skew(latent: Latent, nodes: int) -> tuple[float, tuple[Latent, float]]:
         count = int(np.clip(budget.share(1 / 4, 1 / 8, 2**14) / (price + nodes), 64, 2048))
         latent = latent.with_learnt_skew(outer[rng.integers(len(outer), size=count)], rng)
         variance = latent.scatter(np.tile(probes, (2, 1)), rng)
         # A lattice is never annealed.
         work = (price + nodes) * math.exp(min(variance, 50)) if nodes else _work(price, variance)
-        return work, Block(latent, variance)
+        return work, (latent, variance)
 
     found = []
     if latent := _with_lattice(laplace, probes, price, budget, rng):
@@ -216,12 +236,13 @@ def _with_lattice(
     others = 1.0 if budget.goal.of_cdf else 0.01
     best, least = None, math.inf
     for nodes in _NODES[int(np.bincount(laplace.groups).max())]:
-        if FEWEST_POINTS * (price + nodes) > budget.left / 2 or (price + nodes) * others > least:
+        most = min(budget.left / 2, budget.bound)
+        if FEWEST_POINTS * (price + nodes) > most or (price + nodes) * others > least:
             break
         latent = Latent(laplace, Lattice(groups, nodes))
         variance = latent.scatter(probes, rng, of_lattice=True)
         # A robust variance leaves out the rare groups that too few nodes serve worst.
-        if (work := (price + nodes) * (others + math.expm1(min(3 * variance, 50)))) <= least:
+        if (work := (price + nodes) * (others + math.expm1(min(3 * variance, 500)))) <= least:
             best, least = latent, work
     return best
 

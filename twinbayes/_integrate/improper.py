@@ -5,8 +5,6 @@ than 1 / distance at the last place where it can be computed. A flat prior's mar
 too, since integrating the other variables out can undo the fall.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from twinbayes._integrate.budget import Budget
@@ -15,7 +13,7 @@ from twinbayes._integrate.target import Target
 from twinbayes.values import Array
 
 # Short steps where a log or a logit overflows, in the coordinate's own units; then long ones, in sds.
-_NEAR, _FAR = 2.0 ** np.arange(1, 10), 10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100])
+_NEAR, _FAR = 2.0 ** np.linspace(1, 10, 16), 10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100])
 _PLACES = 2 * (len(_NEAR) + len(_FAR))
 _BEYOND_THE_BULK = 4.0  # sds
 _FLOAT_END = 30.0  # a logit beyond 36.7 is that of 1
@@ -73,9 +71,12 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
         if budget.spent + 4 * _PLACES * laplace.price > allowed:
             break
         points, distances = axis(position)
-        outer = points[:, laplace.outer]
-        # As a quadratic, so that Newton's steps are long enough to follow the mode this far.
-        given = replace(laplace, quadratic=True).newton(outer, points[:, laplace.latent])
+        # Newton's method sets out along any ridge that the draws show.
+        standard = (draws - draws.mean(axis=0)) / draws.std(axis=0)
+        ties = np.nan_to_num(standard[:, position] @ standard[:, laplace.latent]) / len(draws)
+        slopes = (np.abs(ties) > 0.9) * ties * laplace.spread / draws[:, position].std()
+        starts = centre[laplace.latent] + np.outer(points[:, position] - centre[position], slopes)
+        given = laplace.newton(outer := points[:, laplace.outer], starts)
         values = np.where(given.unresolved, np.nan, given.log_densities + given.log_volumes)
         if diverges(position, laplace.join(outer, given.modes), distances, values):
             found.append(position)
@@ -99,6 +100,9 @@ def _rises(target: Target, position: int, points: Array, values: Array, distance
             return False  # a wall of the model's own, since an overflow spoils the gradient too
     for end in range(last, max(last - _MOST_DOUBTED, 0), -1):
         if masses[end] < masses[end - 1] - 1e-3:
+            # The last value before a formula fails has lost most of its digits.
+            if end == last < len(values) - 1 and np.isnan(values[last + 1]):
+                continue
             return False
         if not target.lost_to_rounding(points[end]):
             cut = last < len(values) - 1 and not abs(points[last + 1, position]) < _FLOAT_END

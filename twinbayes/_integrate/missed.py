@@ -360,7 +360,7 @@ def _in_the_block(
         [starts[:count, latent.latent], *([block.scattered(count, rng)] if count else [])]
     )
     ends = modes.search(block, scattered, rng)
-    (top,), (mode,) = given.log_densities, given.modes
+    (mode,), (top,) = given.modes, block.log_density(given.modes)
     z = given.take(np.zeros(len(ends.points), int)).whiten(ends.points)
     ends = ends.take(
         (ends.values > top - 3 * LOG_THIN)
@@ -373,6 +373,9 @@ def _in_the_block(
         apart = modes.parted(block.log_density, ends.points, mode) | (
             ends.values > top + LOG_THIN + size / 10
         )
+        if latent.lattice:  # its nodes may reach another mode
+            log_ratios = latent.log_ratios(np.vstack([draw, whole(ends.points)]), rng)
+            apart &= log_ratios[1:] > log_ratios[0] + LOG_THIN
         real = [not block.lost_to_rounding(x) for x in ends.points[apart]]
         if any(real):
             return whole(ends.points[apart][real])

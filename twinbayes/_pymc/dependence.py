@@ -165,8 +165,8 @@ def _through(
         return [first]
     if isinstance(op, _MOVE_FIRST) and first and len(varying) == 1:
         return [first._replace(ids=x) for x in _run(node, [first.ids, *values[1:]])]
-    if isinstance(op, pt.subtensor.AdvancedSubtensor) and len(given) == 2 and given[1]:
-        return [_indexed(first, given[1], shapes[0])]
+    if isinstance(op, pt.subtensor.AdvancedSubtensor) and all(x.dtype != "bool" for x in node.inputs[1:]):
+        return [_indexed(node, given, values, shapes[0])]
     if isinstance(op, _MOVE_ALL):
         return [_joined(node, given, values)]
     if isinstance(op, _INCREMENTS) and not any(given[2:]):
@@ -193,16 +193,22 @@ def _run(node: Apply, inputs: list[Any]) -> list[Array]:
     return [np.asarray(x).astype(int) for (x,) in storage]
 
 
-def _indexed(source: Sets | None, index: Sets, shape: tuple[int, ...]) -> Sets:
-    """By a discrete variable, as a mixture's means are by the assignments."""
-    if index.ids.shape != shape[: index.ids.ndim]:
-        index = index.over(range(index.ids.ndim))
-    parts = [
-        index._replace(ids=index.ids.reshape((index.ids.shape + (1,) * len(shape))[: len(shape)]))
-    ]
+def _indexed(node: Apply, given: list[Sets | None], values: list[Any], shape: tuple[int, ...]) -> Sets:
+    """By a discrete variable, as a mixture's means are by the assignments.
+
+    An element depends on its own index, and on whatever that index could have picked.
+    """
+    source, *indices = given
+    entries = enumerate(node.op.idx_list)
+    axes = {entry: axis for axis, entry in entries if isinstance(entry, int)}  # by index
+    moving = [i for i in axes if indices[i]]
+    # NumPy puts the indices' dimensions where they stood if they are together, and else first.
+    together = max(axes.values()) - min(axes.values()) < len(axes)
+    after = len(shape) - min(axes.values()) * together - max(np.ndim(values[1 + i]) for i in axes)
+    parts = [x._replace(ids=x.ids[(..., *[None] * after)]) for x in indices if x]
     if source:
-        whole = source.over(range(source.ids.ndim))
-        parts.append(whole._replace(ids=whole.ids.reshape(())))
+        could = source.over([axes[i] for i in moving]).to(source.ids.shape)
+        parts.append(could._replace(ids=_run(node, [could.ids, *values[1:]])[0]))
     return union(parts, shape)
 
 

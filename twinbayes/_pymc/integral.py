@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pymc as pm
 
 from twinbayes._integrate import Goal, WeightedSample, integrate
 from twinbayes._integrate.adapt import MOST_OUTER
@@ -32,6 +33,7 @@ MOST_PARAMETERS = 500_000
 MOST_DEPENDENT = 20_000  # outside independent groups
 MOST_DISCRETE = 16  # that depend on one another; each about halves the share of effective points
 _CHAINS = 4
+_MOST_TABULATED = 128  # values of a count
 _WIDEST_COUNT = 2**30  # the range of a count that has none, in a pilot run
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
 
@@ -207,8 +209,19 @@ def _shaped(
 
     symmetries = exchangeable(density, some, function, goal.evaluations / 10) if len(some) else []
     model = ModelTarget(density, ranges.limits, flat, Turn.about(density, rows), symmetries)
+    if not is_summable(model.target, goal) and (spread := _wide_counts(model)):
+        model = ModelTarget(density, ranges.limits, flat, Turn.about(density, rows), symmetries, spread)
     model.target.evaluations = target.evaluations
     return model, ranges
+
+
+def _wide_counts(model: ModelTarget) -> list[int]:
+    """The ordered discrete coordinates that have too many values for a table, and are not summed."""
+    target, summed = model.target, SummedStates.of(model.target)
+    ordered = (rv for rv in model.density.model.free_RVs if not isinstance(rv.owner.op, pm.Categorical))
+    positions = np.concatenate([np.empty(0, int), *(target.variables[rv.name] for rv in ordered)])
+    wide = target.discrete[np.greater(target.state_counts, _MOST_TABULATED)]
+    return np.setdiff1d(np.intersect1d(wide, positions), summed.latent if summed else ()).tolist()
 
 
 def _estimate(sample: WeightedSample, model: ModelTarget) -> Estimate:

@@ -36,7 +36,8 @@ def starting_points(density: Density, count: int, rng: np.random.Generator) -> A
     drawn = np.where(np.isfinite(drawn), drawn, near[: len(drawn)])
     rows = possible(np.vstack([density.initial_point(jitter=0), drawn, near[len(drawn) :]]))
     if len(rows) < count // 2:
-        rows = np.vstack([rows, possible(scattered(_TRIES_A_START * count))])
+        more = scattered(_TRIES_A_START * count // 2)
+        rows = np.vstack([rows, *map(possible, (more, *_in_order(density, more)))])
     return rng.permutation(rows[:count])
 
 
@@ -47,7 +48,7 @@ def finite_start(density: Density, seed: int | np.random.Generator) -> Array:
         if np.isfinite(density.log_density(point[None])[0]):
             return point
     raise InputError(
-        f"The model's log density was not finite at any of {2 * _START_ATTEMPTS} starting points. "
+        "The model's log density was not finite at any of some hundreds of starting points. "
         "Look for the cause with model.debug(), or give the variables an initval."
     )
 
@@ -55,12 +56,22 @@ def finite_start(density: Density, seed: int | np.random.Generator) -> Array:
 def _candidates(density: Density, rng: np.random.Generator) -> Iterator[Array]:
     """Ever further from PyMC's start: first in the continuous variables, then in counts too."""
     for jitter in np.geomspace(1, 30, _START_ATTEMPTS):
-        yield density.initial_point(rng, jitter)
+        yield (point := density.initial_point(rng, jitter))
+        yield from (rows[0] for rows in _in_order(density, point[None]))
     low, high = density.supports().T
     for reach in np.geomspace(1, 1e6, _START_ATTEMPTS):
         point = density.initial_point(rng, 1 if density.discrete.any() else reach)
         raised = point + rng.integers(int(reach) + 1, size=density.size)
         yield np.where(density.discrete, np.fmax(low, np.fmin(raised, high)), point)
+
+
+def _in_order(density: Density, rows: Array) -> tuple[Array, Array]:
+    """With each vector rising, and falling: by chance, few points would meet such a constraint."""
+    rising, falling = rows.copy(), rows.copy()
+    for slot in density.slots:
+        rising[:, slot.slice] = np.sort(rows[:, slot.slice])
+        falling[:, slot.slice] = rising[:, slot.slice][:, ::-1]
+    return rising, falling
 
 
 def prior_rows(density: Density, count: int, rng: np.random.Generator) -> Array:
@@ -72,7 +83,7 @@ def prior_rows(density: Density, count: int, rng: np.random.Generator) -> Array:
     for row in rows:
         try:
             values = draw(rng)
-        except (ValueError, FloatingPointError):  # a parent drawn so far out that it is invalid
+        except (ValueError, ArithmeticError):  # a parent drawn so far out that it is invalid
             continue
         for rv, slot, value in zip(free, density.slots, values, strict=True):
             row[slot.slice] = np.ravel(value) if rv.name in drawn else np.nan
@@ -85,7 +96,7 @@ def _drawable(density: Density) -> tuple[str, ...]:
             _generator(density, names)(np.random.default_rng(0))
         except NotImplementedError:
             return False
-        except (ValueError, FloatingPointError):
+        except (ValueError, ArithmeticError):
             pass  # that was the draw's bad luck
         return True
 

@@ -1,7 +1,8 @@
 """A compiled model as a target for the engine.
 
-Its coordinates are the sampler's unconstrained ones, with two changes. An angle covers one turn of
-its circle. And exchangeable labels are kept sorted, with the density multiplied by their orders.
+Its coordinates are the sampler's unconstrained ones, with three changes. An angle covers one turn of
+its circle. Exchangeable labels are kept sorted, with the density multiplied by their orders. And a
+count k with very many values may be spread over k ± ½, which turns its sum into an integral.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -40,8 +41,14 @@ class ModelTarget:
         flat: Collection[str] = (),
         turn: Turn | None = None,
         symmetries: Sequence[Symmetry] = (),
+        spread: Collection[int] = (),
     ) -> None:
-        """``flat`` names any variables with an improper prior, besides PyMC's flat ones."""
+        """``flat`` names any variables with an improper prior, besides PyMC's flat ones.
+
+        ``spread`` holds the positions of the counts that are to be continuous.
+        """
+        self._counts, self._ends = list(spread), np.array([ranges[i] for i in spread]).reshape(-1, 2).T
+        ranges = {i: ends for i, ends in ranges.items() if i not in spread}
         self.density, self.symmetries = density, symmetries
         self._turn = turn or Turn([], np.empty(0))
         model = density.model
@@ -51,7 +58,7 @@ class ModelTarget:
             found = (variables[rv.name] for rv in model.free_RVs if test(rv))
             return np.concatenate([np.empty(0, int), *found])
 
-        function = self._turn.pull_back(density.log_density_and_gradient)
+        function = self._turn.pull_back(self._stepped if spread else density.log_density_and_gradient)
         tall = density.cost > _TALL_OPERATIONS_A_COORDINATE * max(density.size, 8)
         values = (
             density.log_density_alone if tall and density.differentiable else density.log_density
@@ -59,7 +66,7 @@ class ModelTarget:
         self.target = Target(
             density.size,
             function=function if density.differentiable else None,
-            values=(lambda points: function(points)[0]) if self._turn.angles else values,
+            values=(lambda points: function(points)[0]) if self._turn.angles or spread else values,
             starts=self._starts,
             variables=variables,
             ranges=ranges,
@@ -71,16 +78,20 @@ class ModelTarget:
             cost=density.cost,
             structure=lambda: self._structure,
             copies=self if symmetries else None,
-            rounding=lambda point: density.rounding(self._turn.rows(point[None])[0]),
+            rounding=lambda point: density.rounding(self.rows(point[None])[0]),
         )
 
     def points(self, rows: Array) -> Array:
         """The points that stand for some rows."""
-        return self._turn.points(reduce(lambda x, each: each.sort(x), self.symmetries, rows))
+        points = self._turn.points(reduce(lambda x, each: each.sort(x), self.symmetries, rows))
+        if self._counts:
+            points = points.copy()
+            points[:, self._counts] += np.random.default_rng(0).uniform(-0.5, 0.5, (len(rows), len(self._counts)))
+        return points
 
     def rows(self, points: Array, rng: np.random.Generator | None = None) -> Array:
         """The rows of some points. With ``rng``, their labels are put in random order."""
-        rows = self._turn.rows(points)
+        rows = self._rounded(self._turn.rows(points))
         for symmetry in self.symmetries if rng else ():
             rows = symmetry.shuffle(rows, np.random.default_rng(rng))
         return rows
@@ -96,6 +107,17 @@ class ModelTarget:
             [np.where(x.is_sorted(rows), x.log_copies, -np.inf) for x in self.symmetries], 0
         )
 
+    def _rounded(self, points: Array) -> Array:
+        if self._counts:
+            points = points.copy()
+            points[:, self._counts] = np.clip(np.nan_to_num(np.rint(points[:, self._counts])), *self._ends)
+        return points
+
+    def _stepped(self, points: Array) -> tuple[Array, Array]:
+        values, gradients = self.density.log_density_and_gradient(rows := self._rounded(points))
+        inside = np.all(np.abs(points - rows)[:, self._counts] <= 0.5, axis=1)
+        return np.where(inside, values, -np.inf), gradients
+
     def _starts(self, count: int, rng: np.random.Generator) -> Array:
         self.target.evaluations += count
         rows = starting_points(self.density, count, rng)
@@ -105,7 +127,7 @@ class ModelTarget:
     def _structure(self) -> Structure:
         found = structure_of(self.density)
         if terms := found.terms:
-            return found._replace(terms=lambda points: terms(self._turn.rows(points)))
+            return found._replace(terms=lambda points: terms(self.rows(points)))
         return found
 
 

@@ -210,7 +210,7 @@ class SummedStates:
     def _log_ratios(self, points: Array, rng: np.random.Generator | None) -> Array:
         """With ``rng``, the states are drawn into ``points``."""
         (low, high), log_chance = self._limits, np.empty(len(points))
-        step = max(1, CHUNK // points.shape[1])
+        step = max(1, CHUNK // (points.shape[1] * (1 + int(np.max(high - low)) // 32)))
         for part in (slice(i, i + step) for i in range(0, len(points), step)):
             rows = points[part]
             given = rng or (rows[:, self.latent] - low).astype(int)

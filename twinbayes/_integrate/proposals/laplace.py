@@ -126,6 +126,8 @@ class Laplace:
         Whether the log density is known to be quadratic in the latent coordinates.
     anchors
         The values of s at which alone the curvature is taken, and the Gaussians there.
+    follows_mode
+        Whether Newton's method then moves each to its own mode.
     """
 
     target: Target
@@ -139,6 +141,7 @@ class Laplace:
     spread: Array
     quadratic: bool = False
     anchors: tuple[Array, Gaussians] | None = None
+    follows_mode: bool = True
 
     @classmethod
     def of(
@@ -174,6 +177,14 @@ class Laplace:
         kept = np.flatnonzero(found.converged if found.converged.any() else np.ones(len(outer)))
         return replace(self, anchors=(outer[kept], found.take(kept)))
 
+    def without_newton(self) -> "Laplace":
+        """With independent Gaussians that span the rough draws, in place of any mode's."""
+        factors = np.zeros((1, len(self.sparsity.columns)))
+        factors[:, self.sparsity.diagonal] = 1 / self.spread
+        known = self._blank(self.coefficients[:1])._replace(factors=factors)
+        known.converged[:] = True
+        return replace(self, anchors=(self.regressors.centre[None], known), follows_mode=False)
+
     def join(self, outer: Array, latent: Array) -> Array:
         """Whole points."""
         return np.hstack([outer, latent]).take(self._places, axis=1)
@@ -194,7 +205,7 @@ class Laplace:
             found.modes[:] += (self.regressors(outer) - self.regressors(places[nearest])) @ (
                 self.coefficients
             )
-            return self._newton(outer, found, curvature=False) if outer.size else found
+            return self._newton(outer, found, curvature=False) if outer.size and self.follows_mode else found
         found = self.newton(outer, self.regressors(outer) @ self.coefficients)
         near = np.all(np.abs(self.regressors.standard(outer)) < _RETRIED_WITHIN, axis=1)
         failed = np.flatnonzero(~found.converged & near)
@@ -207,23 +218,25 @@ class Laplace:
 
     def newton(self, outer: Array, starts: Array) -> Gaussians:
         """The approximations, each with a curvature of its own, from these ``starts``."""
-        count, sums = len(outer), len(self.sums)
-        found = Gaussians(
-            self.sparsity,
-            modes=starts,
-            log_densities=np.empty(count),
-            converged=np.empty(count, bool),
-            which=np.arange(count),
-            factors=np.empty((count, len(self.sparsity.columns))),
-            updates=np.zeros((count, sums, len(self.latent))),
-            signs=np.zeros((count, sums)),
-        )
-        return self._newton(outer, found, curvature=True)
+        return self._newton(outer, self._blank(starts), curvature=True)
 
     def evaluate(self, outer: Array, latent: Array) -> tuple[Array, Array]:
         """The log density, and its gradient in the latent coordinates."""
         values, gradients = self.target(self.join(outer, latent))
         return values, gradients.take(self.latent, axis=1)
+
+    def _blank(self, modes: Array) -> Gaussians:
+        count, sums = len(modes), len(self.sums)
+        return Gaussians(
+            self.sparsity,
+            modes=modes,
+            log_densities=np.zeros(count),
+            converged=np.zeros(count, bool),
+            which=np.arange(count),
+            factors=np.empty((count, len(self.sparsity.columns))),
+            updates=np.zeros((count, sums, len(self.latent))),
+            signs=np.zeros((count, sums)),
+        )
 
     def _newton(self, outer: Array, found: Gaussians, *, curvature: bool) -> Gaussians:
         found.converged[:] = False

@@ -164,6 +164,12 @@ class Latent:
             log_ratios.append(np.transpose(rows))
         return variance_within(np.vstack(log_ratios))
 
+    def divergence(self, draws: Array, rng: np.random.Generator) -> float:
+        """Jeffreys's, from the true conditional. It is about ``scatter``, unless mass is missed."""
+        own = self.complete(draws[:, self.outer], rng).log_ratios
+        gaps = np.nan_to_num(self.log_ratios(draws, rng) - own, nan=0).clip(-1e6, 1e6)
+        return float(max(np.sort(gaps)[1:-1].mean(), 0))
+
     def _points(
         self, outer: Array, given: Gaussians, y: Array, rng: np.random.Generator
     ) -> tuple[Array, Array]:
@@ -209,4 +215,6 @@ class Latent:
             size = 4 * CHUNK // laplace.target.size
         else:
             size = CHUNK // max(laplace.target.size, len(laplace.sparsity.columns) // 4)
+        if self.lattice:
+            size = min(size, 32 * CHUNK // (self.lattice.nodes * len(laplace.groups)))
         return (slice(i, i + max(size, 1)) for i in range(0, count, max(size, 1)))
