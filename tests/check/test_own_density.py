@@ -10,6 +10,7 @@ import xarray as xr
 from scipy import stats
 
 import twinbayes as tb
+from twinbayes._check import own_density
 from twinbayes.values.draws import as_dataset
 
 LEVEL = 1e-4
@@ -214,3 +215,55 @@ def test_chains_in_one_of_two_equal_modes_fail():
     assert result.verdict == "fail"
     assert "50% of the posterior, that no chain visits" in result.reason
     assert "label switching" in result.reason
+
+
+def test_the_reference_is_only_as_fine_as_the_draws_can_use(monkeypatch):
+    asked = []
+
+    def refuse(*_, potentials, **options):
+        asked.append(options)
+        raise tb.InputError("Refused.")
+
+    monkeypatch.setattr(own_density, "reference_from", refuse)
+    options = {"cdf_error": 0.02, "max_evaluations": 5000, "jobs": 2, "scheduler": None}
+    for length, given in ((100, {}), (5000, {}), (5000, options)):
+        tb.check(line(), idata=fit(shape=(4, length)), **given)
+    assert [x["cdf_error"] for x in asked[:2]] == pytest.approx([0.01, 0.0025], rel=0.1)
+    assert asked[2] == options
+
+
+@pytest.mark.slow
+def test_a_place_that_the_reference_missed_is_weighed_and_then_decides():
+    """A spike far from the bulk holds a tenth of the posterior, and no search finds it unaided."""
+    with pm.Model() as model:
+        parts = [
+            pm.MvNormal.dist(np.full(3, at), sd**2 * np.eye(3)) for at, sd in ((0, 1), (40, 0.001))
+        ]
+        pm.Mixture("x", [0.9, 0.1], parts, initval=np.zeros(3))
+    blind, rng = tb.reference(model, seed=1), np.random.default_rng(1)
+    assert blind.mean["x"] == pytest.approx(0, abs=0.1)
+
+    def draws(share):
+        z = rng.standard_normal((4, 1000, 3))
+        return {"x": np.where(rng.random((4, 1000, 1)) < share, 40 + 0.001 * z, z)}
+
+    right, wrong = (
+        tb.check(model, idata=draws(share), reference=blind, seed=1, level=LEVEL)
+        for share in (0.1, 0.33)
+    )
+    assert (right.verdict, wrong.verdict) == ("pass", "fail")
+    assert wrong.reference.mean["x"] == pytest.approx(4, abs=200 * wrong.reference.cdf_error)
+    assert "give its model too" in tb.compare(blind, draws(0.1)).reason
+
+
+@pytest.mark.slow
+def test_an_unidentified_sum_is_called_improper_and_no_funnel():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[0.3, 1.2])
+    a = np.random.default_rng(1).normal(0, 30, (4, 1000))
+    draws = {"a": a, "b": np.random.default_rng(2).normal(0.75 - a, 0.5**0.5)}
+    result = tb.check(model, idata=draws, seed=1)
+    assert result.verdict == "inconclusive"
+    assert re.search(r"improper.*\ba\b.*\bb\b|\ba\b.*\bb\b.*improper", result.reason)
+    assert "centred" not in result.reason
+    assert "to_datatree" not in result.reason

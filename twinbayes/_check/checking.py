@@ -44,6 +44,10 @@ def check(
     level: float = 0.01,
     seed: int | None = None,
     smc: bool = False,
+    cdf_error: float | None = None,
+    max_evaluations: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Result:
     """Give a verdict on a fit: ``pass``, ``fail`` or ``inconclusive``, with the reason.
 
@@ -75,12 +79,16 @@ def check(
     draws, chains
         The draws in each chain, and the number of chains.
     level
-        The chance that a right computation gets ``fail``, over all the checks together.
+        The chance that a right computation gets ``fail``, over all the checks together, if its
+        effective sample size is 400 or more. Fewer draws are held to the error of 400.
     seed
         Chosen at random if not given, and recorded in the result.
     smc
         Also run PyMC's SMC for its estimate of the evidence, which has no say in the verdict.
         A model that is sampled here and has no twin always gets it.
+    cdf_error, max_evaluations, jobs, scheduler
+        Passed on to ``tb.reference``, if one is made. By default ``cdf_error`` is only as fine as
+        the draws can use, and at most 0.01.
 
     Examples
     --------
@@ -94,6 +102,7 @@ def check(
     draws, chains = validate.whole("draws", draws, 8), validate.whole("chains", chains, 1)
     seed = validate.recorded_seed(seed)
     settings = CheckSettings(checked_level(level), seed, case.labels)
+    work = own_density.ReferenceWork(cdf_error, max_evaluations, jobs, scheduler).checked()
     if idata is not None and sampler is not None:
         raise InputError("Both idata and sampler are given; give the fit, or a way to make one.")
     given = case.model if own_twin else model
@@ -115,7 +124,7 @@ def check(
         label_elements(tree, case.labels)
         if truth is None or truth.source == "density":
             result = own_density.check(
-                model, tree, truth, flat, potentials, settings, sampled=idata is None
+                model, tree, truth, flat, potentials, settings, work, sampled=idata is None
             )
         else:
             # Draws that are given with a case alone need not be of its PyMC twin.

@@ -77,7 +77,8 @@ def compare(
     log_evidence
         An estimate to check, in place of one made from the model and the draws.
     level
-        The chance that right draws get ``fail``, over all the checks together.
+        The chance that right draws get ``fail``, over all the checks together, if their effective
+        sample size is 400 or more. Fewer draws are held to the error of 400.
     seed
         Of the tests' own random numbers.
     labels
@@ -109,8 +110,20 @@ def compare(
             plain, conformed = as_pymc(model, tree)
             tree, density = conformed or tree, compile_density(plain)
             settings = settings._replace(repeated=repeated_in(plain, model))
-        checks = check_model(reference, tree, density, settings, log_evidence, potentials)
-        result = judge(reference, tree, density, settings, checks)
+
+        def against(truth: Reference, search_from: Callable[[Point], Result] | None) -> Result:
+            checks = check_model(truth, tree, density, settings, log_evidence, potentials)
+            return judge(truth, tree, density, settings, checks, search_from)
+
+        def search_from(starts: Point) -> Result:
+            from twinbayes._reference.reference import reference_from
+
+            improper = reference.log_evidence.improper
+            return against(
+                reference_from(plain, starts, improper, seed, potentials=potentials), None
+            )
+
+        result = against(reference, search_from)
     return result if model is None else attributed(result, plain, model)
 
 

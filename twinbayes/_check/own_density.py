@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pymc as pm
@@ -16,7 +17,7 @@ from twinbayes._check.comparison import (
 )
 from twinbayes._check.result import Result
 from twinbayes._pymc import Density, compile_density
-from twinbayes._reference.reference import reference as integrate
+from twinbayes._reference.reference import checked_cdf_error, checked_evaluations, reference_from
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict import advice, table
 from twinbayes._verdict.funnels import find_funnels
@@ -24,13 +25,33 @@ from twinbayes._verdict.health import diagnose
 from twinbayes._verdict.identity import FIRST_FORMAT, check_identity
 from twinbayes._verdict.outcome import TAUTOLOGY, Check, decide, sentences
 from twinbayes._verdict.variables import Variable, require_shape, variables_of
-from twinbayes.values import InputError, Reference
+from twinbayes.values import InputError, Point, Reference, validate
 
 # An estimate from the draws would integrate the same density again. It could differ only where the
 # chains or the reference miss some mass, and the check of the posterior looks for both.
 _NO_SECOND_ESTIMATE = Check(
     "evidence", "skipped", "The evidence is the reference's; it does not depend on the draws."
 )
+_COARSEST_GOAL = 0.01  # the CDF error of a reference whose draws may be handed over
+
+
+class ReferenceWork(NamedTuple):
+    """The arguments that ``tb.check`` passes on to ``tb.reference``."""
+
+    cdf_error: float | None
+    max_evaluations: int | None
+    jobs: int | None
+    scheduler: str | None
+
+    def checked(self) -> Self:
+        """A slip in one is the user's to mend, and not a reason for an inconclusive verdict."""
+        if not isinstance(self.scheduler, str | None):
+            raise InputError(f"scheduler is {self.scheduler!r}; give a Dask scheduler's address.")
+        return self._replace(
+            cdf_error=None if self.cdf_error is None else checked_cdf_error(self.cdf_error),
+            max_evaluations=checked_evaluations(self.max_evaluations),
+            jobs=None if self.jobs is None else validate.whole("jobs", self.jobs, 1),
+        )
 
 
 def check(
@@ -40,6 +61,7 @@ def check(
     improper: Sequence[str],
     potentials: Mapping[str, str],
     settings: CheckSettings,
+    work: ReferenceWork,
     *,
     sampled: bool,
 ) -> Result:
@@ -50,14 +72,23 @@ def check(
     except InputError as refusal:
         return _without_reference(model, tree, free, settings, refusal)
     _require_shapes(density, free)
+
+    def integrate(starts: Point | None) -> Reference:
+        options = work._asdict() | {"cdf_error": work.cdf_error or _useful_error(free)}
+        return reference_from(
+            model, starts, improper, settings.seed, potentials=potentials, **options
+        )
+
+    def search_from(starts: Point) -> Result:
+        wider = integrate(starts)
+        return judge(wider, tree, density, settings, _model_checks(wider, TAUTOLOGY))
+
     identity = TAUTOLOGY
     if reference is not None:
         identity, _ = check_identity(reference, density, np.random.default_rng(settings.seed))
     else:
         try:
-            reference = integrate(
-                model, improper=improper, potentials=potentials, seed=settings.seed
-            )
+            reference = integrate(None)
         except InputError as refusal:
             result = _without_reference(model, tree, free, settings, refusal)
             estimate = (
@@ -66,9 +97,19 @@ def check(
                 else None
             )
             return replace(result, log_evidence=estimate, _density=density)
+    checks = _model_checks(reference, identity)
+    return judge(reference, tree, density, settings, checks, search_from)
+
+
+def _useful_error(free: Sequence[Variable]) -> float:
+    """The CDF error whose variance is half that of the draws' own CDFs. A finer one adds little."""
+    ess = min((variable.ess.min() for variable in free), default=1)
+    return float(min(_COARSEST_GOAL, 0.5 / np.sqrt(2 * ess)))
+
+
+def _model_checks(reference: Reference, identity: Check) -> ModelChecks:
     estimate = reference.log_evidence if identity in (TAUTOLOGY, FIRST_FORMAT) else None
-    checks = ModelChecks(identity, _NO_SECOND_ESTIMATE, estimate)
-    return judge(reference, tree, density, settings, checks)
+    return ModelChecks(identity, _NO_SECOND_ESTIMATE, estimate)
 
 
 def _require_shapes(density: Density, free: Sequence[Variable]) -> None:

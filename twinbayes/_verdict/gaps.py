@@ -76,21 +76,24 @@ class Gap(NamedTuple):
 
 
 def least_likely_gap(variable: Variable, uniform: Array, allowance: Allowance) -> Gap:
-    """Over each element's two tails, and the widest stretch between its draws."""
+    """Of four for each element: either tail, both, and the widest stretch between its draws."""
     ordered = np.sort(uniform.reshape(variable.count, -1).T, axis=1)
     rows, widest = np.arange(len(ordered)), np.diff(ordered, axis=1).argmax(axis=1)
     starts = np.stack([np.zeros(len(rows)), ordered[:, -1], ordered[rows, widest]])
     stops = np.stack([ordered[:, 0], np.ones(len(rows)), ordered[rows, widest + 1]])
     masses = stops - starts - allowance.missed - variable.rounded_mass
-    tails = scores.too_few(
-        np.zeros(()), masses[:2], allowance.held(variable.tail_visits), allowance.tail_points
-    )
+    ess, points = allowance.held(variable.tail_visits), allowance.tail_points
+    tails = scores.too_few(np.zeros(()), masses[:2], ess, points)
+    # Two empty tails together are as unlikely as one visit to a stretch of their joint mass.
+    least = ess.min(axis=0)
+    both = scores.too_few(1 / least, masses[:2].sum(axis=0), least, points)
+    tails = np.minimum(tails, np.where(masses[:2] == masses[:2].max(axis=0), both, 1))
     visits = allowance.held(np.minimum(variable.ess, variable.count / _DRAWS_PER_VISIT))
     # A stretch between draws could have begun at any of them.
     between = variable.count * np.exp(-visits * np.maximum(masses[2] - allowance.bound, 0))
     if variable.derived or variable.may_repeat:  # a reference may blur the edge of a point mass
         between[:] = 1
-    chances = np.where(variable.judged, np.fmin(1, 3 * np.vstack([tails, between])), np.inf)
+    chances = np.where(variable.judged, np.fmin(1, 4 * np.vstack([tails, between])), np.inf)
     # Where chances underflow, the wider gap is the worse.
     kind, column = np.unravel_index(np.lexsort([-masses.ravel(), chances.ravel()])[0], masses.shape)
     at = kind, column

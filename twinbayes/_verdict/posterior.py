@@ -68,7 +68,7 @@ def check_posterior(
     seen = [variable for variable in variables if variable.name not in repeated]
     reference, free = joint.reference, joint.variables
     rounding = next((advice.on_rounding(v) for v in free if v.too_coarse.any()), "")
-    doubt = _reference_doubt(reference, coverage)
+    doubt = _reference_doubt(joint, coverage)
     for variable in free:
         if count := np.sum(~np.isfinite(variable.values)):
             detail = f"{count} draws of {variable.name} are NaN or infinite. Check the sampler."
@@ -121,17 +121,19 @@ def check_posterior(
     return PosteriorCheck(check, named, error and f"{error}.", relied_on=True)
 
 
-def _reference_doubt(reference: Reference, coverage: Coverage) -> str:
+def _reference_doubt(joint: JointDensity, coverage: Coverage) -> str:
     """Why the reference cannot judge these draws; or ""."""
+    reference = joint.reference
     if not reference.cdf_error <= ROUGHEST_CDF or not reference.reliable:
         why = reference.log_evidence.warnings if reference.doubts is None else reference.doubts
         if why and not reference.reliable:
             return sentences("The reference is not reliable.", *why)
         return f"The reference is too rough to judge by (CDF error {reference.cdf_error:.2g})."
     if coverage.missed > _MOST_MISSED:
+        step = "" if joint.density else "; give its model too, so that the place can be weighed"
         return (
             f"{percentage(coverage.missed)} of the draws lie where the reference has no points "
-            f"(see {coverage.element}), and it may have missed a mode there."
+            f"(see {coverage.element}), and it may have missed a mode there{step}."
         )
     return ""
 
