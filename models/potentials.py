@@ -1,4 +1,4 @@
-"""A Potential that says what it is, so that its model's evidence needs no ``potentials=``."""
+"""A part of several twins: a Potential that says what it is, and so needs no ``potentials=``."""
 
 import pymc as pm
 from pytensor.tensor import TensorVariable

@@ -379,7 +379,8 @@ def test_ascii_gets_no_note_on_its_encoding(saved):
 
 @pytest.mark.parametrize("byte", [2**16, 2**17, 200_000, 2**18])
 @pytest.mark.parametrize("label", ["é", "€"])
-def test_an_accent_may_straddle_any_byte(saved, byte, label):
+def test_an_accent_may_straddle_any_byte(saved, monkeypatch, byte, label):
+    monkeypatch.setattr(text, "_MOST_EXAMINED", 2**18)
     content = "nm\n" + "a\n" * (byte // 2 - 2) + f"{label}\n"
     with tables.open_table(saved(content), Settings()) as table:
         assert tables.tally(table, 0)[label] == 1

@@ -97,7 +97,9 @@ def weigh(
         assert totals
         count = totals.count
         # The draws that outweigh every point show mass that the points have not reached.
-        beyond = -np.expm1(np.fmin(totals.log_unit + np.log(totals.largest.max()) - held_weights, 0))
+        beyond = -np.expm1(
+            np.fmin(totals.log_unit + np.log(totals.largest.max()) - held_weights, 0)
+        )
         found = totals.diagnosis().allowing_for(math.hypot(beyond.mean(), lost / count))
         for each in (None, marginals):  # reading the marginals is slow, so it is rare
             error = _error(found, each, of_cdf)

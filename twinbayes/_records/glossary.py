@@ -46,9 +46,7 @@ def explained(blocks: Iterable[Block]) -> list[Block]:
 
 def _words(block: Block) -> str:
     match block:
-        case (
-            Text(text) | Claim(text) | Figure(_, text)
-        ):  # none comes between verdict and picture
+        case Text(text) | Claim(text) | Figure(_, text):  # none comes between verdict and picture
             return " ".join(text.split())
         case Tabular(caption, header, rows):
             return " | ".join([caption, *header, *(cell for row in rows for cell in row)])

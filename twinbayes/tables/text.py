@@ -22,6 +22,7 @@ CHARACTERS_AT_A_TIME = 2**22  # for each 200 columns
 _CHARACTERS_AHEAD = 2**27  # enough to keep Arrow's threads busy while the caller imports SciPy
 _QUICKEST_READ = 2**17
 _LONGEST_LINE = 2**22
+_MOST_EXAMINED = 2**27  # bytes that chardet is given, which bounds its memory
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _FENCE = "```"  # around a table that was copied from Markdown
 
@@ -48,15 +49,17 @@ def read(file: IO[bytes], settings: Settings, wanted: Sequence[str]) -> Source:
 
 
 def _encoding(file: IO[bytes]) -> str:
-    """chardet's answer for the whole file, whose first accent may lie anywhere."""
+    """chardet's answer. Its own limit of 200 kB would miss a first accent that lies far down."""
     file.seek(0)
-    content = file.read().removesuffix(b"\x1a")  # DOS's end-of-file mark is no part of the text
     found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
+        file.read(_MOST_EXAMINED + 1).removesuffix(b"\x1a"),  # DOS's end-of-file mark is no text
+        max_bytes=_MOST_EXAMINED,
+        include_encodings=_ENCODINGS,
+        compat_names=False,
     )
     if found["encoding"] is None:
         raise InputError("it is not text; give a CSV, TSV, xlsx or Parquet file, or --encoding.")
-    return found["encoding"]
+    return found["encoding"].replace("ascii", "utf-8")
 
 
 def _body(
