@@ -1,8 +1,9 @@
 """Hold a curve's evidences to the rules of ``tb.log_bayes_factor``."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from twinbayes._sensitivity.grid import Setting, describe
 from twinbayes._sensitivity.rows import Row
@@ -11,12 +12,20 @@ from twinbayes.values import Estimate, InputError
 from twinbayes.values.findings import Finding, annotate
 
 type Rival = Estimate | Callable[..., Estimate] | None
+type Hypothesis = Mapping[str, Any] | Callable[..., Any]
 
 
-def require_rival(against: object) -> None:
+def require_rival(against: object, hypothesis: object) -> None:
     """Before any work is done."""
     if not (against is None or isinstance(against, Estimate) or callable(against)):
         raise InputError(_not_an_estimate("is", against))
+    if not isinstance(hypothesis, Mapping | None) and not callable(hypothesis):
+        raise InputError(
+            f"hypothesis is {hypothesis!r}; give a dict of values or a function, as for "
+            "tb.hypothesis."
+        )
+    if against is not None and hypothesis is not None:
+        raise InputError("A curve has one Bayes factor; give `against` or `hypothesis`, not both.")
 
 
 def require_comparable(

@@ -17,13 +17,20 @@ _PRINTABLE = 700.0  # nats; a double holds no larger Bayes factor
 
 
 class Profile(NamedTuple):
-    """At each setting, the log Bayes factor if the curve is ``relative``, or the log evidence."""
+    """At each setting, the log Bayes factor if the curve is ``relative``, or the log evidence.
+
+    ``rivals`` names what a factor above 1 favours, and what one below 1 does.
+    """
 
     grid: SettingGrid
     values: Array
     errors: Array
     reliable: Array
-    relative: bool
+    rivals: tuple[str, str] | None
+
+    @property
+    def relative(self) -> bool:
+        return self.rivals is not None
 
     @property
     def peak(self) -> int | None:
@@ -59,8 +66,8 @@ def conclusion(profile: Profile) -> str:
     if (peak := profile.peak) is None:
         return "No setting has a reliable evidence above 0; see the warnings."
     sentences = [_of_peak(profile, peak)]
-    if profile.relative:
-        sentences.append(_of_sides(profile))
+    if profile.rivals:
+        sentences.append(_of_sides(profile, *profile.rivals))
     if doubtful:
         sentences.append(f"This leaves out {doubtful} of the {count} settings as not reliable.")
     return " ".join(sentences)
@@ -78,26 +85,29 @@ def _of_peak(profile: Profile, peak: int) -> str:
     top += ", at the edge of the range" * at_edge
     if profile.relative:
         return (
-            f"The Bayes factor is highest, {_factor(values[peak])}, at {top}, and lowest, "
-            f"{_factor(values[lowest])}, at {bottom}."
+            f"The Bayes factor is highest, {factor(values[peak])}, at {top}, and lowest, "
+            f"{factor(values[lowest])}, at {bottom}."
         )
     return (
-        f"The evidence is highest at {top}, and {_factor(values[peak] - values[lowest])} times "
+        f"The evidence is highest at {top}, and {factor(values[peak] - values[lowest])} times "
         f"lower at {bottom}."
     )
 
 
-def _of_sides(profile: Profile) -> str:
+def _of_sides(profile: Profile, first: str, second: str) -> str:
     count = int(profile.reliable.sum())
     ours, theirs = (int(np.sum(profile.sides == side)) for side in (1, -1))
     if count in (ours, theirs):
-        return f"It favours {'the model' if ours else 'the rival'} at every setting."
-    text = f"It favours the model at {ours} of {count} settings, and the rival at {theirs}"
+        return f"It favours {first if ours else second} at every setting."
+    text = f"It favours {first} at {ours} of {count} settings, and {second} at {theirs}"
     turns = [describe(turn) for turn in profile.turns()]
     if 0 < len(turns) <= _LISTED_TURNS:
         text += f"; the conclusion turns near {' and near '.join(turns)}"
     return text + "."
 
 
-def _factor(log: float) -> str:
-    return f"{math.exp(log):.3g}" if abs(log) < _PRINTABLE else f"exp({log:.4g})"
+def factor(log: float) -> str:
+    """A Bayes factor from its log, to three digits."""
+    if _PRINTABLE < abs(log) < math.inf:
+        return f"exp({log:.4g})"
+    return f"{float(f'{math.exp(log):.3g}'):,g}"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +17,7 @@ from twinbayes._runtime.progress import progress_bar
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.versions import versions
 from twinbayes._sensitivity import comparisons, conclusions, sources
-from twinbayes._sensitivity.comparisons import Rival
+from twinbayes._sensitivity.comparisons import Hypothesis, Rival
 from twinbayes._sensitivity.conclusions import Profile
 from twinbayes._sensitivity.grid import Hyperparameter, Setting, SettingGrid, describe, label
 from twinbayes._sensitivity.rows import STATISTICS, Request, Row
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1  # of Curve.summary
 _OWN_COLUMNS = ("log_evidence", "se", "reliable", "log_bayes_factor", "log_bayes_factor_se")
 _TEXT_COLUMNS = ("method", "warnings")
+_OF_HYPOTHESIS = "of_hypothesis"  # in the diagnostics of such a factor, with which it is saved
 _PRINTED_ROWS, _PRINTED_ELEMENTS, _PRINTED_WARNINGS = 12, 3, 5
 
 
@@ -41,6 +42,7 @@ def sensitivity(
     idata: Any = None,
     *,
     against: Rival = None,
+    hypothesis: Hypothesis | None = None,
     improper: str | Iterable[str] = (),
     potentials: Mapping[str, str] | None = None,
     seed: Seed = None,
@@ -67,6 +69,9 @@ def sensitivity(
     against
         The log evidence of a rival model, for the Bayes factor; or a function that takes the
         hyperparameters by name and returns it.
+    hypothesis
+        In place of ``against``: a point null or a restriction, as ``tb.hypothesis`` takes it. The
+        Bayes factor is then that function's, so above 1 the data favour the hypothesis.
     improper
         A model's variables with a flat prior, which is then counted as density 1.
     potentials
@@ -97,20 +102,24 @@ def sensitivity(
     grid, request = SettingGrid.of(settings), _request(variables, interval)
     if taken := [name for name in grid.names if name in _OWN_COLUMNS + _TEXT_COLUMNS]:
         raise InputError(f"The table has a column {taken[0]!r}; rename that hyperparameter.")
-    comparisons.require_rival(against)
+    comparisons.require_rival(against, hypothesis)
+    rng = validate.generator(seed)
     with progress_bar("Sensitivity", enabled=progress) as report:
-        task = sources.Task(grid, request, against, validate.generator(seed), report, potentials)
+        task = sources.Task(grid, request, against, rng, report, potentials, hypothesis)
         rows = sources.solve(model, task, idata, improper)
+    request.require_among(list(dict.fromkeys(name for row in rows for name in row.variables)))
+    if hypothesis is not None:
+        # A setting that could not be fitted has no factor, and its own warning says why.
+        factors = (row.factor or replace(row.estimate, warnings=()) for row in rows)
+        marked = (replace(x, diagnostics={**x.diagnostics, _OF_HYPOTHESIS: 1}) for x in factors)
+        return Curve(grid, tuple(rows), tuple(marked), request.interval)
     comparisons.require_comparable(grid.settings, [row.estimate for row in rows], against)
-    known = list(dict.fromkeys(name for row in rows for name in row.variables))
-    request.require_among(known)
-    factors = None
     if against is None:
         rows = comparisons.flag_unequal_priors(grid.settings, rows)
-    else:
-        pairs = zip(grid.settings, rows, strict=True)
-        factors = tuple(comparisons.compare(x, row.estimate, against) for x, row in pairs)
-    return Curve(grid, tuple(rows), factors, request.interval)
+        return Curve(grid, tuple(rows), None, request.interval)
+    pairs = zip(grid.settings, rows, strict=True)
+    factors = (comparisons.compare(x, row.estimate, against) for x, row in pairs)
+    return Curve(grid, tuple(rows), tuple(factors), request.interval)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,7 +143,7 @@ class Curve(Record):
         """A row for each setting.
 
         The columns are the hyperparameters; ``log_evidence``, ``se`` and ``reliable``; with
-        ``against``, ``log_bayes_factor`` and ``log_bayes_factor_se``; ``mean(x)``, ``lower(x)``
+        ``against`` or ``hypothesis``, ``log_bayes_factor`` and ``log_bayes_factor_se``; ``mean(x)``, ``lower(x)``
         and ``upper(x)`` for each element x of the variables; and ``method`` and ``warnings``.
         """
         import pandas as pd
@@ -257,6 +266,7 @@ class Curve(Record):
         columns["log evidence"] = [_short(self._rows[i].estimate) for i in shown]
         if self._factors:
             columns["log Bayes factor"] = [_short(self._factors[i]) for i in shown]
+            columns["Bayes factor"] = [conclusions.factor(self._factors[i].value) for i in shown]
         for name in list(self._elements)[:_PRINTED_ELEMENTS]:
             columns[f"mean({name})"] = [f"{x:.3g}" for x in self._elements[name][shown, 0]]
         if not self.reliable:
@@ -275,7 +285,9 @@ class Curve(Record):
         each = self._factors or self.estimates
         values, errors = np.array([(z.value, z.se) for z in each]).T
         reliable = np.array([z.reliable for z in each]) & ~np.isnan(values)
-        return Profile(self._grid, values, errors, reliable, relative=bool(self._factors))
+        of_hypothesis = _OF_HYPOTHESIS in each[0].diagnostics
+        rivals = ("the hypothesis", "the whole model") if of_hypothesis else ("the model", "the rival")
+        return Profile(self._grid, values, errors, reliable, rivals if self._factors else None)
 
     @cached_property
     def _elements(self) -> dict[str, Array]:

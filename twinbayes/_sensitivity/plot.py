@@ -9,7 +9,8 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from twinbayes._records import style
-from twinbayes._sensitivity.conclusions import BAND, Profile
+from twinbayes._sensitivity import ticks
+from twinbayes._sensitivity.conclusions import BAND, Profile, factor
 from twinbayes._sensitivity.grid import Hyperparameter, describe, label
 from twinbayes.values import Array
 
@@ -62,6 +63,7 @@ def _curves(panel: Any, profile: Profile, along: int) -> None:
         panel.axhline(0, color=style.MUTED, linewidth=0.8)
         panel.axhspan(-_WEAK, _WEAK, color=style.MUTED, alpha=0.1, lw=0, label="1/3 to 3")
         panel.set_ylim(min(limits[0], -0.2), max(limits[1], 0.2))
+        panel.set_yticks(*ticks.of_log_factors(*panel.get_ylim()))
     # A turn along the other axis lies between two lines, and cannot be shown.
     turns = [x[axis.name] for x in profile.turns() if _on_a_line(x, profile, along)]
     if turns:
@@ -105,7 +107,10 @@ def _map(profile: Profile) -> Figure:
     z = np.ma.masked_invalid(z)
     colours = {"cmap": "RdBu", "norm": CenteredNorm()} if profile.relative else {}
     mesh = panel.pcolormesh(_edges(across), _edges(up), z, **colours)
-    figure.colorbar(mesh, label=_quantity(profile))
+    bar = figure.colorbar(mesh, label=_quantity(profile))
+    if profile.relative:
+        places, labels = ticks.of_log_factors(*mesh.get_clim())
+        bar.set_ticks(places.tolist(), labels=labels)
     if across.numeric and up.numeric and {-1, 1} <= set(profile.sides):
         panel.contour(x, y, z, [0], colors=style.EXACT)
         panel.plot([], [], color=style.EXACT, label="turns")
@@ -128,7 +133,8 @@ def _edges(axis: Hyperparameter) -> Array:
 def _mark(panel: Any, profile: Profile, x: Array, y: Array) -> None:
     """The peak, and the settings that are not reliable."""
     if (peak := profile.peak) is not None:
-        name = style.literal(f"peak at {describe(profile.grid.settings[peak])}")
+        value = f" of {factor(profile.values[peak])}" * profile.relative
+        name = f"peak{value} at {style.literal(describe(profile.grid.settings[peak]))}"
         panel.plot(x[peak], y[peak], "*", color="black", mec="white", markersize=13, label=name)
     if (doubtful := ~profile.reliable).any():
         panel.plot(x[doubtful], y[doubtful], "x", color="black", label="not reliable")
@@ -141,13 +147,16 @@ def _coordinates(profile: Profile, along: int) -> Array:
 
 
 def _quantity(profile: Profile) -> str:
-    return "log Bayes factor" if profile.relative else "log evidence"
+    return f"Bayes factor for {profile.rivals[0]}" if profile.rivals else "log evidence"
 
 
 def _lay_out(panel: Any, which: str, axis: Hyperparameter) -> None:
     panel.set(**{f"{which}label": style.literal(axis.name)})
-    if axis.logarithmic:
-        panel.set(**{f"{which}scale": "log"})
+    set_ticks = getattr(panel, f"set_{which}ticks")
     if not axis.numeric:
-        ticks = [style.literal(label(value)) for value in axis.values]
-        getattr(panel, f"set_{which}ticks")(axis.coordinates, ticks)
+        set_ticks(axis.coordinates, [style.literal(label(value)) for value in axis.values])
+    # Over a narrow range a logarithmic scale looks no different, and has few round numbers.
+    elif axis.logarithmic and max(axis.values) > 2 * min(axis.values):
+        panel.set(**{f"{which}scale": "log"})
+        set_ticks(*ticks.of_values(*getattr(panel, f"get_{which}lim")()))
+        set_ticks([], minor=True)

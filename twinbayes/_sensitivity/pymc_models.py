@@ -11,13 +11,14 @@ from twinbayes._normalisation import observed
 from twinbayes._pymc.conversion import as_pymc, is_model
 from twinbayes._runtime.quiet import quiet
 from twinbayes._runtime.threads import one_thread
-from twinbayes._sensitivity import comparisons
+from twinbayes._sensitivity import comparisons, hypotheses
 from twinbayes._sensitivity.grid import describe
-from twinbayes._sensitivity.rows import Row
+from twinbayes._sensitivity.rows import Request, Row
 from twinbayes._sensitivity.sources import Task
 from twinbayes._sensitivity.sweep import GivenDraws, Sweep
 from twinbayes._sensitivity.variants import Variant, as_data, require_hyperparameters
 from twinbayes.evidence import posterior_draws
+from twinbayes.evidence.hypothesis import declared_for
 from twinbayes.values import Estimate, Fingerprint, InputError
 
 _USED_DRAWS, _DRAWS_A_DIMENSION = 1000, 40  # of the user's: more would add little to a proposal
@@ -33,7 +34,7 @@ def vary_data(model: Any, task: Task, idata: Any, improper: str | Iterable[str])
     grid = task.grid
     model, idata = as_pymc(model, idata)
     require_hyperparameters(model, grid.names)
-    declared = normalisation.admit(model, improper, task.potentials)
+    declared = _declared(model, improper, task)
     variants = {
         i: Variant(model, declared, grid.ranks[i], as_data(model, setting))
         for i, setting in enumerate(grid.settings)
@@ -58,9 +59,14 @@ def vary_models(
                 f"{describe(task.grid.settings[i])}; return a Case, or a PyMC or Bambi model."
             )
         model, _ = as_pymc(built)
-        declared = normalisation.admit(model, improper, task.potentials)
+        declared = _declared(model, improper, task)
         variants[i] = Variant(model, declared, task.grid.ranks[i])
     return _solve(variants, task, None)
+
+
+def _declared(model: Any, improper: str | Iterable[str], task: Task) -> normalisation.Declared:
+    admit = normalisation.admit if task.hypothesis is None else declared_for
+    return admit(model, improper, task.potentials)
 
 
 def _fit(variant: Variant, idata: Any) -> GivenDraws | None:
@@ -77,15 +83,24 @@ def _fit(variant: Variant, idata: Any) -> GivenDraws | None:
 def _solve(variants: Mapping[int, Variant], task: Task, fit: GivenDraws | None) -> dict[int, Row]:
     with quiet(), one_thread(), np.errstate(all="ignore"):
         _fail_early(variants, task)
-        groups: dict[tuple[Any, ...], dict[int, Variant]] = {}
-        for i, variant in variants.items():
-            groups.setdefault(_space(variant), {})[i] = variant
-        found: dict[int, Row] = {}
-        for space, group in groups.items():
-            start = fit if fit and _space(fit.variant) == space else None
-            found |= Sweep(group, task).run(start)
-    if sum(np.isnan(row.estimate.value) for row in found.values()) == len(task.grid.settings):
-        raise InputError(f"No setting could be fitted. {found[0].estimate.warnings[0]}")
+        fixed = task.hypothesis
+        nulls = hypotheses.null_variants(variants, fixed) if isinstance(fixed, Mapping) else {}
+        found = _swept(variants, task, fit)
+        if sum(np.isnan(row.estimate.value) for row in found.values()) == len(task.grid.settings):
+            raise InputError(f"No setting could be fitted. {found[0].estimate.warnings[0]}")
+        if not nulls:
+            return found
+        evidence_alone = task._replace(request=Request((), task.request.interval))
+        return hypotheses.against_nulls(found, nulls, lambda x: _swept(x, evidence_alone, None))
+
+
+def _swept(variants: Mapping[int, Variant], task: Task, fit: GivenDraws | None) -> dict[int, Row]:
+    groups: dict[tuple[Any, ...], dict[int, Variant]] = {}
+    for i, variant in variants.items():
+        groups.setdefault(_space(variant), {})[i] = variant
+    found: dict[int, Row] = {}
+    for space, group in groups.items():
+        found |= Sweep(group, task).run(fit if fit and _space(fit.variant) == space else None)
     return found
 
 
@@ -102,7 +117,8 @@ def _fail_early(variants: Mapping[int, Variant], task: Task) -> None:
         Estimate(0.0, improper=variants[i].declared.improper, data=_without_measure(variants[i]))
         for i in ends
     ]
-    comparisons.require_comparable([task.grid.settings[i] for i in ends], blanks, task.against)
+    if task.hypothesis is None:
+        comparisons.require_comparable([task.grid.settings[i] for i in ends], blanks, task.against)
     models = {variant.model for variant in variants.values()}
     if len(models) == 1:
         (model,) = models

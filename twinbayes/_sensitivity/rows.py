@@ -23,11 +23,15 @@ _NO_WEIGHT = 1e-12  # a point with less may lie so far out that its values overf
 
 
 class Row(NamedTuple):
-    """``elements`` has the ``STATISTICS`` of each, by a name such as ``theta`` or ``w[age]``."""
+    """``elements`` has the ``STATISTICS`` of each, by a name such as ``theta`` or ``w[age]``.
+
+    ``factor`` is the log Bayes factor, if there is a rival or a hypothesis.
+    """
 
     estimate: Estimate
     elements: Mapping[str, Array] = {}
     variables: tuple[str, ...] = ()
+    factor: Estimate | None = None
 
 
 class Request(NamedTuple):

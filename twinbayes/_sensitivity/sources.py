@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twinbayes._sensitivity import rows
-from twinbayes._sensitivity.comparisons import Rival
+from twinbayes._sensitivity.comparisons import Hypothesis, Rival
 from twinbayes._sensitivity.grid import SettingGrid
 from twinbayes._sensitivity.rows import Request, Row
 from twinbayes.cases.case import Case
@@ -22,7 +22,8 @@ class Task(NamedTuple):
     against: Rival
     rng: np.random.Generator
     report: Callable[..., None]
-    potentials: Mapping[str, str] | None = None
+    potentials: Mapping[str, str] | None
+    hypothesis: Hypothesis | None
 
 
 def solve(model: Any, task: Task, idata: Any, improper: str | Iterable[str]) -> list[Row]:
@@ -49,12 +50,12 @@ def _of_function(build: Callable[..., Any], task: Task, improper: str | Iterable
     for i, setting in enumerate(task.grid.settings):
         task.report("building", done=i / len(task.grid.settings))
         match built := build(**setting):
-            case Case(reference=None):
+            case Case() if built.reference is None or task.hypothesis is not None:
                 models[i] = built.model, built.improper
             case Case():
                 labels = {name: [x, x] for name, x in built.labels.items()}
                 found[i] = rows.of_reference(built.exact, labels, task.request)
-            case Reference():
+            case Reference() if task.hypothesis is None:
                 found[i] = rows.of_reference(built, {}, task.request)
             case _:
                 models[i] = built, improper

@@ -20,7 +20,7 @@ from twinbayes import sampling
 from twinbayes._integrate import Goal, WeightedSample
 from twinbayes._integrate.sample import FEWEST_EFFECTIVE
 from twinbayes._pymc.integral import MOST_DISCRETE, integrate_model
-from twinbayes._sensitivity import factors, rows
+from twinbayes._sensitivity import factors, hypotheses, rows
 from twinbayes._sensitivity.reweighting import Anchor, Reweighter
 from twinbayes._sensitivity.rows import Row
 from twinbayes._sensitivity.search import uncovered
@@ -82,7 +82,7 @@ class Sweep:
         return numbers[order].tolist()
 
     def _row(self, i: int) -> Row:
-        variant, request = self._variants[i], self._task.request
+        variant, task = self._variants[i], self._task
         density, declared = variant.density, variant.declared
         with variant.entered():
             try:
@@ -93,17 +93,20 @@ class Sweep:
                     Estimate(math.nan, math.nan, "none", False, (message,), declared.improper)
                 )
             drawn = sample.draw(_EXAMINED, self._rng)
-            evidence = normalisation.correct(integral, density, drawn, declared, self._rng)
+            evidence = normalisation.correct(integral, density, drawn, declared, self._rng, _GOAL)
         if not (density.size and math.isfinite(integral.value)):
             return Row(evidence)
-        return rows.of_points(
+        row = rows.of_points(
             evidence,
             lambda indices: density.constrain(sample.points[indices]),
             sample.weights,
             variant.labels,
-            request,
+            task.request,
             self._rng,
         )
+        if callable(task.hypothesis):
+            return hypotheses.restricted(row, variant, sample, task.hypothesis, self._rng)
+        return row
 
     def _weighted(self, i: int) -> tuple[Estimate, WeightedSample]:
         """By reweighting, or else afresh, with whatever the attempt has shown."""

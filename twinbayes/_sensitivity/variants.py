@@ -62,20 +62,25 @@ class Variant:
 def require_hyperparameters(model: pm.Model, names: list[str]) -> None:
     """Each must be a ``pm.Data`` that something depends on; a flat curve would mislead."""
     data = {x.name: x for x in model.data_vars if isinstance(x, SharedVariable)}
-    observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-    graphs = [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
-    for rv in model.free_RVs:
-        if (transform := model.rvs_to_transforms[rv]) is not None:
-            graphs.append(transform.backward(model.rvs_to_values[rv], *rv.owner.inputs))
     for name in names:
         if name not in data:
             raise InputError(
                 f"{name} is not a pm.Data of the model, which has {list(data) or 'none'}. Declare "
                 f"it as pm.Data({name!r}, value), or give a function that builds the model."
             )
-        # A user's logp can close over it, and only the log density shows that.
-        if not (reads(graphs, data[name]) or reads([model.logp()], data[name])):
+        if not depends_on(model, data[name]):
             raise InputError(f"Nothing in the model depends on {name}; use it in a prior.")
+
+
+def depends_on(model: pm.Model, data: SharedVariable) -> bool:
+    """Whether any variable, transform or term of the model reads it."""
+    observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    graphs = [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
+    for rv in model.free_RVs:
+        if (transform := model.rvs_to_transforms[rv]) is not None:
+            graphs.append(transform.backward(model.rvs_to_values[rv], *rv.owner.inputs))
+    # A user's logp can close over it, and only the log density shows that.
+    return reads(graphs, data) or reads([model.logp()], data)
 
 
 def reads(graphs: list[Any], data: SharedVariable) -> bool:
