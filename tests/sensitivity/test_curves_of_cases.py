@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,11 @@ def test_what_is_not_reliable_is_flagged_and_concludes_nothing():
 def test_the_plot_marks_the_peak_and_the_turn(curve):
     figure = curve.plot()
     assert [x.split()[0] for x in legend(figure)] == ["1/3", "turns", "peak"]
-    assert [x.get_ylabel() for x in figure.axes] == ["log Bayes factor", "theta"]
+    assert [x.get_ylabel() for x in figure.axes] == ["Bayes factor for the model", "theta"]
+    top, bottom = figure.axes
+    for place, text in zip(top.get_yticks(), top.get_yticklabels(), strict=True):
+        assert np.exp(place) == pytest.approx(Fraction(text.get_text()))
+    assert {"1", "10"} <= {text.get_text() for text in bottom.get_xticklabels()}
     assert figure.axes[-1].get_xscale() == "log"
 
 

@@ -469,3 +469,16 @@ def test_a_bambi_model_with_a_hyperparameter_in_a_prior():
     model = bambi.Model("y ~ 1", pd.DataFrame({"y": Y}), priors=priors)
     found = tb.sensitivity(model, {"width": [0.5, 2]}, seed=18)
     assert_right(found, [normal_evidence(width=0.5), normal_evidence(width=2)])
+
+
+@slow
+def test_settings_that_got_different_automatic_priors_are_flagged():
+    bambi = pytest.importorskip("bambi")
+    import pandas as pd
+
+    def build(origin):
+        return bambi.Model("y ~ x", pd.DataFrame({"y": Y, "x": np.arange(5.0) + origin}))
+
+    found = tb.sensitivity(build, {"origin": [0, 2000]}, seed=27)
+    assert not found.table["reliable"].any()
+    assert "priors={'Intercept': bmb.Prior(...)}" in " ".join(found.warnings)

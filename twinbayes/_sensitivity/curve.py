@@ -286,7 +286,9 @@ class Curve(Record):
         values, errors = np.array([(z.value, z.se) for z in each]).T
         reliable = np.array([z.reliable for z in each]) & ~np.isnan(values)
         of_hypothesis = _OF_HYPOTHESIS in each[0].diagnostics
-        rivals = ("the hypothesis", "the whole model") if of_hypothesis else ("the model", "the rival")
+        rivals = (
+            ("the hypothesis", "the whole model") if of_hypothesis else ("the model", "the rival")
+        )
         return Profile(self._grid, values, errors, reliable, rivals if self._factors else None)
 
     @cached_property
