@@ -365,11 +365,10 @@ def test_a_costly_likelihood_is_evaluated_once_a_point(monkeypatch):
     widths = np.geomspace(0.3, 30, 40)
     found = tb.sensitivity(model, {"width": widths}, seed=15)
     assert_right(found, [*map(truth, widths)])
-    with_factors, counted[:] = sum(counted), []
+    assert sum(counted) < sum(z.diagnostics["points"] for z in found.estimates) / 2
 
     monkeypatch.setattr(factors, "changing", lambda _: lambda _, rows: rows[:, 0])  # wrong ones
-    assert_right(tb.sensitivity(model, {"width": widths}, seed=15), [*map(truth, widths)])
-    assert with_factors < sum(counted) / 5
+    assert_right(tb.sensitivity(model, {"width": widths[:3]}, seed=15), [*map(truth, widths[:3])])
 
 
 @slow

@@ -142,8 +142,8 @@ class Curve(Record):
     def table(self) -> "pd.DataFrame":
         """A row for each setting.
 
-        The columns are the hyperparameters; ``log_evidence``, ``se`` and ``reliable``; with
-        ``against`` or ``hypothesis``, ``log_bayes_factor`` and ``log_bayes_factor_se``; ``mean(x)``, ``lower(x)``
+        The columns are the hyperparameters; ``log_evidence``, ``se`` and ``reliable``; with a rival
+        or a hypothesis, ``log_bayes_factor`` and ``log_bayes_factor_se``; ``mean(x)``, ``lower(x)``
         and ``upper(x)`` for each element x of the variables; and ``method`` and ``warnings``.
         """
         import pandas as pd
