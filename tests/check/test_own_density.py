@@ -236,10 +236,10 @@ def test_the_reference_is_only_as_fine_as_the_draws_can_use(monkeypatch):
 def test_a_place_that_the_reference_missed_is_weighed_and_then_decides():
     """A spike far from the bulk holds a tenth of the posterior, and no search finds it unaided."""
     with pm.Model() as model:
-        parts = [
-            pm.MvNormal.dist(np.full(3, at), sd**2 * np.eye(3)) for at, sd in ((0, 1), (40, 0.001))
-        ]
-        pm.Mixture("x", [0.9, 0.1], parts, initval=np.zeros(3))
+        x = pm.Normal("x", 0, 50, shape=3)
+        bulk, spike = (pm.logp(pm.Normal.dist(*at), x).sum() for at in ((0, 1), (40, 0.001)))
+        both = pm.math.logaddexp(np.log(0.9) + bulk, np.log(0.1) + spike)
+        pm.Potential("mixture", both - pm.logp(pm.Normal.dist(0, 50), x).sum())
     blind, rng = tb.reference(model, seed=1), np.random.default_rng(1)
     assert blind.mean["x"] == pytest.approx(0, abs=0.1)
 

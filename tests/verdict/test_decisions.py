@@ -52,6 +52,16 @@ def test_poor_diagnostics_do_not_excuse_an_error_that_400_draws_would_show(rng):
         assert HAND_OVER in result.reason
 
 
+def test_a_short_run_is_held_to_400_draws_in_its_mean_but_not_for_its_holes(rng):
+    runs = 10
+    verdicts = [judge(rng.standard_normal((4, 40, 2))).verdict for _ in range(runs)]
+    assert "pass" not in verdicts
+    # At this level each of the four scores of location and spread fails in 0.2% of runs.
+    assert verdicts.count("fail") <= stats.binom.isf(LEVEL, runs, 0.01)
+    x = rng.standard_normal((4, 40, 1))
+    assert judge((x - x.mean()) / x.std() + 0.33).verdict == "fail"  # 4.2 of their own errors
+
+
 def test_divergences_alone_bar_no_pass(rng):
     x = autoregressive(2, 0.3, rng)
     harmless, harmful = judge(x, divergences=1), judge(x.clip(max=2.3), divergences=7)
@@ -175,9 +185,9 @@ def test_the_reason_opens_with_the_worst_error_in_units_and_in_sds(rng):
     table = result.table.set_index(["variable", "statistic"])
     assert table.loc["x[0]"].exact.tolist() == pytest.approx([100, 20, 60.8, 139.2], abs=0.01)
     assert table.loc["x[1]", "97.5%"].sampled == pytest.approx(ends[1], abs=0.3)
-    # The asymptotic error of a quantile. Its estimate rests on the 20 draws about it.
+    # The asymptotic error of a quantile; the ESS in it is known to about a tenth.
     se = 20 * np.sqrt(0.025 * 0.975 / 4000) / stats.norm.pdf(1.96)
-    assert table.loc["x[0]", "2.5%"].se == pytest.approx(se, rel=4 / np.sqrt(20))
+    assert table.loc["x[0]", "2.5%"].se == pytest.approx(se, rel=0.2)
 
 
 def test_without_an_sd_the_error_is_a_share_of_the_interval(rng):

@@ -68,7 +68,8 @@ def assembled(
     built.coords.update(model.coords)
     built.dim_lengths.update({dim: new[x] for dim, x in model.dim_lengths.items()})
     for name, old in model.named_vars.items():
-        if old in new:
+        # A Potential that is a pm.Data renames it, so the model lists it under both names.
+        if old in new and (new[old].name or name) not in built.named_vars:
             new[old].name = new[old].name or name
             built.add_named_variable(new[old], model.named_vars_to_dims.get(name))
     for role in ("free_RVs", "observed_RVs", "potentials", "deterministics", "data_vars"):

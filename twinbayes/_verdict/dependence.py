@@ -106,7 +106,7 @@ def examine(joint: JointDensity, allowance: Allowance, rng: np.random.Generator)
     whitened = min(_WHITENED, np.unique(sources[fits]).size // 4)
     whiten = _whitening(exact[fits], noise, whitened, rng)
     exact_ranks, ranks = _ranks(whiten(exact[~fits]), whiten(draws))
-    samples = _TwoSamples(variables[0], sources[~fits], allowance)
+    samples = _TwoSamples(variables[0], sources[~fits], allowance.for_detail(variables[0].count))
 
     def correlation(first: int, second: int) -> tuple[float, float]:
         found, right = (_correlations(x[..., [first, second]])[0, 1] for x in (draws, exact))

@@ -55,12 +55,13 @@ def run_tests(
     groups["marginals"] += earlier
     gaps: list[Gap] = []
     for variable in variables:
+        detail = allowance.for_detail(variable.count)
         uniform, derived = uniform_scores(variable, rng), "derived" * variable.derived
         groups[derived or "marginals"] += marginal_tests(variable, uniform, allowance)
         if variable.judged.any() and not variable.discrete:
-            gap = least_likely_gap(variable, uniform, allowance)
+            gap = least_likely_gap(variable, uniform, detail)
             groups[derived or "gaps"].append(gap.as_test())
-            groups[derived or "tails"].append(tail_test(variable, uniform, allowance))
+            groups[derived or "tails"].append(tail_test(variable, uniform, detail))
             gaps += [gap] * (not derived)
     held = not any(variable.too_coarse.any() for variable in joint.variables)
     together = dependence.examine(joint, allowance, rng) if held else Dependence()

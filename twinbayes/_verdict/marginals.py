@@ -100,7 +100,9 @@ def _smooth_tests(
         raise FloatingPointError(f"The reference's CDF gave NaN at some draws of {variable.name}.")
     suspects = judged[np.argsort(-rough)[: min(SUSPECTS, np.isfinite(rough).sum())]]
     series = scores.smooth_scores(uniform[..., suspects])
-    ess = allowance.held(variable.ess_of(series, variable.ess[suspects, None]))
+    ess = variable.ess_of(series, variable.ess[suspects, None])
+    of_shape = allowance.for_detail(variable.count).held(ess)
+    ess = np.where(np.array(DEGREES) <= 2, allowance.held(ess), of_shape)
     z = means[suspects] / score_error(ess, error[suspects], np.array(DEGREES))
     p_values, largest = scores.two_sided(z, ess).min(axis=1), np.abs(z).max(axis=1)
 

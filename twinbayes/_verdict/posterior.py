@@ -77,12 +77,13 @@ def check_posterior(
             return PosteriorCheck(check, relied_on=not doubt)
 
     if doubt:
-        largest = table.worst_error(seen, rows)
-        measured = largest and f"For what it is worth, t{largest.as_largest()[1:]}."
-        health = advice.next_step(diagnostics, advice.on_funnel(funnels, free, diagnostics))
-        return PosteriorCheck(
-            Check("posterior", "inconclusive", sentences(doubt, measured or "", health))
-        )
+        # A reference that is in doubt and rough too, as if it is improper, measures nothing.
+        informative = reference.reliable or reference.cdf_error <= ROUGHEST_CDF
+        largest = table.worst_error(seen, rows) if informative else None
+        measured = f"For what it is worth, t{largest.as_largest()[1:]}." if largest else ""
+        cause = advice.on_funnel(funnels, free, diagnostics)
+        step = advice.next_step(diagnostics, cause) if cause or informative else ""
+        return PosteriorCheck(Check("posterior", "inconclusive", sentences(doubt, measured, step)))
 
     least_ess = LEAST_ESS if diagnostics.complaints else _LEAST_ESS_IF_HEALTHY
     allowance = Allowance(

@@ -64,6 +64,14 @@ class Allowance(NamedTuple):
         """The effective size whose error a statistic is held to."""
         return np.maximum(_CREDITED_ESS * ess, self.least_ess)
 
+    def for_detail(self, count: int) -> "Allowance":
+        """For the tests of gaps, shape and dependence among so many draws.
+
+        A short run has holes between its draws that make no mean or interval wrong. So those tests
+        never take it for more than a quarter of its draws, which is what ordinary chains are worth.
+        """
+        return self._replace(least_ess=min(self.least_ess, count / 4))
+
     @property
     def error(self) -> float:
         """The standard error of the reference's probabilities."""

@@ -14,6 +14,7 @@ from twinbayes.values import Array
 _ENDS = ("2.5%", "97.5%")
 _MOMENT_PER_CDF_ERROR = 2.5  # in units of the sd: the reciprocal of a Gaussian's peak density
 _SDS_IN_AN_INTERVAL = 3.92  # of a Gaussian
+_OUTERMOST = 0.001  # the probability beyond which a reference's quantiles are not asked for
 _MOST_RANKED = 24
 
 
@@ -125,8 +126,13 @@ def _interval(variable: Variable, cdf_error: float) -> Iterator[tuple[Array, Arr
     """A quantile's error is half the distance between those one standard error to either side."""
     for level, right, ess in zip(INTERVAL, variable.interval, variable.tail_ess, strict=True):
         error = np.sqrt(level * (1 - level) * (1 / ess + 4 * cdf_error**2))
-        below, sampled, above = (variable.sampled_quantile(level + k * error) for k in (-1, 0, 1))
-        yield right, sampled, np.where(above > below, (above - below) / 2, np.nan), ess
+        levels = np.clip([level - error, level + error], _OUTERMOST, 1 - _OUTERMOST)
+        if variable.marginal is None:
+            below, above = map(variable.sampled_quantile, levels)
+        else:  # the spacing of a few draws would give a noisier error
+            below, above = variable.marginal.ppf(levels.reshape(2, *variable.shape)).reshape(2, -1)
+        se = np.where(above > below, (above - below) / 2, np.nan)
+        yield right, variable.sampled_quantile(level), se, ess
 
 
 def _probabilities(variable: Variable, cdf_error: float) -> Iterator[TableRow]:
