@@ -34,7 +34,7 @@ class Model(NamedTuple):
     prior_depends_on_rows: bool
 
 
-class _Rows(NamedTuple):
+class _HeldOutRows(NamedTuple):
     row: Array
     residual: Array
     log_density: Array
@@ -55,7 +55,7 @@ def leave_one_out(model: Model, fitted: Reference) -> HeldOut:
     found, variation = _averaged(model, fitted, rows, reweighted=True)
     even = variation <= _MOST_VARIATION
     again = [_predicted(model, rows[rows != i], rows[[i]], fitted) for i in rows[~even]]
-    return _joined([_Rows(*(field[even] for field in found)), *again])
+    return _joined([_HeldOutRows(*(field[even] for field in found)), *again])
 
 
 def jointly(model: Model, train: Array, groups: list[Array]) -> tuple[Array, Array, bool]:
@@ -77,7 +77,9 @@ def jointly(model: Model, train: Array, groups: list[Array]) -> tuple[Array, Arr
     return values, errors, bool(reliable and errors.max() <= 5 * _USEFUL_ERROR)
 
 
-def _predicted(model: Model, train: Array, test: Array, of_both: Reference | None = None) -> _Rows:
+def _predicted(
+    model: Model, train: Array, test: Array, of_both: Reference | None = None
+) -> _HeldOutRows:
     fitted = model.fit(train)
     found, _ = _averaged(model, fitted, test, reweighted=False)
     wanted = (found.error > _USEFUL_ERROR) | (of_both is not None)
@@ -91,7 +93,7 @@ def _predicted(model: Model, train: Array, test: Array, of_both: Reference | Non
 
 def _averaged(
     model: Model, fitted: Reference, rows: Array, *, reweighted: bool
-) -> tuple[_Rows, Array]:
+) -> tuple[_HeldOutRows, Array]:
     """The mean likelihood of each row, or if it was in the fit, the harmonic mean.
 
     Also returns the coefficient of variation of what was averaged.
@@ -108,7 +110,7 @@ def _averaged(
     predicted, log_density, variation = np.hstack(parts)
     reliable = np.full(rows.size, fitted.log_evidence.reliable)
     error = variation / np.sqrt(size)
-    return _Rows(rows, model.y[rows] - predicted, log_density, error, reliable), variation
+    return _HeldOutRows(rows, model.y[rows] - predicted, log_density, error, reliable), variation
 
 
 def _pointwise(model: Model, draws: Point, rows: Array) -> tuple[Array, Array]:
@@ -122,7 +124,7 @@ def _pointwise(model: Model, draws: Point, rows: Array) -> tuple[Array, Array]:
     return linear, stats.norm.logpdf(y, linear, model.noise_sd or draws["noise_sd"])
 
 
-def _joined(parts: list[_Rows]) -> HeldOut:
+def _joined(parts: list[_HeldOutRows]) -> HeldOut:
     row, *rest, reliable = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(row, kind="stable")
     residual, log_density, error = (field[order] for field in rest)

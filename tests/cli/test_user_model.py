@@ -42,7 +42,7 @@ def test_a_right_fit_passes_and_a_wrong_one_fails(run):
     Path("mine.py").write_text(MODEL)
     write_fit("right.nc", 0)
     write_fit("wrong.nc", 0.2)
-    line = "check model mine.py --improper mu --seed 1 --level 1e-4"
+    line = "check model mine.py --improper mu --seed 1 --level 1e-4 --cdf-error 0.005 --jobs 1"
     found = run(f"{line} --draws right.nc --out report --json").json
     assert found["verdict"] == tb.load("report").verdict == "pass"
     assert found["log_evidence"]["value"] == pytest.approx(
@@ -56,6 +56,18 @@ def test_a_right_fit_passes_and_a_wrong_one_fails(run):
     assert list(mended.observed_data["y"]) == [1, 3]
     again = run(f"{line} --draws mended.nc --reference reference.npz --right-draws mended.nc")
     assert again.status == 0, again.out
+
+
+def test_the_references_options_reach_the_check(run, monkeypatch):
+    def check(model, **options):
+        raise tb.InputError(str([options[x] for x in names]))
+
+    names = ("cdf_error", "max_evaluations", "jobs", "scheduler")
+    monkeypatch.setattr(tb, "check", check, raising=False)
+    Path("mine.py").write_text(MODEL)
+    flags = "--cdf-error 0.02 --max-evaluations 9000 --jobs 1 --scheduler here"
+    assert "[0.02, 9000, 1, 'here']" in run(f"check model mine.py {flags}").err
+    assert "holds 'nu'" in run("check model mine.py --out report --var-names mu,nu").err
 
 
 def test_the_right_draws_never_replace_a_fit(run):

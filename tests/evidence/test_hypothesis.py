@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, stats
 
 import twinbayes as tb
-from twinbayes.evidence.margins import Trace
+from twinbayes.evidence.margins import TracedRun
 
 SLEEP = np.array([1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4])
 Y = np.array([0.9, -0.4, 1.7])
@@ -148,7 +148,7 @@ def test_a_sign_of_a_deterministic():
 )
 def test_margins(condition, margin):
     x = np.random.default_rng(0).normal(size=(50, 2))
-    trace = Trace(50, {(i, shape): 1 for i in range(2) for shape in [(), (2,)]})
+    trace = TracedRun(50, {(i, shape): 1 for i in range(2) for shape in [(), (2,)]})
     assert trace.margin_of(condition(trace.watch(x))) == pytest.approx(margin(x))
 
 

@@ -25,7 +25,7 @@ from twinbayes._records.blocks import (
 )
 from twinbayes._records.glossary import explained
 from twinbayes.reports import Study, figure, store
-from twinbayes.reports.document import Report
+from twinbayes.reports.document import Document
 
 COIN = tb.cases.coin(65, 35)
 
@@ -45,7 +45,7 @@ def result():
 
 @pytest.fixture(scope="module")
 def report(result):
-    return Report.of(result, extra=[Heading("Predictions"), Text("Heads.")])
+    return Document.of(result, extra=[Heading("Predictions"), Text("Heads.")])
 
 
 def kinds(report):
@@ -165,7 +165,9 @@ def test_a_model_of_ones_own_is_shown_beside_the_one_that_the_reference_solves()
     with pm.Model() as model:
         pm.Binomial("heads", 100, pm.Uniform("theta"), observed=65)
     result = tb.check(COIN, model=model, sampler=exact_draws, seed=1)
-    own, theirs = (x.exposition for x in Report.of(result).blocks if isinstance(x, ModelStatement))
+    own, theirs = (
+        x.exposition for x in Document.of(result).blocks if isinstance(x, ModelStatement)
+    )
     assert "Uniform" in own.model[0].formula
     assert (theirs.derivation, theirs.source) == (COIN.exposition.derivation, "")
 

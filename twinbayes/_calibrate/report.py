@@ -11,7 +11,7 @@ from twinbayes._calibrate.tally import SweepTally
 from twinbayes._records import style
 from twinbayes._records.blocks import Block, Claim, Figure, Heading, Tabular
 from twinbayes._runtime.quiet import quiet
-from twinbayes.reports.document import Report
+from twinbayes.reports.document import Document
 
 _MOST_INCONCLUSIVE = 0.05
 _ALARM = 1e-3  # a sweep is called off target only on evidence this strong
@@ -19,7 +19,7 @@ _FEWEST_PLOTTED, _MOST_PLOTTED = 10, 2000  # ranks
 _MOST_PANELS = 12
 
 
-def sweep_report(settings: FamilySettings, tally: SweepTally) -> Report:
+def sweep_report(settings: FamilySettings, tally: SweepTally) -> Document:
     """Its verdict is fail if a rate is too high beyond doubt, or the ranks are not uniform."""
     total = tally.counts.total()
     lead = (
@@ -40,7 +40,7 @@ def sweep_report(settings: FamilySettings, tally: SweepTally) -> Report:
         body += rank_figure(tally)
     if tally.examples:
         body += [Heading("Replications that did not pass"), examples_table(tally)]
-    return Report.of_experiment(f"Calibration: {settings.family}", lead, settings.seed, body, {})
+    return Document.of_experiment(f"Calibration: {settings.family}", lead, settings.seed, body, {})
 
 
 def rates_table(tally: SweepTally) -> Tabular:

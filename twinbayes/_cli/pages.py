@@ -64,7 +64,7 @@ def save(answers: Answers, directory: Path) -> None:
     """Write the report of checked answers, with every prediction."""
     from twinbayes._check.report.page import illustrated
     from twinbayes.reports import store
-    from twinbayes.reports.document import Report
+    from twinbayes.reports.document import Document
 
     progress(f"Writing the report to {directory}")
     first, extra = answers.first, list[Block]()
@@ -81,7 +81,7 @@ def save(answers: Answers, directory: Path) -> None:
         if answer.curve is not None:
             extra.append(sensitivity.figure(answer.curve, k, titles.get(group or "")))
     if answers.by is None:
-        store.save_report(Report.of(first.result, extra), directory)
+        store.save_report(Document.of(first.result, extra), directory)
         return
     results = {}
     for k, (group, title) in enumerate(titles.items(), 1):
@@ -91,7 +91,7 @@ def save(answers: Answers, directory: Path) -> None:
         extra += [Heading(f"Check in full: {title}"), *parts.in_order()]
     title = f"Check of {first.result.name} by {answers.by}"
     question = "Does PyMC find the exact posterior and evidence in every group?"
-    report = Report.of_experiment(title, question, first.result.seed, extra, results)
+    report = Document.of_experiment(title, question, first.result.seed, extra, results)
     store.save_report(report, directory)
 
 

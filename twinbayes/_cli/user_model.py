@@ -12,6 +12,7 @@ import typer
 import twinbayes as tb
 from twinbayes._cli import status
 from twinbayes._cli.options import Json, Names, Out, Sampler, Sampling, Seed, text
+from twinbayes._cli.workers import Jobs, Scheduler
 
 if TYPE_CHECKING:
     from twinbayes._check.result import Result
@@ -37,6 +38,15 @@ def check(
     reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A saved reference for this model.")
     ] = None,
+    cdf_error: Annotated[
+        float | None,
+        typer.Option(help="The goal for the reference's CDFs. Default: what the draws can use."),
+    ] = None,
+    max_evaluations: Annotated[
+        int | None, typer.Option(help="The most evaluations of the density for the reference.")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     chains: Annotated[int | None, typer.Option(min=1, max=64, help="Default: 4.")] = None,
     sampler: Sampler = None,
     out: Out = None,
@@ -61,19 +71,24 @@ def check(
     if right_draws is not None:
         _require_room(right_draws)
     options = _fit(draws, chains, sampler)
+    options |= {"cdf_error": cdf_error, "max_evaluations": max_evaluations}
+    options |= {"jobs": jobs, "scheduler": scheduler}
     pairs = (item.partition("=") for item in split(potentials))
     options["potentials"] = {name.strip(): role.strip() for name, _, role in pairs}
     if reference is not None:
         options["reference"] = _existing("--reference", reference)
     with redirect_stdout(sys.stderr):
         model = load(file)
+        _require_variables(model, split(var_names))
         progress("Computing the reference, and judging the draws")
         result = tb.check(model, improper=tuple(split(improper)), level=level, seed=seed, **options)
+        if right_draws is not None:
+            progress(_hand_over(result, right_draws))
+        elif result.verdict != "pass" and result.reference and result.reference.reliable:
+            progress("With --right-draws FILE.nc, this command writes the reference's draws.")
         if out is not None:
             progress(f"Writing the report to {out}")
             result.save(out, split(var_names) or None)
-        if right_draws is not None:
-            progress(_hand_over(result, right_draws))
     if as_json:
         json_output.show(json_output.encode_result(result))
     else:
@@ -120,16 +135,31 @@ def load(file: Path) -> Any:
     raise tb.InputError(f"{file} {found}; {mend}, at the top level and outside any __main__ block.")
 
 
+def _require_variables(model: Any, names: list[str]) -> None:
+    """Before the long work."""
+    from twinbayes._pymc.conversion import as_pymc
+
+    if not names:
+        return
+    plain = as_pymc(model)[0]
+    known = [x.name for x in plain.free_RVs + plain.deterministics]
+    for name in names:
+        if not any(name == x or name.startswith(f"{x}[") for x in known):
+            raise tb.InputError(f"--var-names holds {name!r}; give names from {known}.")
+
+
 def _require_room(path: Path) -> None:
     """Before the long work. Only a file that twinbayes wrote as right draws is ever replaced."""
-    from twinbayes._records import publish
+    from twinbayes._records import netcdf, publish
     from twinbayes.values.draws import as_tree
 
     publish.require_free(path.parent, [])
     if not path.exists():
         return
     with suppress(tb.InputError):
-        if as_tree(path)["posterior"].attrs.get("inference_library") == "twinbayes":
+        tree = as_tree(path)
+        library = tree["posterior"].attrs.get("inference_library")
+        if library == "twinbayes" and netcdf.VERSION in tree.attrs:
             return
     raise tb.InputError(f"--right-draws is {path}, which holds something else; give a new name.")
 

@@ -15,7 +15,7 @@ from scipy.cluster.vq import kmeans2
 from twinbayes._integrate import anneal
 from twinbayes._integrate.budget import FEWEST_POINTS, Budget
 from twinbayes._integrate.hamiltonian import Chart
-from twinbayes._integrate.proposals.conditional import Conditional
+from twinbayes._integrate.proposals.conditional import ConditionalProposal
 from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates, independent_effects
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.proposals.latent import Latent
@@ -29,14 +29,18 @@ _TOLERATED, _TOLERATED_IF_SMALL, _TOLERATED_GROWTH = 1.0, 0.05, 1.25
 _CHEAP = 24  # evaluations for each point, below which a Hessian of its own is no great cost
 _MOST_ANCHORS, _MOST_STORED = 256, 2**25
 _MOST_FILL = 2**25  # entries of a factor
-_NODES = {1: (8, 12, 16, 24, 32, 64, 128, 256, 512, 1024), 2: (21, 34, 55, 89, 144, 233, 377), 3: (64, 128, 256, 512)}
+_NODES = {
+    1: (8, 12, 16, 24, 32, 64, 128, 256, 512, 1024),
+    2: (21, 34, 55, 89, 144, 233, 377),
+    3: (64, 128, 256, 512),
+}
 _STAGES_A_NAT = 5  # of variance: a guess at what annealing will cost, before it is tried
 
 
 class Block(NamedTuple):
     """A conditional, and the variance of its log weights given s before any annealing."""
 
-    conditional: Conditional
+    conditional: ConditionalProposal
     variance: float = 0.0
 
 
@@ -86,7 +90,9 @@ def blocks(
     if grouped := _in_groups(target, variables):
         laplace = Laplace.of(target, target.interactions(), grouped, draws).without_newton()
         outer = probes[:, laplace.outer]
-        if laplace.outer.size <= _FEW_OUTER and (latent := _with_lattice(laplace, outer, 1, budget, rng)):
+        if laplace.outer.size <= _FEW_OUTER and (
+            latent := _with_lattice(laplace, outer, 1, budget, rng)
+        ):
             yield checked(latent, latent.scatter(outer, rng))
 
 

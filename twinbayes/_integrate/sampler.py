@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes._integrate.anneal import Schedule
-from twinbayes._integrate.proposals.conditional import Completed, Conditional
+from twinbayes._integrate.proposals.conditional import Completed, ConditionalProposal
 from twinbayes._integrate.proposals.latent import Latent
 from twinbayes._integrate.proposals.mixture import FlowMixture
 from twinbayes._integrate.sample import REPLICATES
@@ -50,7 +50,7 @@ class Sampler:
 
     target: Target
     mixture: FlowMixture
-    conditional: Conditional
+    conditional: ConditionalProposal
     schedule: Schedule | None = None
 
     def uniforms(self, rng: np.random.Generator, *, of_cdf: bool) -> sobol.Stream:

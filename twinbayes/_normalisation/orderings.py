@@ -21,7 +21,7 @@ _SETTLED = 1e-9  # the change in a log probability at which the panels are halve
 _MOST_VALUES = 2**24  # of the log densities, at once
 
 
-class Probes(NamedTuple):
+class PriorProbes(NamedTuple):
     """Values of one variable, their log prior, and whether the transform can give them."""
 
     values: Array
@@ -52,7 +52,7 @@ def scatter(variable: DensityTerm, rng: np.random.Generator) -> tuple[Array, int
     return values, int(sizes[0])
 
 
-def probe(variable: DensityTerm, values: Array) -> Probes:
+def probe(variable: DensityTerm, values: Array) -> PriorProbes:
     """A value is reached if it survives a round trip through the transform."""
     transform = variable.transform
 
@@ -61,10 +61,12 @@ def probe(variable: DensityTerm, values: Array) -> Probes:
         reached = pt.abs(back - value).max() <= 1e-3 * pt.abs(value).max()
         return [pm.logp(rv, value, warn_rvs=False).sum(), reached]
 
-    return Probes(values, *variable.at_draws("probe", graph, values))
+    return PriorProbes(values, *variable.at_draws("probe", graph, values))
 
 
-def classify(variable: DensityTerm, probes: Probes, rng: np.random.Generator) -> tuple[int, bool]:
+def classify(
+    variable: DensityTerm, probes: PriorProbes, rng: np.random.Generator
+) -> tuple[int, bool]:
     """1 or −1 if it reaches just the rising or falling values; and if they are exchangeable."""
     last = transforms.steps(variable.transform)[-1]
     if not isinstance(last, Ordered):

@@ -18,7 +18,7 @@ from twinbayes._runtime import parallel
 from twinbayes._studies import runner
 from twinbayes._studies.catalogue import EXPERIMENTS
 from twinbayes.reports import Study, store
-from twinbayes.reports.document import Report
+from twinbayes.reports.document import Document
 from twinbayes.reports.index import write_index
 from twinbayes.values import InputError
 
@@ -26,7 +26,7 @@ from twinbayes.values import InputError
 class _Finished(NamedTuple):
     name: str
     seconds: float
-    outcome: Report | InputError | str  # the text is a crash's traceback
+    outcome: Document | InputError | str  # the text is a crash's traceback
 
 
 def run_batch(
@@ -47,12 +47,12 @@ def run_batch(
     finished = parallel.unordered(work, experiments, jobs=jobs, scheduler=scheduler)
     for count, (name, seconds, outcome) in enumerate(finished, 1):
         lead = f"[{count}/{len(experiments)}] {name}"
-        if isinstance(outcome, Report):
+        if isinstance(outcome, Document):
             try:
                 store.save_report(outcome, out / name)
             except InputError as error:
                 outcome = error
-        if isinstance(outcome, Report):
+        if isinstance(outcome, Document):
             banner = next(block for block in outcome.blocks if isinstance(block, Banner))
             print(f"{lead}: {outcome.verdict} in {seconds:.0f} s. {printable(banner.text)}")
             print(f"    {out / name / HTML}", flush=True)
@@ -89,7 +89,7 @@ def _attempt(experiment: str, seed: int, options: Mapping[str, Any]) -> _Finishe
     def progress(step: str) -> None:
         print(f"  {name}: {printable(step)}", file=sys.stderr, flush=True)
 
-    outcome: Report | InputError | str
+    outcome: Document | InputError | str
     try:
         progress("starting")
         report = runner.conduct(experiment, Study(seed, progress=progress), **options)

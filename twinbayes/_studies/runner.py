@@ -13,7 +13,7 @@ from twinbayes.values import InputError
 
 if TYPE_CHECKING:
     from twinbayes.reports import Study
-    from twinbayes.reports.document import Report
+    from twinbayes.reports.document import Document
 
 
 def folder_name(experiment: str) -> str:
@@ -36,7 +36,7 @@ def options_of(experiment: str) -> set[str]:
     return set(inspect.signature(load_module(experiment).run).parameters)
 
 
-def conduct(experiment: str, study: "Study", **options: Any) -> "Report":
+def conduct(experiment: str, study: "Study", **options: Any) -> "Document":
     """Run an experiment, with those of the options that its ``run`` takes."""
     from twinbayes._records.style import styled
     from twinbayes._runtime.quiet import quiet

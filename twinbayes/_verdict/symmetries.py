@@ -23,7 +23,7 @@ _MOST_SUBSETS, _MOST_PARTNERS = 64, 12
 _ROUNDING = 1e-9  # relative; a sum in another order differs by far less
 
 
-class Move(NamedTuple):
+class SymmetryMove(NamedTuple):
     """A change to the variables ``names``, which have a leading axis of points."""
 
     names: tuple[str, ...]
@@ -38,8 +38,8 @@ class Move(NamedTuple):
 class SymmetryCandidate(NamedTuple):
     """A ``move`` of the suspect element, which some of the ``others`` may have to go with."""
 
-    move: Move
-    others: list[Move]
+    move: SymmetryMove
+    others: list[SymmetryMove]
     swap: bool = False
 
 
@@ -66,7 +66,9 @@ def explain(gap: Gap, in_chain: int, joint: JointDensity) -> str:
     return ""
 
 
-def _described(element: str, move: Move, moves: Sequence[Move], *, swap: bool) -> str:
+def _described(
+    element: str, move: SymmetryMove, moves: Sequence[SymmetryMove], *, swap: bool
+) -> str:
     labels = list(dict.fromkeys(other.label for other in moves))
     if swap:
         along = f", along with {listed(labels)}," if labels else ""
@@ -86,7 +88,7 @@ def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[SymmetryCandidat
     own, index = gap.variable, np.unravel_index(gap.column, gap.variable.shape)
     # The weight of one of two components turns into that of the other.
     complements = [
-        Move((v.name,), lambda x: [1 - x], f"{v.name} and 1 − {v.name}") for v in variables
+        SymmetryMove((v.name,), lambda x: [1 - x], f"{v.name} and 1 − {v.name}") for v in variables
     ]
     for axis, length in enumerate(own.shape):
         i = int(index[axis])
@@ -94,7 +96,7 @@ def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[SymmetryCandidat
             order = np.arange(length)
             order[[i, j]] = j, i
             moves = {
-                (v, k): Move(
+                (v, k): SymmetryMove(
                     (v.name,),
                     partial(_reordered, order, k),
                     f"{_slice_name(v, k, i)} and {_slice_name(v, k, j)}",
@@ -103,18 +105,20 @@ def _swaps(gap: Gap, variables: Sequence[Variable]) -> Iterator[SymmetryCandidat
             }
             move = moves.pop((own, axis))
             indices = [
-                Move((v.name,), partial(_relabelled, order), f"those labels in {v.name}")
+                SymmetryMove((v.name,), partial(_relabelled, order), f"those labels in {v.name}")
                 for v in variables
                 if v.discrete and v.values.min() >= 0 and v.values.max() < length
             ]
             yield SymmetryCandidate(move, [*moves.values(), *indices, *complements], swap=True)
     pairs = [
-        Move((a.name, b.name), lambda x, y: [y, x], f"{a.name} and {b.name}")
+        SymmetryMove((a.name, b.name), lambda x, y: [y, x], f"{a.name} and {b.name}")
         for a, b in combinations(variables, 2)
         if a.shape == b.shape and a.discrete == b.discrete
     ]
     reversals = [
-        Move((v.name,), partial(_reordered, np.array([1, 0]), k), f"the two parts of {v.name}")
+        SymmetryMove(
+            (v.name,), partial(_reordered, np.array([1, 0]), k), f"the two parts of {v.name}"
+        )
         for v, k in _axes(variables, 2)
     ]
     for move in (pair for pair in pairs if own.name in pair.names):
@@ -126,12 +130,12 @@ def _flips(gap: Gap, variables: Sequence[Variable]) -> Iterator[SymmetryCandidat
     """Of one place along an axis, as of one factor among several, and of whole variables."""
     own, index = gap.variable, np.unravel_index(gap.column, gap.variable.shape)
     signed = [variable for variable in variables if not variable.discrete]
-    whole = {v: Move((v.name,), lambda x: [-x], v.name) for v in signed}
+    whole = {v: SymmetryMove((v.name,), lambda x: [-x], v.name) for v in signed}
     others = [move for variable, move in whole.items() if variable is not own]
     for axis, length in enumerate(own.shape):
         i = int(index[axis])
         moves = {
-            (v, k): Move((v.name,), partial(_negated, i, k), _slice_name(v, k, i))
+            (v, k): SymmetryMove((v.name,), partial(_negated, i, k), _slice_name(v, k, i))
             for v, k in _axes(signed, length)
         }
         if length > 1:
@@ -162,7 +166,7 @@ def _negated(place: int, axis: int, x: Array) -> list[Array]:
     return [changed]
 
 
-def _keeps_marginals(move: Move, variables: Sequence[Variable]) -> bool:
+def _keeps_marginals(move: SymmetryMove, variables: Sequence[Variable]) -> bool:
     """Whether it takes each element's outer quantiles to its own, in either order."""
     moved = [variable for variable in variables if variable.name in move.names]
     if any(variable.discrete for variable in moved):
@@ -175,7 +179,7 @@ def _keeps_marginals(move: Move, variables: Sequence[Variable]) -> bool:
     )
 
 
-def _subsets(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
+def _subsets(moves: Sequence[SymmetryMove]) -> Iterator[Sequence[SymmetryMove]]:
     """The smallest first, so that nothing is named that need not move; and in any case all."""
     every = chain.from_iterable(combinations(moves, size) for size in range(len(moves)))
     yield from islice(every, _MOST_SUBSETS)

@@ -24,7 +24,7 @@ _REARRANGEMENTS = (np.stack, np.column_stack, np.concatenate, np.hstack, np.resh
 
 
 @dataclass
-class Trace:
+class TracedRun:
     """One run of a function on ``count`` points.
 
     Each comparison is measured in its own spread, which is that of the first run that made it.
@@ -69,11 +69,11 @@ class Trace:
 class _Watched(np.ndarray):
     """An array whose results are watched too. One of booleans may know its ``margin``."""
 
-    trace: Trace
+    trace: TracedRun
     margin: Array | None
 
     def __array_finalize__(self, source: Any) -> None:
-        self.trace, self.margin = getattr(source, "trace", Trace(0, {})), None
+        self.trace, self.margin = getattr(source, "trace", TracedRun(0, {})), None
 
     def __getitem__(self, index: Any) -> Any:
         margin = None if self.margin is None else self.margin[index]

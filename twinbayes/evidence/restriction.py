@@ -35,7 +35,7 @@ from twinbayes._pymc.elements import elements_of
 from twinbayes._pymc.integral import integrate_model, plain_target
 from twinbayes._pymc.target import ModelTarget
 from twinbayes._runtime.progress import silent
-from twinbayes.evidence.margins import Trace
+from twinbayes.evidence.margins import TracedRun
 from twinbayes.values import Array, Estimate, InputError
 from twinbayes.values.findings import Finding, annotate
 
@@ -108,7 +108,7 @@ def log_ratio(prior: Side, posterior: Side) -> Estimate:
     )
 
 
-class _Reading(Mapping[str, Array]):
+class _WatchedDraws(Mapping[str, Array]):
     """The argument of a restriction, which notes what is read from it."""
 
     def __init__(self, model: pm.Model, values: Mapping[str, Array]) -> None:
@@ -142,7 +142,7 @@ def _names_read(restriction: Restriction, density: Density) -> list[str]:
         'd["b"][:, 0] for an element, and &, | and ~ for and, or and not.'
     )
     try:
-        result = np.asarray(restriction(reading := _Reading(density.model, values)))
+        result = np.asarray(restriction(reading := _WatchedDraws(density.model, values)))
     except InputError:
         raise
     except (ValueError, TypeError, IndexError) as error:
@@ -209,12 +209,15 @@ class _Region:
     def margins(self, rows: Array) -> Array:
         """At least 0 just for those of the density's flat rows that are in the region."""
         ends = np.cumsum([x.size for x in self._examples])[:-1]
-        parts, trace = np.split(self._elements(rows), ends, axis=1), Trace(len(rows), self.spreads)
+        parts, trace = (
+            np.split(self._elements(rows), ends, axis=1),
+            TracedRun(len(rows), self.spreads),
+        )
         values = {
             name: trace.watch(part.reshape(len(rows), *x.shape).astype(x.dtype))
             for name, part, x in zip(self.names, parts, self._examples, strict=True)
         }
-        return trace.margin_of(self.restriction(_Reading(self.density.model, values)))
+        return trace.margin_of(self.restriction(_WatchedDraws(self.density.model, values)))
 
     def positions(self, rows: Array) -> Array:
         """The coordinates that the variables depend on, as swapping them between rows shows."""

@@ -20,7 +20,7 @@ type Expected = Mapping[str, tuple[Verdict, ...]]
 
 
 @dataclass(frozen=True)
-class Report:
+class Document:
     """``blocks`` is the page below its title, and ``results`` the comparisons on it, by title.
 
     ``expected`` holds the verdicts that are right for the results that are not meant to pass.

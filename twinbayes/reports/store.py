@@ -7,7 +7,7 @@ import xarray as xr
 from twinbayes._check.report import summary
 from twinbayes._check.result import Result
 from twinbayes._records import publish, store
-from twinbayes.reports.document import Report
+from twinbayes.reports.document import Document
 
 
 def require_place(directory: Path) -> None:
@@ -16,14 +16,14 @@ def require_place(directory: Path) -> None:
     publish.require_free(directory, names)
 
 
-def save_report(report: Report, directory: Path) -> Path:
+def save_report(report: Document, directory: Path) -> Path:
     """Write the report in both forms, with its figures, summary and draws."""
     heading = report.title, report.verdict, report.seed, report.versions
     contents = summary.contents(*heading, report.blocks, report.results, report.expected)
     return store.write(directory, contents)
 
 
-def load_report(directory: Path) -> Report:
+def load_report(directory: Path) -> Document:
     """A saved report, without its images and draws."""
     with store.opened(directory) as saved:
         saved.require_version(summary.FORMAT_VERSION)
@@ -33,4 +33,4 @@ def load_report(directory: Path) -> Report:
         }
         expected = {x["title"]: tuple(x.get("expected", ["pass"])) for x in entries}
         title, verdict, seed = header["title"], header["verdict"], header["seed"]
-        return Report(title, verdict, seed, saved.page, results, header["versions"], expected)
+        return Document(title, verdict, seed, saved.page, results, header["versions"], expected)

@@ -12,7 +12,7 @@ from twinbayes._check.result import Result
 from twinbayes._records import blocks, style
 from twinbayes._verdict.outcome import Verdict
 from twinbayes.cases.case import Case
-from twinbayes.reports.document import Report
+from twinbayes.reports.document import Document
 from twinbayes.values import InputError
 
 if TYPE_CHECKING:
@@ -149,10 +149,10 @@ class Study:
         if opening:
             self._opening = f"{name}.png"
 
-    def report(self, title: str, lead: str = "") -> Report:
+    def report(self, title: str, lead: str = "") -> Document:
         """All that was collected."""
         body = self._body + self._details
         results = dict(self._results)
-        return Report.of_experiment(
+        return Document.of_experiment(
             title, lead, self.seed, body, results, opening=self._opening, expected=self._expected
         )

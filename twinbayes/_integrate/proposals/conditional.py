@@ -25,7 +25,7 @@ class Completed(NamedTuple):
     unresolved: Array
 
 
-class Conditional(Protocol):
+class ConditionalProposal(Protocol):
     """``marginal`` is a target for the outer coordinates alone, and may be ``exact`` or rough."""
 
     @property
