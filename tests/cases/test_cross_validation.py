@@ -99,6 +99,32 @@ def test_the_row_that_sets_a_bound():
 
 
 @pytest.mark.slow
+def test_the_row_that_rules_out_another_mode():
+    """At whole times the frequencies 0.2 and 1.2 look alike. Only the last row tells them apart."""
+    t, grid = np.array([1, 2, 3, 4, 5, 6, 2.3]), np.linspace(0, 2, 20001)
+    y = np.sin(0.4 * np.pi * t) + 0.03 * X[:7]
+    with pm.Model() as model:
+        pm.Normal("y", pm.math.sin(2 * np.pi * pm.Uniform("f", 0, 2) * t), 0.05, observed=y)
+    terms = stats.norm.logpdf(y[:, None], np.sin(2 * np.pi * grid * t[:, None]), 0.05)
+    expected = left_out(lambda rows: special.logsumexp(terms[rows].sum(0)), range(7), ROWS[:7])
+    assert_right(tb.selection.leave_one_out(model, seed=1), expected)
+
+
+@pytest.mark.slow
+def test_a_discrete_state_for_each_row():
+    y, grid = X + 3 * np.sign(Y), np.linspace(0.01, 8, 4000)
+    with pm.Model() as model:
+        signs = 2 * pm.Bernoulli("z", 0.5, shape=32) - 1
+        pm.Normal("y", pm.Gamma("distance", 4, 1) * signs, 1, observed=y)
+    terms = np.log((stats.norm.pdf(y[:, None], grid) + stats.norm.pdf(y[:, None], -grid)) / 2)
+
+    def evidence(rows):
+        return special.logsumexp(stats.gamma.logpdf(grid, 4) + terms[rows].sum(0))
+
+    assert_right(tb.selection.leave_one_out(model, seed=1), left_out(evidence, ROWS, ROWS))
+
+
+@pytest.mark.slow
 def test_an_outlier_that_moves_the_posterior_far():
     y = np.array([3, 5, 4, 2, 6, 4, 200])
     found = tb.selection.leave_one_out(tb.cases.poisson(y, prior=(2, 1)), seed=1)

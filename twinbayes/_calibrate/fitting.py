@@ -6,16 +6,14 @@ from collections.abc import Mapping
 from functools import cached_property, update_wrapper
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pymc as pm
-from pytensor.graph.traversal import ancestors
 
 from twinbayes import sampling
 from twinbayes._calibrate.ranks import RANKS, ranks_of_first, with_truth
 from twinbayes._calibrate.replication import ModelSettings, Replication
 from twinbayes._calibrate.simulator import Simulator
-from twinbayes._runtime import pymc_internals
+from twinbayes._pymc import pickling
 from twinbayes._runtime.quiet import quiet
 from twinbayes._verdict import chains
 from twinbayes.values import Array, InputError, Point
@@ -24,7 +22,6 @@ from twinbayes.values.draws import arrays, conform
 _ESS_PER_KEPT_DRAW = 2  # an AR(1) chain so thinned keeps a correlation under 0.02
 _LEAST_ESS = 20
 _SHORTEST_CHAIN = 8  # from which an ESS can be estimated
-_DISPATCHED = ("_logprob", "_logcdf", "_support_point")
 _arrived: dict[str, "Fitting"] = {}
 
 
@@ -84,33 +81,17 @@ class Fitting:
 
     @cached_property
     def _pickled(self) -> bytes:
-        """Once for all jobs, and not by joblib's own pickler, which fails on a ``CustomDist``."""
-        model = self._simulator.model
-        return cloudpickle.dumps((model, _custom_methods(model), self._sampler, self._settings))
+        """Once for all jobs."""
+        return pickling.dumps(self._simulator.model, self._sampler, self._settings)
 
 
 def _arrive(token: str, pickled: bytes) -> Fitting:
     """A worker keeps the first copy that it is sent, and with it what it has compiled."""
     if token not in _arrived:
-        model, methods, *rest = cloudpickle.loads(pickled)
-        for name, kind, method in methods:
-            getattr(pymc_internals, name).register(kind, method)
+        model, *rest = pickling.loads(pickled)
         _arrived.clear()
         _arrived[token] = Fitting(Simulator(model), *rest)
     return _arrived[token]
-
-
-def _custom_methods(model: pm.Model) -> list[Any]:
-    """A ``CustomDist`` registers its functions with PyMC, which pickling does not carry along."""
-    custom = (pymc_internals.CustomDistRV, pymc_internals.CustomSymbolicDistRV)
-    kinds = {type(x.owner.op) for x in ancestors(model.basic_RVs) if x.owner}
-    return [
-        (name, kind, registry[kind])
-        for name in _DISPATCHED
-        for registry in [getattr(pymc_internals, name).registry]
-        for kind in kinds
-        if issubclass(kind, custom) and kind in registry
-    ]
 
 
 def _adapted(sampler: sampling.Sampler, truth: Point) -> sampling.Sampler:

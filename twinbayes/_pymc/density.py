@@ -11,7 +11,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Variable, clone, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
-from twinbayes._pymc import cost, graphs, kernel, precision, products, start, supports
+from twinbayes._pymc import cost, graphs, kernel, pickling, precision, products, start, supports
 from twinbayes._pymc.digests import digest
 from twinbayes._pymc.graphs import Slot
 from twinbayes._pymc.structure import cache_for, structure_of
@@ -66,7 +66,7 @@ class Density:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Machine code does not travel, so a worker compiles its own."""
-        return Density, (self.model,)
+        return pickling.rebuild, (Density, pickling.dumps(self.model))
 
     def cached[T](self, name: Hashable, build: Callable[[], T]) -> T:
         """Build once for all models of this structure. The result must not depend on the data."""

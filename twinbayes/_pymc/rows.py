@@ -1,7 +1,7 @@
 """A model whose likelihood can be switched off row by row, with one compilation for all subsets."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from pytensor.graph.traversal import ancestors
 from scipy.sparse import csr_array
 
 from twinbayes._integrate import Structure
-from twinbayes._pymc import copies, graphs, substitution
+from twinbayes._pymc import copies, graphs, pickling, substitution
 from twinbayes._pymc.density import Density, compile_density
 from twinbayes._pymc.dependence import TooDenseError, dependence
 from twinbayes.values import Array, InputError
@@ -35,6 +35,11 @@ class MaskedModel:
     name: str
     shape: tuple[int, ...]
     values: Array
+    _dependence: list[Any] = field(default_factory=list, init=False)  # the same for every mask
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = self.model, self.mask, self.name, self.shape, self.values
+        return pickling.rebuild, (MaskedModel, pickling.dumps(*parts))
 
     @classmethod
     def of(cls, model: pm.Model, var_name: str | None) -> "MaskedModel":
@@ -78,9 +83,9 @@ class MaskedModel:
                 (found,) = graphs.interpret([point, *data], [terms])(*values)
                 return csr_array((found.size, density.size), dtype=bool), [np.arange(density.size)]
 
-        if "_dependence" not in vars(self):  # it is the same for every mask
-            vars(self)["_dependence"] = read()
-        incidence, sums = vars(self)["_dependence"]
+        if not self._dependence:
+            self._dependence.extend(read())
+        incidence, sums = self._dependence
         terms = partial(density.log_terms, count=incidence.shape[0])
         return Structure(csr_array(incidence.T @ incidence), sums, terms, incidence)
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from twinbayes._integrate import Structure, Target, WeightedSample
-from twinbayes._integrate.sample import REPLICATES, Diagnosis, standard_error
+from twinbayes._integrate.sample import MOST_PARETO_K, REPLICATES, Diagnosis, standard_error
 from twinbayes._integrate.weigh import Report
 from twinbayes._numerics.weights import resample
 from twinbayes._pymc import Density
@@ -115,7 +115,9 @@ class Reweighting:
         found = ratio.diagnosis
         if found.doubt or len(ratio.missed) or not math.isfinite(found.value):
             return False
-        return found.se <= self._even or (found.se <= _MOST_ERROR and not found.pareto_k > 0.7)
+        # A heavy tail is harmless only if the weights in it are still small.
+        heavy = found.pareto_k > MOST_PARETO_K
+        return found.se <= (self._even / 4 if heavy else max(self._even, _MOST_ERROR))
 
     def _reweighted(self) -> list[Ratio]:
         found, step = [], max(1, _VALUES // len(self._points))

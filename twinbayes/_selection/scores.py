@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 
 from twinbayes._integrate import Goal
-from twinbayes._integrate.weigh import Report
+from twinbayes._integrate.weigh import Report, Workers
 from twinbayes._normalisation import improper_priors, likelihoods, observed, potentials, shapes
 from twinbayes._normalisation.terms import DRAWS, DensityTerm
 from twinbayes._pymc import compile_density, counts, graphs, substitution
@@ -27,13 +27,13 @@ from twinbayes.evidence import posterior_draws
 from twinbayes.values import Array, Estimate, InputError
 from twinbayes.values.held_out import HeldOut
 
-_SAMPLE_GOAL = Goal(((0.006, 4), (0.008, math.inf)), of_cdf=True)  # 4,000 effective points or more
+_SAMPLE_GOAL = Goal(((0.006, 4), (0.008, math.inf)), of_cdf=True)  # an ESS of 4,000 or more
 _FEWEST_KEPT, _MOST_KEPT, _KEPT_TERMS = 2**11, 2**15, 2**25  # points, and points times rows
 _STARTS = 8
 
 
 class _Scores(NamedTuple):
-    """Of some units. ``doubts`` are (unit, message), and ``rows`` are draws from the fit."""
+    """Of some units. ``doubts`` pair some units with a message, and ``rows`` are draws from the fit."""
 
     units: list[Array]
     values: Array
@@ -129,7 +129,7 @@ class _Scorer:
         self,
         task: tuple[Array, Array, np.random.Generator],
         chains: Array | None,
-        workers: Any = map,
+        workers: Workers = map,
         report: Report = silent,
     ) -> _Scores:
         """Fit the first rows of the ``task``, and score each unit of the second without itself."""
@@ -165,37 +165,45 @@ class _Scorer:
             log_fit = float(reweighting.log_fit.sum())
 
         if waiting:
-            # All these scores share the fit's own integral, so its error counts once for each.
-            count = len(waiting)
-            goal = Goal(
-                (
-                    (TOTAL_ERROR / 4 / count**0.5, 1 / 4),
-                    (TOTAL_ERROR / count**0.5, 4),
-                    (0.02, math.inf),
-                )
-            )
+            fresh = [units[i] for i in waiting]
             tasks = [
-                (kept ^ np.isin(np.arange(len(kept)), units[i]), goal, x, rng.spawn(1)[0])
-                for i, x in waiting.items()
+                (kept ^ np.isin(np.arange(len(kept)), units[i]), x) for i, x in waiting.items()
             ]
-            if again := count * fit.estimate.se > TOTAL_ERROR:
-                finer = Goal(((TOTAL_ERROR / count, 4 * count), (0.02, math.inf)))
-                tasks.append((kept, finer, sample.draw(_STARTS, rng), rng.spawn(1)[0]))
-            fresh = [
-                *_counted(workers(self._estimate, tasks), len(tasks), "integrating afresh", report)
-            ]
-            base = fresh.pop() if again else fit.estimate
-            doubts += [([units[i] for i in waiting], x) for x in _doubts(base) if again]
-            for i, new in zip(waiting, fresh, strict=True):
-                values[i], errors[i] = new.value - base.value, math.hypot(new.se, base.se)
-                doubts += [([units[i]], x) for x in _doubts(new)]
-            error = math.hypot(error, count * base.se, *(x.se for x in fresh))
-        return _Scores(
-            units, sign * values, errors, error, log_fit, doubts, sample.draw(DRAWS, rng)
-        )
+            base, *others = self._afresh(fit, kept, tasks, rng, workers, report)
+            values[[*waiting]] = [x.value - base.value for x in others]
+            errors[[*waiting]] = [math.hypot(x.se, base.se) for x in others]
+            error = math.hypot(error, len(others) * base.se, *(x.se for x in others))
+            doubts += [(fresh, x) for x in _doubts(base) if x not in fit.estimate.warnings]
+            for unit, each in zip(fresh, others, strict=True):
+                doubts += [([unit], x) for x in _doubts(each)]
+        rows = sample.draw(DRAWS, rng)
+        return _Scores(units, sign * values, errors, error, log_fit, doubts, rows)
 
-    def _estimate(self, task: tuple[Array, Goal, Array, np.random.Generator]) -> Estimate:
-        kept, goal, starts, rng = task
+    def _afresh(
+        self,
+        fit: ModelIntegral,
+        kept: Array,
+        others: list[tuple[Array, Array]],
+        rng: np.random.Generator,
+        workers: Workers,
+        report: Report,
+    ) -> list[Estimate]:
+        """The integral of the fit, and those of ``others``: their rows, and places to search from.
+
+        The fit's error enters the total once for each of the others, so it may need a finer one.
+        """
+        count = len(others)
+        share, needed = TOTAL_ERROR / math.sqrt(count), (TOTAL_ERROR, math.inf)
+        tasks = [(*x, Goal(((share / 4, 1 / 4), (share, 4), needed))) for x in others]
+        if finer := count * fit.estimate.se > TOTAL_ERROR:
+            goal = Goal(((TOTAL_ERROR / count, 4 * count), needed))
+            tasks.insert(0, (kept, fit.sample.draw(_STARTS, rng), goal))
+        results = workers(self._estimate, [(*x, rng.spawn(1)[0]) for x in tasks])
+        found = [*_counted(results, len(tasks), "integrating afresh", report)]
+        return found if finer else [fit.estimate, *found]
+
+    def _estimate(self, task: tuple[Array, Array, Goal, np.random.Generator]) -> Estimate:
+        kept, starts, goal, rng = task
         return self._integral(kept, goal, rng, starts=starts, keep=_FEWEST_KEPT).estimate
 
     def _integral(
