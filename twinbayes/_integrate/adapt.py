@@ -6,7 +6,7 @@ thrown away: a choice among noisy trials would flatter any error that was taken 
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -74,6 +74,24 @@ class Trial(NamedTuple):
         return budget.points(len(self.batch.points), self.error, self.price, self.burden)
 
 
+def _better_draws(trial: Trial, modes: Sequence[Array], rng: np.random.Generator) -> Array | None:
+    """Draws of its points, if a block was fitted to rough draws that they show to be misplaced."""
+    conditional, batch = trial.sampler.conditional, trial.batch
+    if (
+        conditional.exact
+        or not conditional.outer.size
+        or modes[1:]
+        or not _FAIR < trial.variance < 1e6
+    ):
+        return None
+    rough = modes[0][:, conditional.outer]
+    mean = softmax(truncated(batch.log_weights)) @ np.nan_to_num(batch.points[:, conditional.outer])
+    if not np.any(np.abs(mean - rough.mean(axis=0)) > rough.std(axis=0)):
+        return None
+    weights = tempered(batch.log_weights, len(batch.points) / 4)
+    return batch.points[resample(weights, len(batch.points), rng)]
+
+
 def held_out(draws: Array) -> Array:
     """Which of one mode's rough draws judge the proposals, and are fitted by none."""
     return np.arange(len(draws)) // min(_RUN, max(len(draws) // 2, 1)) % 2 == 1
@@ -82,12 +100,14 @@ def held_out(draws: Array) -> Array:
 def adapt(
     target: Target,
     modes: Sequence[Array],
-    barred: Collection[str],
     budget: Budget,
     rng: np.random.Generator,
-) -> Trial:
-    """The best trial, from rough draws of each of the ``modes``."""
-    return _Adaptation(target, modes, budget, rng).best_trial(barred)
+) -> tuple[Trial, list[Array]]:
+    """The best trial from rough draws of each of the ``modes``, and the draws that it rests on."""
+    trial = _Adaptation(target, modes, budget, rng).best_trial(may_move=True)
+    if budget.left > budget.spent and (draws := _better_draws(trial, modes, rng)) is not None:
+        return _Adaptation(target, [draws], budget, rng).best_trial(may_move=False), [draws]
+    return trial, list(modes)
 
 
 class _Adaptation:
@@ -100,8 +120,8 @@ class _Adaptation:
         self._best: Trial | None = None
         self._weighed: list[tuple[Array, Array]] = []
 
-    def best_trial(self, barred: Collection[str]) -> Trial:
-        for trial in self._trials(barred):
+    def best_trial(self, *, may_move: bool) -> Trial:
+        for trial in self._trials(may_move):
             if self._best is None or self._work(trial) < self._work(self._best):
                 self._best = trial
             if self._satisfied:
@@ -140,7 +160,7 @@ class _Adaptation:
         lost = trial.batch.lost(trial.log_integral)
         return trial.price * (floor + trial.variance) * (1 + 1e4 * max(lost - 1e-3, 0))
 
-    def _trials(self, barred: Collection[str]) -> Iterator[Trial]:
+    def _trials(self, may_move: bool) -> Iterator[Trial]:
         """A flow over all the coordinates goes first only if it is plainly good.
 
         It can miss a funnel's neck with no loss of efficiency, and a latent block cannot.
@@ -156,7 +176,7 @@ class _Adaptation:
                 yield first
                 yield from whole
                 return
-        for block in blocks.blocks(target, np.vstack(self._modes), barred, self._budget, self._rng):
+        for block in blocks.blocks(target, np.vstack(self._modes), self._budget, self._rng):
             if block.conditional.outer.size > MOST_OUTER:
                 continue
             # A block that leaves no outer coordinate has no funnel to remove.
@@ -168,7 +188,8 @@ class _Adaptation:
                 continue
             yield from self._improvements(block)
             assert self._best
-            if self._work(self._best) < self._best.price * _POOR**2:
+            good = self._work(self._best) < self._best.price * _POOR**2
+            if good or (may_move and _better_draws(self._best, self._modes, self._rng) is not None):
                 return
         if first:
             yield first
@@ -336,7 +357,8 @@ class _Adaptation:
                 self._best
                 and self._best.points_wanted(self._budget) > 4 * len(self._best.batch.points)
                 and len(flows) <= 2
-                and marginal is self._target and marginal.size <= 2 * _EASY_SIZE
+                and marginal is self._target
+                and marginal.size <= 2 * _EASY_SIZE
                 and np.isfinite(known[0].gradient).any()
             ):
                 each = steps_left() * BATCH

@@ -5,7 +5,7 @@ it given the rest, and the block is drawn in whichever way makes an effective po
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -45,9 +45,9 @@ class Block(NamedTuple):
 
 
 def blocks(
-    target: Target, draws: Array, barred: Collection[str], budget: Budget, rng: np.random.Generator
+    target: Target, draws: Array, budget: Budget, rng: np.random.Generator
 ) -> Iterator[Block]:
-    """The promising ones, the most promising first. The ``barred`` variables stay outer."""
+    """The promising ones, the most promising first."""
     if summed := SummedStates.of(target):
         yield Block(summed)
         return
@@ -58,8 +58,8 @@ def blocks(
     variables = sorted(
         (
             x
-            for name, x in target.variables.items()
-            if x.size and name not in barred and x[0] not in target.ranges
+            for x in target.variables.values()
+            if x.size and x[0] not in target.ranges
             if x.size > _SMALL or not bounded[x[0]]
         ),
         key=lambda x: (bounded[x[0]], -x.size),

@@ -23,7 +23,6 @@ from twinbayes.values import Array, InputError
 
 _ROUNDS = 4  # of fitting a proposal and searching for what it misses
 _CHAINS, _LENGTH = 8, 96  # of a pilot run
-_MOST_BARRED = 256  # coordinates of one variable that can leave a latent block
 
 
 class Integral(NamedTuple):
@@ -134,19 +133,15 @@ def _placed(
     report: Report,
 ) -> tuple[Trial, list[Array], Missed]:
     """A trial of the final proposal, the rough draws of each mode, and what it still misses."""
-    barred: set[str] = set()
     for rounds_left in reversed(range(_ROUNDS)):
         report("fitting the proposal")
         before = budget.spent
-        trial = adapt(target, known, barred, budget, rng)
+        trial, known = adapt(target, known, budget, rng)
         report("searching for modes")
         missed = missed_mass(trial, np.vstack(known), starts, budget, rng)
-        can_bar = all(target.variables[name].size <= _MOST_BARRED for name in missed.barred)
-        mendable = missed.draws or (can_bar and not barred.issuperset(missed.barred))
-        crowded = len(known) + len(missed.draws) > MOST_CLUSTERS
-        if not (rounds_left and mendable) or crowded or budget.left < 1.5 * (budget.spent - before):
+        affordable = budget.left > 1.5 * (budget.spent - before)
+        if not (rounds_left and affordable and 0 < len(missed.draws) <= MOST_CLUSTERS - len(known)):
             break
-        barred.update(missed.barred)
         known = pilot.worth_keeping(target, known + missed.draws) or known
         starts = np.vstack([missed.places, starts])
     return trial, known, missed

@@ -13,7 +13,10 @@ from twinbayes._integrate.target import Target
 from twinbayes.values import Array
 
 # Short steps where a log or a logit overflows, in the coordinate's own units; then long ones, in sds.
-_NEAR, _FAR = 2.0 ** np.linspace(1, 10, 16), 10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100])
+_NEAR, _FAR = (
+    2.0 ** np.linspace(1, 10, 16),
+    10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100]),
+)
 _PLACES = 2 * (len(_NEAR) + len(_FAR))
 _BEYOND_THE_BULK = 4.0  # sds
 _FLOAT_END = 30.0  # a logit beyond 36.7 is that of 1

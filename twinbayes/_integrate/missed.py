@@ -43,8 +43,6 @@ class Missed(NamedTuple):
         Rough draws of each region that needs a flow of its own, where they could be afforded.
     places, mass
         A point in each region, and the share of the mass that they and any lighter ones hold.
-    barred
-        The latent variables that have mass far from their Laplace approximation.
     unseen
         The chance that one more ascent finds a new maximum, if the search seldom finds the highest.
     """
@@ -52,7 +50,6 @@ class Missed(NamedTuple):
     draws: list[Array]
     places: Array
     mass: float
-    barred: tuple[str, ...] = ()
     unseen: float = 0.0
 
 
@@ -62,10 +59,12 @@ def missed_mass(
     """Given rough ``draws`` of what is known. The search also sets out from the ``starts``."""
     conditional = trial.sampler.conditional
     if isinstance(conditional, Latent):
-        places = _in_the_block(conditional, draws[len(draws) // 2], starts, budget, rng)
-        if len(places):
-            names = trial.sampler.target.names_of_outliers(places, draws)
-            return Missed([], places, 1.0, tuple(names.split(", ")))
+        draw = draws[len(draws) // 2]
+        if len(shifts := _in_the_block(conditional, draw, starts, budget, rng)):
+            # With draws of the other place, the block is chosen anew, and spans it or shrinks.
+            moved = draws[:: -(-len(draws) // _DRAWS)].copy()
+            moved[:, conditional.latent] += shifts[np.arange(len(moved)) % len(shifts)]
+            return Missed([moved], moved[:1], 1.0)
     if not conditional.outer.size:
         return Missed([], draws[:0], 0.0)
     return _OuterSearch(trial, draws, budget, rng).missed(starts[:, conditional.outer])
@@ -341,7 +340,7 @@ def _missed_stretch(
 def _in_the_block(
     latent: Latent, draw: Array, starts: Array, budget: Budget, rng: np.random.Generator
 ) -> Array:
-    """Whole points at the outer coordinates of the ``draw``, where the block has mass far out."""
+    """Moves from the block's mode to other mass, at the outer coordinates of the ``draw``."""
     laplace, outer = latent.laplace, draw[None, latent.outer]
     given, size = laplace.given(outer), len(latent.latent)
     if given.unresolved[0]:
@@ -363,7 +362,7 @@ def _in_the_block(
     (mode,), (top,) = given.modes, block.log_density(given.modes)
     z = given.take(np.zeros(len(ends.points), int)).whiten(ends.points)
     ends = ends.take(
-        (ends.values > top - 3 * LOG_THIN)
+        (ends.values > top + np.log(NOTABLE))
         & ((np.abs(z).max(axis=1) > _NEAREST) | (ends.values > top + LOG_THIN))
     )
     if laplace.target.copies and len(ends.points):
@@ -378,7 +377,7 @@ def _in_the_block(
             apart &= log_ratios[1:] > log_ratios[0] + LOG_THIN
         real = [not block.lost_to_rounding(x) for x in ends.points[apart]]
         if any(real):
-            return whole(ends.points[apart][real])
+            return ends.points[apart][real][:1] - mode
 
     count = int(min(budget.share(1 / 64, 1 / 64, 2**9) / (2 * _PLACES), 8, size))
     if not count:
@@ -392,5 +391,5 @@ def _in_the_block(
 
     step, distances, masses = _missed_stretch(block, is_thin, mode, steps, _NEAREST_LATENT)
     if logsumexp(masses) > np.log(3 * NOTABLE):
-        return whole(mode + distances[masses.argmax()] * step[None])
+        return rng.choice(distances, (_DRAWS, 1), p=softmax(masses)) * step
     return starts[:0]

@@ -23,6 +23,7 @@ from twinbayes._runtime.pymc_internals import (
     DimShuffle,
     Elemwise,
     Join,
+    OpFromGraph,
     Reshape,
     Shape,
     Shape_i,
@@ -30,7 +31,7 @@ from twinbayes._runtime.pymc_internals import (
 )
 from twinbayes.values import Array
 
-_LONG_SUM = 256  # coordinates; a longer sum that comes back to many elements is kept apart
+LONG_SUM = 256  # coordinates; a longer sum that comes back to many elements is kept apart
 _MOST_ENTRIES = 2**26
 
 # Operations that only move elements about: those of their first input, or of several.
@@ -113,29 +114,49 @@ def dependence(
 
     ``values`` are those of the flat ``point`` and of the ``data``.
     """
-    nodes = list(toposort([output]))
+    size, sums = len(values[0]), {}
+    own = Sets.of(sparse.eye_array(size, format="csr"), (size,))
+    (found,), (value,) = _propagate([point, *data], [output], values, {point: own}, sums)
+    if not found:
+        return sparse.csr_array((np.size(value), size), dtype=bool), []
+    return found.matrix(), list(sums.values())
+
+
+def _propagate(
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    values: Sequence[Any],
+    sets: dict[Variable, Sets],
+    sums: dict[bytes, Array],
+) -> tuple[list[Sets | None], list[Any]]:
+    """The sets and the values of the outputs, from the ``sets`` of the inputs. Fills ``sums``."""
+    nodes = list(toposort(outputs))
     inner = [x for node in nodes for x in node.outputs if _is_array(x)]
-    known = dict(zip(inner, graphs.interpret([point, *data], inner)(*values), strict=True))
-    known |= dict(zip([point, *data], values, strict=True))
+    known = dict(zip(inner, graphs.interpret(inputs, inner)(*values), strict=True))
+    known |= dict(zip(inputs, values, strict=True))
     known |= {x: x.data for node in nodes for x in node.inputs if isinstance(x, Constant)}
-    size = len(values[0])
-    sets, sums = {point: Sets.of(sparse.eye_array(size, format="csr"), (size,))}, {}
     for node in nodes:
         given = [sets.get(x) for x in node.inputs]
         # A check of all the parameters at once can only make the whole density 0.
         if not any(given) or isinstance(node.op, Shape | Shape_i | pt.math.All | pt.math.Any):
             continue
         shapes = [np.shape(known[x]) if x in known else () for x in node.outputs]
-        if isinstance(node.op, Elemwise | pt.basic.Alloc) and np.prod(shapes[0]) > _LONG_SUM:
+        if isinstance(node.op, Elemwise | pt.basic.Alloc) and np.prod(shapes[0]) > LONG_SUM:
             for i, x in enumerate(given):
-                if x and x.ids.size == 1 and (members := x.matrix().indices).size > _LONG_SUM:
+                if x and x.ids.size == 1 and (members := x.matrix().indices).size > LONG_SUM:
                     sums[np.sort(members).tobytes()], given[i] = members, None
-        if any(given):
-            found = _through(node, given, [known.get(x) for x in node.inputs], shapes)
-            sets.update((x, each) for x, each in zip(node.outputs, found, strict=True) if each)
-    if output not in sets:
-        return sparse.csr_array((np.size(known[output]), size), dtype=bool), []
-    return sets[output].matrix(), list(sums.values())
+        if not any(given):
+            continue
+        arguments = [known.get(x) for x in node.inputs]
+        if isinstance(node.op, OpFromGraph):
+            within = {x: each for x, each in zip(node.op.inner_inputs, given, strict=True) if each}
+            found = _propagate(
+                node.op.inner_inputs, node.op.inner_outputs, arguments, within, sums
+            )[0]
+        else:
+            found = [*_through(node, given, arguments, shapes)]
+        sets.update((x, each) for x, each in zip(node.outputs, found, strict=True) if each)
+    return [sets.get(x) for x in outputs], [known.get(x) for x in outputs]
 
 
 def _is_array(x: Variable) -> bool:
@@ -165,7 +186,9 @@ def _through(
         return [first]
     if isinstance(op, _MOVE_FIRST) and first and len(varying) == 1:
         return [first._replace(ids=x) for x in _run(node, [first.ids, *values[1:]])]
-    if isinstance(op, pt.subtensor.AdvancedSubtensor) and all(x.dtype != "bool" for x in node.inputs[1:]):
+    if isinstance(op, pt.subtensor.AdvancedSubtensor) and all(
+        x.dtype != "bool" for x in node.inputs[1:]
+    ):
         return [_indexed(node, given, values, shapes[0])]
     if isinstance(op, _MOVE_ALL):
         return [_joined(node, given, values)]
@@ -193,7 +216,9 @@ def _run(node: Apply, inputs: list[Any]) -> list[Array]:
     return [np.asarray(x).astype(int) for (x,) in storage]
 
 
-def _indexed(node: Apply, given: list[Sets | None], values: list[Any], shape: tuple[int, ...]) -> Sets:
+def _indexed(
+    node: Apply, given: list[Sets | None], values: list[Any], shape: tuple[int, ...]
+) -> Sets:
     """By a discrete variable, as a mixture's means are by the assignments.
 
     An element depends on its own index, and on whatever that index could have picked.

@@ -174,21 +174,22 @@ def _pilot(model: ModelTarget, goal: Goal, rng: np.random.Generator) -> Array:
     target = model.target
     # A costly model gets a rougher start, which the adaptation makes up for.
     roomy = Budget(target, goal).usual >= 2**13
-    draws, depth = (250, 8) if roomy else (125, 6)
+    tune, draws, depth = (250, 250, 8) if roomy else (200, 100, 6)
     # nutpie refuses to start along a coordinate on which the density does not depend.
     smooth = target.function and np.all(target(model.density.initial_point(0)[None])[1] != 0)
-    if target.ranges or not smooth or 8 * draws * 2**depth > goal.evaluations / 2:
+    if target.ranges or not smooth or _CHAINS * (tune + draws) * 2**depth > goal.evaluations / 2:
         return pilot_run(target, goal, rng)
     chains, stats = nuts.flat_draws(
         model.density,
         seed=int(rng.integers(2**31)),
         draws=draws,
         chains=_CHAINS,
-        tune=draws,
+        tune=tune,
         target_accept=0.8,
         maxdepth=depth,
+        tries=16,  # a chain that starts very far out can stay stuck there
     )
-    target.evaluations += 2 * int(stats["n_steps"].sum())  # the warm-up is about as long
+    target.evaluations += int(stats["n_steps"].sum()) * (tune + draws) // draws  # with the warm-up
     return chains
 
 
@@ -210,7 +211,9 @@ def _shaped(
     symmetries = exchangeable(density, some, function, goal.evaluations / 10) if len(some) else []
     model = ModelTarget(density, ranges.limits, flat, Turn.about(density, rows), symmetries)
     if not is_summable(model.target, goal) and (spread := _wide_counts(model)):
-        model = ModelTarget(density, ranges.limits, flat, Turn.about(density, rows), symmetries, spread)
+        model = ModelTarget(
+            density, ranges.limits, flat, Turn.about(density, rows), symmetries, spread
+        )
     model.target.evaluations = target.evaluations
     return model, ranges
 
@@ -218,7 +221,9 @@ def _shaped(
 def _wide_counts(model: ModelTarget) -> list[int]:
     """The ordered discrete coordinates that have too many values for a table, and are not summed."""
     target, summed = model.target, SummedStates.of(model.target)
-    ordered = (rv for rv in model.density.model.free_RVs if not isinstance(rv.owner.op, pm.Categorical))
+    ordered = (
+        rv for rv in model.density.model.free_RVs if not isinstance(rv.owner.op, pm.Categorical)
+    )
     positions = np.concatenate([np.empty(0, int), *(target.variables[rv.name] for rv in ordered)])
     wide = target.discrete[np.greater(target.state_counts, _MOST_TABULATED)]
     return np.setdiff1d(np.intersect1d(wide, positions), summed.latent if summed else ()).tolist()

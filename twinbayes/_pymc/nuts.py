@@ -37,13 +37,17 @@ def flat_draws(
     chains: int,
     tune: int,
     target_accept: float,
+    tries: int = 1,
     **settings: Any,
 ) -> tuple[Array, dict[str, Array]]:
-    """Unconstrained draws of a smooth density, as [chain, draw, coordinate], and NUTS's stats."""
+    """Unconstrained draws of a smooth density, as [chain, draw, coordinate], and NUTS's stats.
+
+    Each chain starts from the likeliest of that many ``tries``.
+    """
     finite_start(density, 0)  # an error raised here is clearer than one from nutpie's threads
     with one_thread():  # the cores are taken by the chains
         running = library.sample(
-            _NutpieModel(None, density, *density.native),
+            _NutpieModel(None, density, *density.native, tries),
             draws=draws,
             tune=tune,
             chains=chains,
@@ -73,12 +77,18 @@ class _NutpieModel(CompiledModel):  # type: ignore[misc]
     density: Density
     kernel: Any
     constants: Array
+    tries: int
 
     @property
     def n_dim(self) -> int:
         return self.density.size
 
-    def _make_sampler(self, settings: Any, _start: Any, cores: int, *reporting: Any) -> Any:
+    def _start(self, seed: int) -> Array:
+        rng = np.random.default_rng(seed)
+        starts = np.array([finite_start(self.density, rng) for _ in range(self.tries)])
+        return starts[self.density.log_density(starts).argmax()]
+
+    def _make_sampler(self, settings: Any, _init: Any, cores: int, *reporting: Any) -> Any:
         size, constants = self.n_dim, self.constants.ctypes.data
         sizes: dict[str, int] = {}
         model = _lib.PyMcModel(
@@ -88,7 +98,7 @@ class _NutpieModel(CompiledModel):  # type: ignore[misc]
             size,
             sizes,
             {},
-            lambda seed: finite_start(self.density, seed),
+            self._start,
             None,
         )
         return _lib.PySampler.from_pymc(settings, cores, model, *reporting)

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from twinbayes._integrate import Structure, Target
 from twinbayes._pymc.circles import Turn
 from twinbayes._pymc.density import Density
-from twinbayes._pymc.dependence import TooDenseError, dependence
+from twinbayes._pymc.dependence import LONG_SUM, TooDenseError, dependence
 from twinbayes._pymc.prior_draws import starting_points
 from twinbayes._pymc.symmetry import Symmetry
 from twinbayes._runtime.pymc_internals import (
@@ -47,7 +47,10 @@ class ModelTarget:
 
         ``spread`` holds the positions of the counts that are to be continuous.
         """
-        self._counts, self._ends = list(spread), np.array([ranges[i] for i in spread]).reshape(-1, 2).T
+        self._counts, self._ends = (
+            list(spread),
+            np.array([ranges[i] for i in spread]).reshape(-1, 2).T,
+        )
         ranges = {i: ends for i, ends in ranges.items() if i not in spread}
         self.density, self.symmetries = density, symmetries
         self._turn = turn or Turn([], np.empty(0))
@@ -58,7 +61,9 @@ class ModelTarget:
             found = (variables[rv.name] for rv in model.free_RVs if test(rv))
             return np.concatenate([np.empty(0, int), *found])
 
-        function = self._turn.pull_back(self._stepped if spread else density.log_density_and_gradient)
+        function = self._turn.pull_back(
+            self._stepped if spread else density.log_density_and_gradient
+        )
         tall = density.cost > _TALL_OPERATIONS_A_COORDINATE * max(density.size, 8)
         values = (
             density.log_density_alone if tall and density.differentiable else density.log_density
@@ -86,7 +91,9 @@ class ModelTarget:
         points = self._turn.points(reduce(lambda x, each: each.sort(x), self.symmetries, rows))
         if self._counts:
             points = points.copy()
-            points[:, self._counts] += np.random.default_rng(0).uniform(-0.5, 0.5, (len(rows), len(self._counts)))
+            points[:, self._counts] += np.random.default_rng(0).uniform(
+                -0.5, 0.5, (len(rows), len(self._counts))
+            )
         return points
 
     def rows(self, points: Array, rng: np.random.Generator | None = None) -> Array:
@@ -110,7 +117,9 @@ class ModelTarget:
     def _rounded(self, points: Array) -> Array:
         if self._counts:
             points = points.copy()
-            points[:, self._counts] = np.clip(np.nan_to_num(np.rint(points[:, self._counts])), *self._ends)
+            points[:, self._counts] = np.clip(
+                np.nan_to_num(np.rint(points[:, self._counts])), *self._ends
+            )
         return points
 
     def _stepped(self, points: Array) -> tuple[Array, Array]:
@@ -161,7 +170,9 @@ def _read_graph(density: Density) -> tuple[csr_array, list[Array], csr_array | N
         ) from None
     # A sum is kept apart for each variable in it, since only a whole variable is ever latent.
     whole = {
-        (x.slice.start, x.slice.stop) for x in density.slots if x.slice.stop - x.slice.start > 256
+        (x.slice.start, x.slice.stop)
+        for x in density.slots
+        if x.slice.stop - x.slice.start > LONG_SUM
     }
     sums = [
         np.arange(*ends)

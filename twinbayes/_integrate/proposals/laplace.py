@@ -22,10 +22,10 @@ from twinbayes._integrate.proposals.sparse import Sparsity, elimination_order
 from twinbayes._integrate.target import Structure, Target
 from twinbayes.values import Array
 
-_MOST_STEPS = 12
+_MOST_STEPS = 16
 _MOST_CUTS = 6  # of one step, each to a quarter
-_MOST_HALVINGS = 2
-_RETRIED_WITHIN = 20.0  # sds of s; further out lies only a defensive component's tail
+_DAMPINGS = (1e-3, 1e-2, 1e-1, 1.0)  # shares of the diagonal
+_KEPT_VALUES = 2**18  # of the rough draws
 _CONVERGED = 0.01  # the squared distance from the mode, in conditional sds
 _LONGEST_MOVE = 4.0  # in marginal sds; one flat group among thousands can overshoot unnoticed
 # A difference step, in marginal sds. A quadratic has no truncation error to trade rounding for.
@@ -118,8 +118,8 @@ class Laplace:
         In their order of elimination. The first few fall into these independent groups.
     sums
         The places among ``latent`` of each set that interacts through its sum.
-    regressors, coefficients
-        Newton's method starts from ``regressors(s) @ coefficients``.
+    regressors, coefficients, draws
+        Newton's method starts from ``regressors(s) @ coefficients``, or from the nearest draw.
     spread
         A rough marginal sd of each latent coordinate.
     quadratic
@@ -139,6 +139,7 @@ class Laplace:
     regressors: Regressors
     coefficients: Array
     spread: Array
+    draws: Array
     quadratic: bool = False
     anchors: tuple[Array, Gaussians] | None = None
     follows_mode: bool = True
@@ -162,7 +163,16 @@ class Laplace:
         coefficients = np.linalg.solve(design.T @ design + ridge, design.T @ draws[:, latent])
         sums = [x for x in sums if x.size > 1]
         return cls(
-            target, outer, latent, groups, sparsity, sums, regressors, coefficients, spread[latent]
+            target,
+            outer,
+            latent,
+            groups,
+            sparsity,
+            sums,
+            regressors,
+            coefficients,
+            spread[latent],
+            draws[:: 1 + draws.size // _KEPT_VALUES],
         )
 
     @property
@@ -189,32 +199,23 @@ class Laplace:
         """Whole points."""
         return np.hstack([outer, latent]).take(self._places, axis=1)
 
-    def given(self, outer: Array, halvings: int = _MOST_HALVINGS) -> Gaussians:
-        """The Laplace approximation at each row of ``outer``.
-
-        Newton's method may fail from afar if the density is not concave. It then starts again
-        from the mode at an s halfway to the centre (numerical continuation).
-        """
+    def given(self, outer: Array) -> Gaussians:
+        """The Laplace approximation at each row of ``outer``."""
         if self.anchors:
             places, known = self.anchors
-            nearest = np.zeros(len(outer), int)
-            if outer.size:
-                standard = np.nan_to_num(self.regressors.standard(outer)).clip(-1e9, 1e9)
-                nearest = KDTree(self.regressors.standard(places)).query(standard)[1]
-            found = known.take(nearest)
-            found.modes[:] += (self.regressors(outer) - self.regressors(places[nearest])) @ (
-                self.coefficients
-            )
-            return self._newton(outer, found, curvature=False) if outer.size and self.follows_mode else found
-        found = self.newton(outer, self.regressors(outer) @ self.coefficients)
-        near = np.all(np.abs(self.regressors.standard(outer)) < _RETRIED_WITHIN, axis=1)
-        failed = np.flatnonzero(~found.converged & near)
-        if failed.size and halvings and outer.size and not self.quadratic:
-            halfway = self.given((outer[failed] + self.regressors.centre) / 2, halvings - 1)
-            again = self.newton(outer[failed], halfway.modes)
-            for name in ("modes", "log_densities", "converged", "factors", "updates", "signs"):
-                getattr(found, name)[failed] = getattr(again, name)
-        return found
+            found = known.take(nearest := self._nearest(places, outer))
+            moves = self.regressors(outer) - self.regressors(places[nearest])
+            found.modes[:] += moves @ self.coefficients
+            if not (outer.size and self.follows_mode):
+                return found
+            return self._newton(outer, found, curvature=False)
+        starts = self.regressors(outer) @ self.coefficients
+        if not self.quadratic and len(self.groups) < len(self.latent):
+            # If the mode follows a curve, a regression can miss it by more than a near draw does.
+            near = self.draws[self._nearest(self.draws[:, self.outer], outer)][:, self.latent]
+            by_draw, by_regression = (self.evaluate(outer, x)[0] for x in (near, starts))
+            starts = np.where((by_regression > by_draw)[:, None], starts, near)
+        return self.newton(outer, starts)
 
     def newton(self, outer: Array, starts: Array) -> Gaussians:
         """The approximations, each with a curvature of its own, from these ``starts``."""
@@ -224,6 +225,12 @@ class Laplace:
         """The log density, and its gradient in the latent coordinates."""
         values, gradients = self.target(self.join(outer, latent))
         return values, gradients.take(self.latent, axis=1)
+
+    def _nearest(self, known: Array, outer: Array) -> Array:
+        if not outer.size:
+            return np.zeros(len(outer), int)
+        standard = np.nan_to_num(self.regressors.standard(outer)).clip(-1e9, 1e9)
+        return KDTree(self.regressors.standard(known)).query(standard)[1]
 
     def _blank(self, modes: Array) -> Gaussians:
         count, sums = len(modes), len(self.sums)
@@ -300,8 +307,8 @@ class Laplace:
         widths = steps[live] * np.sqrt(np.abs(matrices[:, self.sparsity.diagonal]))
         coarse = (widths > _WIDEST_STEP) & (not self.quadratic)
         steps[live] /= np.where(coarse, 10 * widths / _WIDEST_STEP, 1)
-        concave = self.sparsity.factorise(matrices, self.spread**-2)
-        found.factors[live], found.signs[live] = matrices, 0
+        factors, concave = self._factors(matrices)
+        found.factors[live], found.signs[live] = factors, 0
         for k, members in enumerate(self.sums):
             # The symmetric rank-one update that makes the curvature right along the sum.
             some, move = found.take(live), np.zeros((len(live), len(self.latent)))
@@ -315,6 +322,21 @@ class Laplace:
             )
             found.signs[live, k] = np.sign(stretch)
         return concave, coarse.any(axis=1)
+
+    def _factors(self, matrices: Array) -> tuple[Array, Array]:
+        """One that is not positive definite is damped until it is (Levenberg 1944).
+
+        A small group needs no damping, since its spare pivots can spoil no other.
+        """
+        factors, diagonal = matrices.copy(), self.sparsity.diagonal[len(self.groups) :]
+        concave = self.sparsity.factorise(factors, self.spread**-2)
+        waiting = np.flatnonzero(~concave)
+        for damping in _DAMPINGS if diagonal.size and not self.quadratic else ():
+            damped = matrices[waiting]
+            damped[:, diagonal] += damping * np.abs(damped[:, diagonal])
+            definite = self.sparsity.factorise(damped, self.spread**-2)
+            factors[waiting], waiting = damped, waiting[~definite]
+        return factors, concave
 
     def _hessians(self, outer: Array, latent: Array, gradients: Array, steps: Array) -> Array:
         """By forward differences. Where they fail the entries are 0, and the spares stand in."""
