@@ -33,7 +33,7 @@ _STARTS = 8
 
 
 class _Scores(NamedTuple):
-    """Of some units. ``doubts`` pair some units with a message, and ``rows`` are draws from the fit."""
+    """Of some units. ``doubts`` pair units with a message, and ``rows`` are the fit's draws."""
 
     units: list[Array]
     values: Array
