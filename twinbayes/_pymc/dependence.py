@@ -194,7 +194,10 @@ def _through(
         return [_joined(node, given, values)]
     if isinstance(op, _INCREMENTS) and not any(given[2:]):
         return [_incremented(node, given, values, shapes[0])]
-    if "Dot" in type(op).__name__ and [*map(np.ndim, values)] == [2, 2]:  # dense or sparse
+    if "Dot" in type(getattr(op, "core_op", op)).__name__ and [*map(np.ndim, values)] == [
+        2,
+        2,
+    ]:  # dense or sparse
         return [_product(given, values, shapes[0])]
     # Batches are independent, and within one everything may depend on everything.
     batch = op.batch_ndim(node) if isinstance(op, Blockwise) else 0

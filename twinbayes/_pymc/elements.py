@@ -19,11 +19,10 @@ from pytensor.graph.traversal import ancestors, toposort
 
 from twinbayes._pymc import graphs
 from twinbayes._pymc.density import Density
-from twinbayes._runtime.pymc_internals import Blockwise, Elemwise
+from twinbayes._runtime.pymc_internals import Blockwise
 from twinbayes.values import Array
 
 _VECTORISED_CORES = ("Dot", "ViewOp")
-_LOOPED_SCALARS = ("Clip", "Softplus", "Log1mexp")  # PyTensor has no ufunc for these
 _AT_ONCE = 2048  # points; NumPy's temporary arrays are as many times those of one
 
 
@@ -54,9 +53,7 @@ def _vectorises(point: Variable, outputs: Sequence[Variable]) -> bool:
 
 
 def _loops(op: Any) -> bool:
-    if isinstance(op, Blockwise):
-        return type(op.core_op).__name__ not in _VECTORISED_CORES
-    return isinstance(op, Elemwise) and type(op.scalar_op).__name__ in _LOOPED_SCALARS
+    return isinstance(op, Blockwise) and type(op.core_op).__name__ not in _VECTORISED_CORES
 
 
 def _interpreted(function: Callable[..., Any], rows: Array, data: Sequence[Array]) -> Array:

@@ -55,8 +55,22 @@ def _drop_view(_: Any, node: Any) -> list[Variable]:
     return list(node.inputs)
 
 
+@node_rewriter([pt.softplus, pt.clip, pt.log1mexp])  # type: ignore[untyped-decorator]
+def _as_ufuncs(_: Any, node: Any) -> list[Variable]:
+    """These have no ufunc of their own, and would be a Python loop over the elements."""
+    x, *bounds = node.inputs
+    if bounds:
+        found = pt.minimum(pt.maximum(x, bounds[0]), bounds[1])
+    elif node.op == pt.softplus:
+        found = pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))
+    else:
+        near, far = pt.log(-pt.expm1(x)), pt.log1p(-pt.exp(x))
+        found = pt.switch(x > -np.log(2), near, far)
+    return [found.astype(node.outputs[0].dtype)]
+
+
 _SHAPE_BLIND = (CheckAndRaise, DimShuffle, Elemwise, pt.elemwise.CAReduce)
-_NUMPY = get_mode("FAST_COMPILE").register((out2in(_halve_wide_node), 99))
+_NUMPY = get_mode("FAST_COMPILE").register((out2in(_halve_wide_node, _as_ufuncs), 99))
 
 
 @contextmanager
@@ -224,7 +238,7 @@ def additive_terms(log_density: Variable) -> Variable:
         return [x]
 
     unchecked = rewrite_graph(log_density, ("local_remove_check_parameter",), clone=True)
-    return pt.concatenate([term.ravel() for term in split(unchecked)])
+    return stabilise(pt.concatenate([term.ravel() for term in split(unchecked)]))
 
 
 def forward_transforms(model: pm.Model, points: dict[Variable, Variable]) -> list[Variable]:

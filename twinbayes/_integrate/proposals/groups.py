@@ -21,6 +21,7 @@ from scipy.special import expit
 
 from twinbayes._integrate.proposals.conditional import Completed
 from twinbayes._integrate.target import Structure, Target
+from twinbayes._runtime.native import compiled
 from twinbayes.values import Array
 
 MOST_EFFECTS = 3  # in a group; the nodes of a lattice rule grow as a power of it
@@ -55,6 +56,7 @@ class Groups(NamedTuple):
         members = csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
         touched = csr_array(structure.incidence[:, positions] @ members > 0)
         owners = csr_array(touched.multiply(touched.sum(axis=1)[:, None] == 1).T, dtype=float)
+        owners.eliminate_zeros()
         return cls(target, structure, positions, labels, owners)
 
     def log_densities(self, points: Array) -> Array:
@@ -122,15 +124,11 @@ class Lattice:
 
     def _node(self, shifts: Array, node: Array | int) -> tuple[Array, Array]:
         """Its z, and for each group the log of the density of nodes there."""
-        u = shifts + node * self._generator[self.ranks] % self.nodes / self.nodes
-        u = np.clip(u - (u >= 1), 1e-300, 1 - 1e-16)
-        # Logistic quantiles: the integrand then vanishes smoothly at both ends of (0, 1), and the
-        # rule converges faster than any power of the nodes.
-        below, above = np.log(u), np.log(1 - u)
-        log_base = below + above - np.log(self._scale)
-        if self.ranks.any():
-            log_base = np.add.reduceat(log_base, self._firsts, axis=1)
-        return self._scale * (below - above), log_base + np.log(self.nodes)
+        offsets = np.atleast_2d(node * self._generator[self.ranks] % self.nodes / self.nodes)
+        odds, products = _odds(shifts, offsets, self.groups.labels)
+        sizes = np.diff(self._firsts, append=len(self.ranks))
+        log_base = np.log(products) + (np.log(self.nodes) - sizes * np.log(self._scale))
+        return self._scale * np.log(odds), log_base
 
     @cached_property
     def _firsts(self) -> Array:
@@ -144,6 +142,23 @@ class Lattice:
     def _scale(self) -> float:
         """It balances the gaps between the nodes against their reach."""
         return 0.45 * self.nodes ** (0.5 / len(self._generator))
+
+
+@compiled
+def _odds(shifts: Array, offsets: Array, labels: Array) -> tuple[Array, Array]:
+    """u / (1 − u) at the shifted nodes u, and each group's product of u (1 − u).
+
+    With logistic quantiles the integrand vanishes smoothly at both ends of (0, 1), and the rule
+    converges faster than any power of the nodes.
+    """
+    odds, products = np.empty(shifts.shape), np.ones((len(shifts), labels[-1] + 1))
+    for i in range(len(shifts)):
+        for j in range(len(labels)):
+            u = shifts[i, j] + offsets[min(i, len(offsets) - 1), j]
+            u = min(max(u - (u >= 1), 1e-100), 1 - 1e-16)
+            odds[i, j] = u / (1 - u)
+            products[i, labels[j]] *= u * (1 - u)
+    return odds, products
 
 
 @cache
