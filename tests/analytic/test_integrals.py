@@ -43,6 +43,7 @@ def log_grid(low, high, step):
     return np.exp(u), u + np.log(step)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_binomial_groups_that_are_alike_but_for_one(seed):
     rng = np.random.default_rng(seed)

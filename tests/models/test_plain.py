@@ -143,7 +143,12 @@ def test_it_is_one_short_block_that_needs_only_numpy_and_pymc(name):
     assert used - set(dir(builtins)) <= {"np", "pm", pasted(name).__name__}
 
 
-@pytest.mark.parametrize("name", TWINS)
+SLOW = {"elastic_net", "logistic", "logistic_normal", "mixture"}  # to integrate, or to compile
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in TWINS]
+)
 def test_it_has_the_exact_posterior_and_evidence_and_the_fast_twins_density(name):
     arguments, case = TWINS[name]
     model, points = pasted(name)(*arguments), case.exact.draw(8, seed=1)

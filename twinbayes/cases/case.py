@@ -42,7 +42,7 @@ class Case:
     """
 
     name: str
-    build: Callable[[], "pm.Model"] = field(repr=False)
+    build: Callable[..., "pm.Model"] = field(repr=False)
     reference: Callable[[], Reference] | None = field(default=None, repr=False)
     data: Mapping[str, Any] = field(default_factory=dict, repr=False)
     description: str = ""
