@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes._integrate import modes, pilot
-from twinbayes._integrate.adapt import Trial, adapt, held_out
+from twinbayes._integrate.adapt import adapt
 from twinbayes._integrate.budget import Budget, Goal
 from twinbayes._integrate.clusters import MOST_CLUSTERS
 from twinbayes._integrate.improper import diverging
@@ -16,6 +16,7 @@ from twinbayes._integrate.missed import NOTABLE, Missed, missed_mass
 from twinbayes._integrate.sample import REPLICATES, Diagnosis, WeightedSample
 from twinbayes._integrate.sampler import Sampler
 from twinbayes._integrate.target import Target
+from twinbayes._integrate.trial import Trial, held_out
 from twinbayes._integrate.weigh import MOST_STATES, Marginals, Report, Workers, sum_states, weigh
 from twinbayes._runtime.progress import silent
 from twinbayes._runtime.threads import one_thread

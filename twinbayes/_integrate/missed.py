@@ -13,13 +13,13 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes._integrate import modes, pilot
-from twinbayes._integrate.adapt import Trial
 from twinbayes._integrate.budget import Budget
 from twinbayes._integrate.clusters import MOST_CLUSTERS
 from twinbayes._integrate.modes import Maxima, Mode
 from twinbayes._integrate.proposals.flow import log_normal
 from twinbayes._integrate.proposals.latent import Latent
 from twinbayes._integrate.target import Target
+from twinbayes._integrate.trial import Trial
 from twinbayes.values import Array
 
 LOG_THIN = 5.0  # a place whose log weight is this far above the usual gets too few points

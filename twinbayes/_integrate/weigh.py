@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from twinbayes._integrate.adapt import Trial
 from twinbayes._integrate.budget import FEWEST_POINTS, Budget
 from twinbayes._integrate.sample import (
     FEWEST_EFFECTIVE,
@@ -20,6 +19,7 @@ from twinbayes._integrate.sample import (
 )
 from twinbayes._integrate.sampler import Batch, Sampler
 from twinbayes._integrate.target import Target
+from twinbayes._integrate.trial import Trial
 from twinbayes._runtime.threads import one_thread
 from twinbayes.values import Array, InputError
 

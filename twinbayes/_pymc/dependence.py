@@ -149,10 +149,9 @@ def _propagate(
             continue
         arguments = [known.get(x) for x in node.inputs]
         if isinstance(node.op, OpFromGraph):
-            within = {x: each for x, each in zip(node.op.inner_inputs, given, strict=True) if each}
-            found = _propagate(
-                node.op.inner_inputs, node.op.inner_outputs, arguments, within, sums
-            )[0]
+            graph = node.op.fgraph.unfreeze()
+            within = {x: each for x, each in zip(graph.inputs, given, strict=True) if each}
+            found = _propagate(graph.inputs, graph.outputs, arguments, within, sums)[0]
         else:
             found = [*_through(node, given, arguments, shapes)]
         sets.update((x, each) for x, each in zip(node.outputs, found, strict=True) if each)

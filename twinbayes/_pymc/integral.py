@@ -173,8 +173,10 @@ def _pilot(model: ModelTarget, goal: Goal, rng: np.random.Generator) -> Array:
     """NUTS, where it applies and its longest run would keep within any limit."""
     target = model.target
     # A costly model gets a rougher start, which the adaptation makes up for.
-    roomy = Budget(target, goal).usual >= 2**13
-    tune, draws, depth = (250, 250, 8) if roomy else (200, 100, 6)
+    usual = Budget(target, goal).usual
+    tune, draws, depth = (250, 250, 8) if usual >= 2**13 else (200, 100, 6)
+    if usual >= 2**12 and 32 < target.size <= 256:  # a flow over so many needs more to be fitted by
+        draws = 500
     # nutpie refuses to start along a coordinate on which the density does not depend.
     smooth = target.function and np.all(target(model.density.initial_point(0)[None])[1] != 0)
     if target.ranges or not smooth or _CHAINS * (tune + draws) * 2**depth > goal.evaluations / 2:

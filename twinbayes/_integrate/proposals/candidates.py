@@ -1,6 +1,6 @@
 """Flows that are fitted to rough draws in closed form, for the adaptation to choose among."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from twinbayes._integrate.proposals.logspline import Logspline
 from twinbayes._integrate.proposals.sparse_basis import sparse_basis
 from twinbayes._integrate.proposals.states import States
 from twinbayes._integrate.target import Points, Target
+from twinbayes._numerics import sobol
 
 _FEWEST_DISTINCT = 200  # draws, for the 35 coefficients of a spline and its 65 grid points
 _SMOOTHED = 2048  # draws
@@ -110,6 +111,37 @@ def structured(
         light = coordinates.within(Sinh.for_heavy_tails(coordinates.draws.x))
         spline = Logspline.fit(light.draws.x, light.draws.gradient)
         yield Candidate(Flow(states, (spline,), usual_stretch(target.size)), light, False)
+
+
+def ranked(
+    target: Target,
+    fits: Iterable[Candidate],
+    draws: Points,
+    probes: float,
+    rng: np.random.Generator,
+) -> list[Candidate]:
+    """The closest first, by the spread of log(p/f) over the draws and a few ``probes`` of its own.
+
+    A probe's part is bounded, as at worst it is wasted. A draw's grows on, slowly, so that poor
+    fits can be told apart. No more are fitted once one is exact.
+    """
+    draws, scored = draws.take(slice(None, None, max(1, draws.x.shape[1] // 512))), []
+    count = 2 ** int(np.log2(np.clip(probes, 8, 256)))
+    for fit in fits:
+        flow = fit.flow
+        log_ratios = draws.log_density - flow.at(draws.x, draws.states).log_fit
+        centre = np.median(log_ratios)
+        # A wild fit, as to a stuck chain, gives ratios so large that rounding makes them agree.
+        gaps = np.fmin(np.abs(log_ratios - centre) + np.spacing(np.abs(log_ratios)), 1e6)
+        own = flow.transport(sobol.stream(flow.states.n_uniforms + len(draws.x), rng)(count).T)
+        light = target.log_density(target.join(own.x, own.states)) - own.log_fit - centre
+        misfit = (
+            np.log1p((gaps / 2) ** 2).mean() + np.nan_to_num(np.tanh(light / 2) ** 2, nan=1).mean()
+        )
+        scored.append((misfit, fit))
+        if misfit < 1e-12:
+            break
+    return [fit for _, fit in sorted(scored, key=lambda x: x[0])]
 
 
 def _declared(target: Target, draws: Points) -> Coordinates:

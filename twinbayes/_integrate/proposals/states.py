@@ -53,7 +53,7 @@ class States:
 
     def refitted(self, states: Array, weights: Array) -> "States":
         """With the probabilities of weighted points, and the same marked pairs."""
-        if not weights.sum() ** 2 > _FEWEST_EFFECTIVE * (weights @ weights):
+        if not (self.margins and weights.sum() ** 2 > _FEWEST_EFFECTIVE * (weights @ weights)):
             return self
         found = States.fit(states, [*map(len, self.margins)], weights / weights.mean())
         return replace(found, marked=self.marked)

@@ -25,6 +25,7 @@ _FAR = 0.2  # a mean score residual below this slows the steps in proportion
 _MEMORY_OF_MEAN, _MEMORY_OF_SQUARE = 0.7, 0.9  # Adam's β₁ and β₂
 _WARM_UP = 10  # steps
 _WEIGHT_POWER = 0.35
+_THRIFTY_STEPS = (60, 100, 200)  # on the draws alone, and then after each batch of new points
 
 type Ascent = tuple[list[Array], float]
 """The direction for each layer's weights, and the mean size of the score residual in z."""
@@ -55,14 +56,30 @@ def train(flow: Flow, target: Target, steps: int, rng: np.random.Generator) -> F
     return _adam(flow, ascent, steps)
 
 
-def retrain(
+def train_thriftily(
+    flow: Flow, target: Target, known: Points, evaluations: float, rng: np.random.Generator
+) -> Flow:
+    """Where evaluations are scarce, every one is kept and trained on again and again.
+
+    With their weights the ``known`` draws and the new points stand for the posterior.
+    """
+    count = int(max(evaluations, 0) / (len(_THRIFTY_STEPS) - 1))
+    log_weight = np.zeros(known.x.shape[1])
+    log_integral = np.median(known.log_density - flow.at(known.x, known.states).log_fit)
+    for done, steps in enumerate(_THRIFTY_STEPS):
+        if done and count:
+            own = flow.transport(rng.random((flow.states.n_uniforms + len(known.x), count)))
+            points = target.at(own.x, own.states)
+            more = points.log_density - own.log_q - log_integral
+            known = known.joined(points.take(usable := np.flatnonzero(np.isfinite(more))))
+            log_weight = np.append(log_weight, more[usable])
+        flow = _retrain(flow, known, log_weight, steps, rng)
+    return flow
+
+
+def _retrain(
     flow: Flow, points: Points, log_weight: Array, steps: int, rng: np.random.Generator
 ) -> Flow:
-    """Take ``steps`` steps on known points, which costs no evaluation of the density.
-
-    With their weights the points stand for the posterior, so this descends KL(p ‖ f).
-    """
-
     def ascent(flow: Flow) -> Ascent:
         chosen = rng.choice(len(log_weight), min(BATCH, len(log_weight)), replace=False)
         batch = points.take(chosen)
