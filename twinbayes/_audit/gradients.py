@@ -43,8 +43,8 @@ def inspect(
 
     def build() -> tuple[list[Variable], list[Variable]]:
         total = graphs.stabilise(variable.terms).sum()
-        slopes = pytensor.grad(total, inputs, disconnected_inputs="ignore")
-        return [variable.value], graphs.stabilise(slopes)
+        derivatives = pytensor.grad(total, inputs, disconnected_inputs="ignore")
+        return [variable.value], graphs.stabilise(derivatives)
 
     try:
         gradient = variable.function("gradient", build)
@@ -61,11 +61,11 @@ def inspect(
         logs = terms(here)
         if not (np.isfinite(logs).all() and logs.min() > _LOWEST_TERM * value.size / logs.size):
             continue
-        slopes = gradient(given, np.asarray(value, variable.value.dtype))
+        derivatives = gradient(given, np.asarray(value, variable.value.dtype))
         agreed = False
-        for x, slope in zip(inputs, slopes, strict=True):
+        for x, derivative in zip(inputs, derivatives, strict=True):
             key, name = (_VALUE, "its value") if x is variable.value else (x.name, x.name)
-            if not np.isfinite(slope).all():
+            if not np.isfinite(derivative).all():
                 if extreme(value) or saturated(variable, given, others):
                     continue
                 where = f" where it is {value.item():.4g}" if value.size == 1 else ""
@@ -74,8 +74,8 @@ def inspect(
                 )
             if compared < _DIFFERENCED_VALUES:
                 direction = there[key] - here[key]
-                stated, scale = np.sum(slope * direction), np.abs(slope * direction).sum()
-                noise = np.finfo(x.dtype).eps * np.abs(slope * here[key]).sum()
+                stated, scale = np.sum(derivative * direction), np.abs(derivative * direction).sum()
+                noise = np.finfo(x.dtype).eps * np.abs(derivative * here[key]).sum()
                 found, error = _difference(terms, here, key, direction, noise)
                 if abs(found - stated) > _TOLERANCE * scale + 10 * error:
                     noise += rounding_error(variable, given, value)  # dear, and seldom needed
@@ -109,10 +109,10 @@ def _difference(
             terms({**point, key: np.asarray(point[key] + h * direction, point[key].dtype)})
             for h in (step, -step)
         )
-        slope = np.sum(ahead - behind) / (2 * step)
-        error = abs(slope - previous) + 10 * precision * (1 + np.abs(ahead)).sum() / step
-        error += max(abs(slope) * rounding / length, noise) / step
-        best, previous = (slope, error) if error < best[1] else best, slope
+        derivative = np.sum(ahead - behind) / (2 * step)
+        error = abs(derivative - previous) + 10 * precision * (1 + np.abs(ahead)).sum() / step
+        error += max(abs(derivative) * rounding / length, noise) / step
+        best, previous = (derivative, error) if error < best[1] else best, derivative
         if best[1] < _TOLERANCE / 100 * abs(best[0]):
             break
     return best

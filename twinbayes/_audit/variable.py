@@ -172,11 +172,11 @@ def _at(
         found += _guarded(
             "transform", lambda: [transforms.inspect(mapped, given, example, generates, rng)]
         )
-    slopes = _guarded("gradient", lambda: gradient(variable, own))
-    if variable is not whole and slopes[0].outcome == "fail":
+    checked = _guarded("gradient", lambda: gradient(variable, own))
+    if variable is not whole and checked[0].outcome == "fail":
         # Taking members out can keep PyTensor from stabilising an expression.
-        slopes = _guarded("gradient", lambda: gradient(whole, np.asarray))
-    return found + slopes
+        checked = _guarded("gradient", lambda: gradient(whole, np.asarray))
+    return found + checked
 
 
 def _smallest(

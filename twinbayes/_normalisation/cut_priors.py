@@ -27,6 +27,7 @@ _LEAST_BY_CDF = math.log(1e-6)  # a difference of CDFs then keeps ten digits
 _QUADRATURE_DRAWS = 4
 _CONSTANT = 1e-9  # the most by which rounding makes a log mass vary
 _NOTHING = 1e-12
+_NEGLIGIBLE_ERROR = 1e-5  # of a mass that is taken to be 1
 _PART = "reaches only part of its prior's support"
 
 type Mass = tuple[float, float] | None  # a log mass and its error, if they can be found
@@ -52,7 +53,7 @@ def find_cuts(variable: DensityTerm, rng: np.random.Generator) -> list[Correctio
 def _as_cut(name: str, mass: Mass) -> Correction | None:
     if mass is None or not np.isfinite(mass).all() or mass[0] > 4 * mass[1] + 1e-3:
         return _unknown(name, _PART)
-    if not _is_cut(mass):
+    if not _is_cut(mass) and mass[1] < _NEGLIGIBLE_ERROR:
         return None
     message = (
         f"The prior of {name} was renormalised: its transform reaches only "

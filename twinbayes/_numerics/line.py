@@ -148,9 +148,9 @@ def _single_maximum(
             )
         points.append(np.array([grid[peak] + found.x]))
     x = np.concatenate(points)
-    heights = log_density(x)
-    ties = x[heights >= heights.max() - 1e-9]
-    return None if np.ptp(ties) > 0.1 * spread else float(x[heights.argmax()])
+    log_densities = log_density(x)
+    ties = x[log_densities >= log_densities.max() - 1e-9]
+    return None if np.ptp(ties) > 0.1 * spread else float(x[log_densities.argmax()])
 
 
 def _integrate(axis: Axis, log_f: Callable[[Place], Array], edges: Array) -> panels.PanelIntegral:

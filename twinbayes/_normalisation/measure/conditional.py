@@ -12,6 +12,7 @@ from pytensor.graph import Variable, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors, toposort
 
+from twinbayes._normalisation.factors import DISTRIBUTIONS
 from twinbayes._normalisation.measure.weights import split
 from twinbayes._pymc import graphs
 from twinbayes._pymc.generators import seeded
@@ -174,10 +175,22 @@ class Conditional:
     def draw(self, given: Point, count: int, rng: np.random.Generator) -> Array:
         """Independent draws, a row each; fewer than ``count`` if each takes a call of its own."""
         block = int(np.clip(_NUMBERS_A_BLOCK // self.size, 2, _ROWS_A_BLOCK))
+
+        def resized() -> tuple[list[Variable], list[Variable]]:
+            (many,) = self._open([change_dist_size(self.rv, block, expand=True)])
+            # PyMC resizes a CustomDist with its first parameters, which in a copied model are gone.
+            strangers = set(ancestors([many])) - set(ancestors([self.rv]))
+            if any(
+                x.name not in (None, self.rv.name)
+                and x.owner
+                and isinstance(x.owner.op, DISTRIBUTIONS)
+                for x in strangers
+            ):
+                raise NotImplementedError
+            return [], [many]
+
         with suppress(Exception):  # a user's generator need not honour `size`
-            many = self.function(
-                "many", lambda: ([], [change_dist_size(self.rv, block, expand=True)]), random=True
-            )
+            many = self.function("many", resized, random=True)
             blocks = [np.array(many(given, rng)[0]) for _ in range(-(-count // block))]
             if blocks[0].shape == (block, *self.shape):
                 return np.concatenate(blocks)[:count]

@@ -112,9 +112,9 @@ def _beyond(function: LogDensities, ends: Array) -> tuple[Array, Array]:
         np.abs(points)
     )
     rates = np.diff(logs, axis=0) / np.abs(np.diff(np.log(np.abs(points)), axis=0))
-    height = np.exp(logs[0])
-    masses = np.where(height < 1e-12, 0, np.where(rates > 1e-9, height / rates, np.inf))
+    per_log = np.exp(logs[0])
+    masses = np.where(per_log < 1e-12, 0, np.where(rates > 1e-9, per_log / rates, np.inf))
     doubt = np.where(masses[0] < np.inf, np.ptp(masses, axis=0), 0)
     # c |x|^(p − 1) with c and p both tiny, as in Beta(1e-12, 1), hides a mass c / p of any size.
-    hidden = (np.abs(rates[0]) < _LEAST_POWER) & (height > 0) & (height < 100 * _LEAST_POWER)
+    hidden = (np.abs(rates[0]) < _LEAST_POWER) & (per_log > 0) & (per_log < 100 * _LEAST_POWER)
     return np.where(hidden, 0, masses[0]), np.where(hidden, np.inf, doubt).sum(axis=0)
