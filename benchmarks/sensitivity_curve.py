@@ -82,7 +82,7 @@ def measure(name, model, scales, improper, runs):
     refits = np.mean([np.sum(table["method"] != "reweighting") for table in tables])
     reliable = np.mean([table["reliable"] for table in tables])
     print(f"{name}, {runs} runs: evidence {np.mean(one):.2f} s, curve {np.mean(all_):.2f} s,")
-    print(f"  ratio {cost:.2f}, largest se {se:.4f}, {refits:.1f} refits, {reliable:.0%} reliable")
+    print(f"  ratio {cost:.2f}, largest se {se:.4f}, {refits:.1f} anchors, {reliable:.0%} reliable")
     return tables, cost <= MOST_COST and se <= MOST_SE and reliable == 1
 
 

@@ -77,7 +77,7 @@ class Bins:
             self._lay_out()
         total = self._sums[0, : self._starts[1]].sum()
         moments = _moments(self._centres, self._moments / total).tolist()
-        elements = (self._histogram(j, *x, cdf_error) for j, x in enumerate(moments))
+        elements = (self._histogram(j, x, sd, cdf_error) for j, (x, sd) in enumerate(moments))
         finite, marginals = iter(self._finite), {}
         for name, shape in self._shapes.items():
             parts = list(islice(elements, math.prod(shape)))

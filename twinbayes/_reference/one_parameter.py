@@ -12,6 +12,7 @@ import numpy as np
 
 from twinbayes._integrate import Goal, Target, WeightedSample, modes
 from twinbayes._integrate.budget import Budget
+from twinbayes._integrate.engine import NOWHERE
 from twinbayes._integrate.improper import diverging
 from twinbayes._integrate.sample import Diagnosis
 from twinbayes._integrate.weigh import Marginals
@@ -38,17 +39,14 @@ def integrate_line(
     marginals: Callable[[ModelTarget], Marginals],
     keep: int,
 ) -> ModelIntegral:
-    """As ``integrate_model``, with fewer than ``keep`` nodes."""
+    """As ``integrate_model``, with about half of ``keep`` nodes."""
     starts = starting_points(density, _STARTS, rng)
     best = starts[np.argsort(-density.log_density(starts))[:1]]
     model = ModelTarget(density, {}, flat, Turn.about(density, best))
     target = model.target
     ends = modes.search(target, model.points(starts), rng)
     if not len(ends.points):
-        raise InputError(
-            "The model's density is 0 or NaN wherever it was tried; check that its priors allow "
-            "the data, with model.debug()."
-        )
+        raise InputError(NOWHERE)
     top = modes.laplace(target, ends.points[ends.values.argmax()])
     peaks, doubts = _peaks(target, ends)
 
@@ -60,7 +58,7 @@ def integrate_line(
     estimate = line.log_evidence()
     near = top.points(target, rng.standard_normal((_DRAWS, 1)))
     if diverging(target, near, Budget(target, Goal.integral())).size:
-        (name,) = (slot.name for slot in density.slots if math.prod(slot.shape))
+        name = target.names(np.ones(1))
         estimate = replace(estimate, value=math.nan, se=math.nan, warnings=())
         doubts = [
             f"The posterior is improper: its density does not fall away along {name}, so its "

@@ -267,7 +267,7 @@ class Curve(Record):
         if self._factors:
             columns["log Bayes factor"] = [_short(self._factors[i]) for i in shown]
             columns["Bayes factor"] = [conclusions.factor(self._factors[i].value) for i in shown]
-        for name in list(self._elements)[:_PRINTED_ELEMENTS]:
+        for name in list(self._elements)[: _PRINTED_ELEMENTS - bool(self._factors)]:
             columns[f"mean({name})"] = [f"{x:.3g}" for x in self._elements[name][shown, 0]]
         if not self.reliable:
             columns["reliable"] = ["yes" if x else "no" for x in self._profile.reliable[shown]]

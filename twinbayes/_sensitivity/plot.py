@@ -59,10 +59,10 @@ def _curves(panel: Any, profile: Profile, along: int) -> None:
     with np.errstate(invalid="ignore"):
         _lines(panel, profile, along, values, values - margin, values + margin)
     if profile.relative:
-        limits = panel.get_ylim()
+        low, high = np.min([*panel.get_ylim(), -0.2]), np.max([*panel.get_ylim(), 0.2])
         panel.axhline(0, color=style.MUTED, linewidth=0.8)
         panel.axhspan(-_WEAK, _WEAK, color=style.MUTED, alpha=0.1, lw=0, label="1/3 to 3")
-        panel.set_ylim(min(limits[0], -0.2), max(limits[1], 0.2))
+        panel.set_ylim(low - (high - low) / 25, high + (high - low) / 25)
         panel.set_yticks(*ticks.of_log_factors(*panel.get_ylim()))
     # A turn along the other axis lies between two lines, and cannot be shown.
     turns = [x[axis.name] for x in profile.turns() if _on_a_line(x, profile, along)]
