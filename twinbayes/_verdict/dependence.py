@@ -314,7 +314,7 @@ def _neighbour_test(
 
     exact, sampled = _ranks(distances(exact_ranks[: 2 * _EVALUATED]), distances(ranks[late]))
     (z,), (ess,) = samples.z(sampled, exact)
-    which = listed(names) if len(names) <= _NEIGHBOURED else f"{names[0]} and the other variables"
+    which = listed([*names] if len(names) <= _NEIGHBOURED else [names[0], "the other variables"])
     finding = f"the draws of {which} keep to a part of their joint posterior (z = {z:+.1f})"
     return [Test(scores.null_distribution(ess).cdf(z), 1, finding, z=abs(z))]
 

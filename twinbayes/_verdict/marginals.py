@@ -92,7 +92,7 @@ def _smooth_tests(
     """Neyman's (1937) smooth test, degree by degree, at the few elements that do worst."""
     rows = uniform.reshape(variable.count, -1)
     blocks = np.array_split(rows, -(-rows.size // _BLOCK))
-    means = sum(scores.smooth_scores(block).sum(axis=0) for block in blocks) / np.float64(len(rows))
+    means = np.sum([scores.smooth_scores(block).sum(axis=0) for block in blocks], 0) / len(rows)
     error = np.hypot(allowance.error, variable.rounded_mass)[:, None]
     rough = means / score_error(allowance.held(variable.ess)[:, None], error, np.array(DEGREES))
     rough = np.abs(rough[judged]).max(axis=1)
