@@ -115,7 +115,7 @@ class _Rule(Lattice):
         self, laplace: Laplace, points: Array, rng: np.random.Generator | None
     ) -> Array:
         outer = points[:, laplace.outer]
-        given = laplace.given(outer, halvings=0)
+        given = laplace.given(outer)
         if rng:
             shifts = rng.random(given.modes.shape)
         else:

@@ -14,7 +14,7 @@ from twinbayes.values import Array
 
 MOST_MOVED = 64  # coordinates; in more, two densities seldom differ by an affine map alone
 _STEPS = 4
-_LONGEST = 8.0  # sds in one step
+_SHORT, _LONGEST = 0.5, 8.0  # sds in one step; the error after a step is about its square
 
 
 class Move(NamedTuple):
@@ -58,6 +58,8 @@ def move_between(old: Density, new: Density, draws: Array) -> Move | None:
             step /= max(linalg.norm(step) / _LONGEST, 1)
             matrix = linalg.solve(root, stretch @ root) @ move.matrix
             move = Move(move(centre) + step @ root @ move.matrix - centre @ matrix, matrix)
+            if linalg.norm(step) < _SHORT:
+                break
     except (ValueError, linalg.LinAlgError):  # a gradient is not finite, or the fit is not concave
         return None
     return move

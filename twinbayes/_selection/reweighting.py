@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ _DRAWS = 1024  # of the points, which stand for them all where weights would be 
 _VALUES = 2**23  # in an array of points by units
 _EVEN = 1.5  # the ratios' sd over their mean, up to which no better way is sought
 _MOST_ERROR = 0.02  # of a ratio that is not even
-TOTAL_ERROR = 0.02  # of the sum of the scores, where that is cheap
+TOTAL_ERROR = 0.025  # of the sum of the scores, where that is cheap
 _MOST_REFINED = 256  # units
 
 
@@ -87,7 +87,7 @@ class Reweighting:
             old = found[unit]
             if new and (
                 not self.is_believable(old)
-                or (self.is_believable(new) and new.diagnosis.effective > old.diagnosis.effective)
+                or (self.is_believable(new) and new.diagnosis.se < old.diagnosis.se)
             ):
                 found[unit] = new
             return found[unit].diagnosis.se < old.diagnosis.se / 2
@@ -100,13 +100,15 @@ class Reweighting:
             return found
         for done, unit in enumerate(waiting := [*filter(is_uneven, waiting)]):
             report("moving the points", done=done / len(waiting))
-            offer(unit, self._moved(unit))
+            for sample in (self._few, self._sample):
+                if is_uneven(unit):
+                    offer(unit, self._moved(unit, sample))
         # The errors of many even ratios can still add up. The worst are moved while that helps.
         others = sorted({*range(len(found))} - {*waiting}, key=lambda i: -found[i].diagnosis.se)
         for unit in others[:_MOST_REFINED]:
             if total_error([*filter(self.is_believable, found)]) < TOTAL_ERROR:
                 break
-            if not offer(unit, self._moved(unit)):
+            if not offer(unit, self._moved(unit, self._few)):
                 break
         return found
 
@@ -170,30 +172,40 @@ class Reweighting:
             for unit, *each in zip(units.tolist(), log_ratios, new, strict=True):
                 yield unit, self._ratio(*each)
 
-    def _moved(self, unit: int) -> Ratio | None:
+    def _moved(self, unit: int, sample: WeightedSample) -> Ratio | None:
         kept = self.kept.copy()
         kept[self.units[unit]] ^= True
         old, new = self._density, self.masked.density(kept)
-        if not (move := moving.move_between(old, new, self._draws[: 128 + 8 * old.size])):
+        if not (move := moving.move_between(old, new, self._draws[: 32 + 8 * old.size])):
             return None
-        count = len(self._sample.points)
-        sources = np.vstack([self._sample.points, move.back(self._probes.points)])
-        log_densities = new.log_density(move(sources))
-        before = np.append(self._log_densities, old.log_density(sources[count:]))
-        return self._ratio(log_densities + move.log_volume - before, log_densities)
+        count, places = len(sample.points), self._probes.points
+        log_densities = new.log_density(move(sample.points))
+        log_ratios = log_densities + move.log_volume - self._log_densities[:count]
+        drawn = resample(sample.weights, _DRAWS, self.rng)
+        # The origins of the probes are not moved with them, so the typical density is the median.
+        typical = np.full(_DRAWS, np.median(log_densities[drawn]))
+        at_places = new.log_density(places)
+        ordinary = self._probes.ordinary(at_places, typical)
+        sources = move.back(places[ordinary])
+        at_places = at_places[ordinary] + move.log_volume - old.log_density(sources)
+        missed = places[ordinary][probes.beyond(at_places, log_ratios[drawn])]
+        return self._of_sample(sample, log_ratios, missed)
 
     def _ratio(self, log_ratios: Array, log_densities: Array) -> Ratio:
         """From the ratios and the new density at the sample's points, and then at the probes."""
-        sample, count = self._sample, len(self._sample.points)
+        count = len(self._sample.points)
         ratios = log_ratios[:count]
         missed = self._probes.ordinary(log_densities[count:], log_densities[self._drawn])
         missed &= probes.beyond(log_ratios[count:], ratios[self._drawn])
+        return self._of_sample(self._sample, ratios, self._probes.points[missed])
+
+    def _of_sample(self, sample: WeightedSample, ratios: Array, missed: Array) -> Ratio:
         diagnosis = sample.log_mean(ratios)
         if sample.weights @ ~(ratios < np.inf) > self._even / 100:  # where no ratio could be found
             diagnosis = diagnosis._replace(se=math.inf)
         change = sample.reweighted(ratios) - sample.weights
         deviations = REPLICATES * np.bincount(sample.replicates, change, REPLICATES)
-        return Ratio(diagnosis, deviations, self._probes.points[missed][:8])
+        return Ratio(diagnosis, deviations, missed[:8])
 
     def _switched(self, members: csr_array) -> tuple[Array, Array]:
         """As (point, unit): its log likelihood, and the log density once it is switched.
@@ -237,6 +249,18 @@ class Reweighting:
     def _points(self) -> Array:
         """The sample's, and then the probes."""
         return np.vstack([self._sample.points, self._probes.points])
+
+    @cached_property
+    def _few(self) -> WeightedSample:
+        """The first points. After a good move the weights hardly vary, and these are enough."""
+        sample, first = self._sample, slice(_DRAWS)
+        weights = sample.weights[first] / sample.weights[first].sum()
+        return replace(
+            sample,
+            points=sample.points[first],
+            weights=weights,
+            replicates=sample.replicates[first],
+        )
 
     @cached_property
     def _log_densities(self) -> Array:

@@ -193,7 +193,7 @@ class _Scorer:
         The fit's error enters the total once for each of the others, so it may need a finer one.
         """
         count = len(others)
-        share, needed = TOTAL_ERROR / math.sqrt(count), (TOTAL_ERROR, math.inf)
+        share, needed = TOTAL_ERROR / math.sqrt(count), (0.02, math.inf)
         tasks = [(*x, Goal(((share / 4, 1 / 4), (share, 4), needed))) for x in others]
         if finer := count * fit.estimate.se > TOTAL_ERROR:
             goal = Goal(((TOTAL_ERROR / count, 4 * count), needed))

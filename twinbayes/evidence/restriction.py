@@ -79,7 +79,7 @@ def restricted(
     names = _names_read(restriction, density)
     region = _Region(compile_density(_prior_of(model, names, declared)), restriction, names)
     prior = _side(region, None, (), _RAREST_PRIOR, rng, report)
-    if prior.estimate.value == -math.inf:
+    if prior.estimate.value == -math.inf and not prior.whole.doubts:
         raise InputError(
             "No values that the prior allows were found to meet the restriction, so it is "
             f"impossible, or has a probability below about {_RAREST_PRIOR:g}. For an equality, "
@@ -208,26 +208,35 @@ class _Region:
 
     def margins(self, rows: Array) -> Array:
         """At least 0 just for those of the density's flat rows that are in the region."""
+        run, result = self._run(rows)
+        return run.margin_of(result)
+
+    def positions(self, rows: Array) -> Array:
+        """The coordinates that the comparisons depend on, as swapping them between rows shows."""
+
+        def compared(rows: Array) -> Array:
+            parts = self._run(rows)[0].comparisons or [self._elements(rows)]
+            return np.hstack([x.reshape(len(rows), -1) for x in parts])
+
+        size, found = self.density.size, []
+        for first, second in zip(rows[:8], rows[8:16], strict=True):
+            for part in np.array_split(np.arange(size), -(-size // 512)):
+                swapped = np.where(part[:, None] == np.arange(size), second, first)
+                values = compared(np.vstack([first, swapped]))
+                found.append(part[~np.isclose(values[1:], values[0], 1e-10, 0, True).all(axis=1)])
+        return np.unique(np.concatenate(found))
+
+    def _run(self, rows: Array) -> tuple[TracedRun, Any]:
         ends = np.cumsum([x.size for x in self._examples])[:-1]
-        parts, trace = (
+        parts, run = (
             np.split(self._elements(rows), ends, axis=1),
             TracedRun(len(rows), self.spreads),
         )
         values = {
-            name: trace.watch(part.reshape(len(rows), *x.shape).astype(x.dtype))
+            name: run.watch(part.reshape(len(rows), *x.shape).astype(x.dtype))
             for name, part, x in zip(self.names, parts, self._examples, strict=True)
         }
-        return trace.margin_of(self.restriction(_WatchedDraws(self.density.model, values)))
-
-    def positions(self, rows: Array) -> Array:
-        """The coordinates that the variables depend on, as swapping them between rows shows."""
-        size, found = self.density.size, []
-        for first, second in zip(rows[:4], rows[4:8], strict=True):
-            base = self._elements(first[None])
-            for part in np.array_split(np.arange(size), -(-size // 512)):
-                swapped = np.where(part[:, None] == np.arange(size), second, first)
-                found.append(part[np.any(self._elements(swapped) != base, axis=1)])
-        return np.unique(np.concatenate(found))
+        return run, self.restriction(_WatchedDraws(self.density.model, values))
 
 
 class _Wall(NamedTuple):
