@@ -66,7 +66,8 @@ def test_a_change_of_units_adds_its_jacobian(seed):
 def test_single_precision_inputs_change_nothing(seed):
     case = Location(seed)
     z = assert_evidence(case.model(dtype="float32"), {"mu": case.draws()}, case.truth)
-    assert z.se < 1e-9  # far below single precision
+    assert abs(z.value - case.truth) < 1e-9  # far below single precision
+    assert z.se < np.finfo(np.float32).eps
 
 
 @pytest.mark.slow

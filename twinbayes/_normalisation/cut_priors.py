@@ -146,7 +146,7 @@ def _through_transform(variable: DensityTerm, rng: np.random.Generator) -> Mass:
         return None
     chart = charts.through(whole, variable.given(0), variable.transform, start[0])
     _, sample = joint.measure(chart, chart.coordinates(start), 1.0, rng)
-    return sample and (sample.diagnosis.value, sample.diagnosis.se)
+    return (sample.diagnosis.value, sample.diagnosis.se) if sample else None
 
 
 def _log_total(log_density: LogDensities, landmarks: Array) -> tuple[float, float]:
