@@ -1,9 +1,12 @@
 """The cost of checking an existing fit, against that of the default pm.sample that made it.
 
-    python benchmarks/reference_speed.py [MODEL ...]
+    python benchmarks/reference_speed.py [--evidence] [MODEL ...]
 
-Each runs in a new process with empty caches of compiled code. The times are CPU seconds, of child
-processes too, and leave out only the import of PyMC and the building of the model.
+Each step runs in a new process with empty caches of compiled code. The times are CPU seconds, of
+child processes too, and leave out only the import of PyMC and the building of the model. With
+--evidence, the same draws then go to tb.log_evidence, whose code is by then compiled, and to R's
+bridgesampling if that is installed. A MODEL is one of tests/support/large_models.py, or a kind of
+tests/support/simulated_models.py with its size, as in logistic_groups:1000.
 """
 
 import json
@@ -17,67 +20,99 @@ from cold_start import cold
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 
-MODELS = ("eight_schools", "earnings", "garch", "logistic_mixed", "rats", "intercepts")
-
 
 def build(name):
+    import large_models
     import numpy as np
-    import posteriordb
+    import simulated_models
+
+    kind, _, size = name.partition(":")
+    if size:
+        return getattr(simulated_models, kind)(int(size), np.random.default_rng(1))[0], {}
+    return large_models.load(name)
+
+
+def seconds():
+    return sum(os.times()[:4])
+
+
+def sample(name, path):
     import pymc as pm
 
-    if name in posteriordb.MODELS:
-        return posteriordb.load(name).model
-    rng = np.random.default_rng(1)
-    groups = {"logistic_mixed": 30, "intercepts": 170}[name]
-    group, x = rng.integers(groups, size=1000), rng.normal(size=1000)
-    signal = 0.5 * x + rng.normal(0, 0.7, groups)[group]
-    with pm.Model() as model:
-        effects = pm.HalfNormal("tau") * pm.Normal("z", shape=groups)
-        line = pm.Normal("a", 0, 2) + pm.Normal("b", 0, 2) * x + effects[group]
-        if name == "logistic_mixed":
-            pm.Bernoulli("y", logit_p=line, observed=rng.logistic(signal) > 0)
-        else:
-            pm.Normal("y", line, pm.HalfNormal("sigma", 2), observed=rng.normal(signal))
-    return model
+    model, start = build(name)[0], seconds()
+    idata = pm.sample(model=model, chains=4, random_seed=1, progressbar=False)
+    found = {"seconds": seconds() - start}
+    idata.to_netcdf(path)
+    return found
 
 
-def measure(step, name, path):
-    """In the new process."""
-    import pymc as pm
+def check(name, path, *options):
+    (model, declared), start = build(name), seconds()
+    import twinbayes as tb
 
-    model, verdict = build(name), None
-    start = sum(os.times()[:4])
-    if step == "sample":
-        idata = pm.sample(model=model, chains=4, random_seed=1, progressbar=False)
-    else:
-        import twinbayes as tb
+    result = tb.check(model, idata=path, seed=1, **declared)
+    found = {
+        "seconds": seconds() - start,
+        "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        "size": sum(x.size for x in model.initial_point().values()),
+        "cdf_error": f"{result.reference.cdf_error:.4f}"
+        + ", in doubt" * (not result.reference.reliable),
+        "verdict": result.verdict,
+        "evidences": [],
+    }
+    if options:
+        start = seconds()
+        z = tb.log_evidence(model, path, seed=1, **declared)
+        ours = z.with_error() + ", flagged" * (not z.reliable)
+        found["evidences"] = [ours, f"{seconds() - start:.0f}", bridged(model, path)]
+    return found
 
-        verdict = tb.check(model, idata=path, seed=1).verdict
-    seconds = sum(os.times()[:4]) - start
-    if step == "sample":
-        idata.to_netcdf(path)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    size = sum(x.size for x in model.initial_point().values())
-    print(json.dumps({"seconds": seconds, "gigabytes": peak, "verdict": verdict, "size": size}))
+
+def bridged(model, path):
+    """bridgesampling's estimate and stated error, by its default method."""
+    import evidence_peers
+
+    from twinbayes._pymc import compile_density
+    from twinbayes.evidence import posterior_draws
+
+    density = compile_density(model)
+    draws = posterior_draws.read(density, path)
+    # It fits a normal to half of the draws, whose covariance must have full rank.
+    if not evidence_peers.has_bridgesampling() or 2 * density.size >= len(draws.rows):
+        return "–"
+    with evidence_peers.bridgesampling() as estimate:
+        found = estimate(density, draws.rows.reshape(draws.chains, -1, density.size), "normal", 1)
+    return f"{found['value']:.3f} ± {found['se']:.2g}"
 
 
-def main(names):
-    print("| Model | Parameters | `pm.sample`, s | `tb.check`, s | Ratio | Peak GB | Verdict |")
-    print("|" + " --- |" * 7)
-    for name in names:
+def main(arguments):
+    import large_models
+
+    options = [x for x in arguments if x == "--evidence"]
+    columns = ["Model", "Parameters", "`pm.sample`, s", "`tb.check`, s", "Ratio", "Peak GB"]
+    columns += [
+        "`cdf_error`",
+        "Verdict",
+        *["`tb.log_evidence`", "s", "bridgesampling"] * len(options),
+    ]
+    print("|", " | ".join(columns), "|\n|" + " --- |" * len(columns))
+    for name in [x for x in arguments if x not in options] or large_models.MODELS:
         with tempfile.TemporaryDirectory() as folder:
-            path = f"{folder}/fit.nc"
-            sample, check = (cold(__file__, step, name, path) for step in ("sample", "check"))
-        print(
-            f"| {name.replace('_', ' ')} | {check['size']} | {sample['seconds']:.1f} "
-            f"| {check['seconds']:.1f} | {check['seconds'] / sample['seconds']:.1f} "
-            f"| {check['gigabytes']:.2f} | {check['verdict']} |",
-            flush=True,
-        )
+            fit = cold(__file__, "sample", name, path := f"{folder}/fit.nc")["seconds"]
+            found = cold(__file__, "check", name, path, *options)
+        cells = [
+            name.replace("_", " "),
+            f"{found['size']:,}",
+            f"{fit:.0f}",
+            f"{found['seconds']:.0f}",
+        ]
+        cells += [f"{found['seconds'] / fit:.1f}", f"{found['gigabytes']:.1f}", found["cdf_error"]]
+        print("|", " | ".join([*cells, found["verdict"], *found["evidences"]]), "|", flush=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
-        measure(*sys.argv[2:])
+        step, *given = sys.argv[2:]
+        print(json.dumps({"sample": sample, "check": check}[step](*given)))
     else:
-        main(sys.argv[1:] or MODELS)
+        main(sys.argv[1:])

@@ -90,7 +90,8 @@ def _best(
             unpromising.append(block)
             continue
         found.append(trial := start(block).improved())
-        if trial.work < trial.price * POOR**2 or _misplaced(trial, modes):
+        quick = trial.points_wanted(budget) * trial.price < budget.bound / 8
+        if trial.work < trial.price * (POOR**2 if quick else 1 + POOR) or _misplaced(trial, modes):
             return trial
     if whole or (target.size <= MOST_OUTER and (budget.spent < limit or not found)):
         found.append((whole or start(Block(NoLatent(target)))).improved())
@@ -195,7 +196,8 @@ class _OuterProposal:
         marginal, allowance = self._marginal, self._allowance
         scarce = allowance < _FIRST_STEPS / 8 * BATCH * marginal.price
         usable = self._conditional.exact and 0 < marginal.dimension <= _EASY_SIZE and allowance > 0
-        if not (usable and (self.best.variance > FAIR or scarce)):
+        straightened = any(len(fits[0].coordinates.layers) > 1 for fits in self._fits)
+        if not (usable and (self.best.variance > FAIR or scarce or straightened)):
             return
         rotate = HESSIANS * marginal.size * marginal.price < allowance / 2
         for fits, (fitted, held) in zip(self._fits, self._draws, strict=True):
