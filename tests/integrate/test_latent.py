@@ -65,7 +65,7 @@ def rough_draws(centre):
 
 def test_a_gaussian_block_is_found_and_integrated_exactly_far_down_the_neck():
     target, rng = centred("normal"), np.random.default_rng(2)
-    latent, _ = next(blocks(target, rough_draws(0.3), (), Budget(target, Goal.integral()), rng))
+    latent, _ = next(blocks(target, rough_draws(0.3), Budget(target, Goal.integral()), rng))
     assert latent.exact
     assert sorted(latent.latent) == list(VARIABLES["u"])
     s = np.array([-20.0, -3, 0, 2])
