@@ -131,6 +131,16 @@ def test_an_order_of_eleven_means():
     assert_near(found, np.log(below[-1]) + math.lgamma(12))
 
 
+@pytest.mark.slow
+def test_a_region_whose_further_part_lies_in_a_heavier_tail():
+    with pm.Model() as model:
+        pm.StudentT("c", nu=3)
+        pm.Normal("y", pm.Normal("a"), 1, observed=Y[0])
+    found = tb.hypothesis(model, lambda d: (d["a"] > 5.3) | (d["c"] > 300), seed=1)
+    far = stats.t.sf(300, 3)
+    assert_near(found, np.log((POSTERIOR.sf(5.3)[0] + far) / (PRIOR.sf(5.3) + far)), 0.05)
+
+
 def test_a_sign_of_a_deterministic():
     expected = stats.norm.logsf(0, (Y[0] - Y[1]) / 2) - math.log(0.5)
     assert_near(tb.hypothesis(means(), lambda d: d["gap"] > 0, seed=1), expected)

@@ -9,6 +9,7 @@ counted among those points, where it is common.
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,14 +43,15 @@ from twinbayes.values.findings import Finding, annotate
 type Restriction = Callable[[Mapping[str, Array]], Any]
 
 # A share is as good as its count of effective points, which is what this goal asks for.
-_CDF_ERROR = 0.004
-GOAL = Goal(((1e-3, 2), (_CDF_ERROR, math.inf)), of_cdf=True)
+GOAL = Goal(((1e-3, 2), (0.004, math.inf)), of_cdf=True)
+_TILTED_GOAL = Goal(((0.004, 32),), of_cdf=True)  # less work, as each point costs more
 KEPT = 2**20  # points; as many as the states that are summed, so that a sum stays exact
 _COUNTED_SE = 0.012  # on each side, which makes at most 0.02 together
 _CHAINS, _LENGTH = 64, 24  # at each level
 _PASSING = 0.05  # the share of one level's draws that sets the next
 _RAREST_PRIOR, _RAREST = 1e-20, 1e-60  # at which the search ends
 _WALL_WIDTHS = 8.0  # that lie between the bulk and a level, so that even a power tail outweighs it
+_DISTANCES = np.geomspace(1e-4, 1e12, 200)  # along an axis, in mean deviations
 _MOST_CORRELATED = 32  # coordinates whose covariance one level's draws can give
 
 
@@ -293,7 +295,7 @@ class _Tilt(NamedTuple):
         self, rows: Array, rarest: float, rng: np.random.Generator
     ) -> tuple[_Wall, Array] | None:
         """From draws of the density, the wall about the region and rough chains within it."""
-        model = plain_target(self.region.density)
+        model, draws = plain_target(self.region.density), rows
         margins = self.region.margins(rows)
         if margins.max() == -np.inf:
             rows = self._scattered(model.target, rows, rng)
@@ -317,6 +319,9 @@ class _Tilt(NamedTuple):
                 self._target(model, wall), starts, _LENGTH, rng, _roots(model.target, rows[passing])
             )
             if level == 0:
+                if len(starts := self._along_axes(model.target, draws)):
+                    more = pilot.run_chains(self._target(model, wall), starts, _LENGTH, rng)
+                    chains = np.vstack([chains, more])
                 return wall, chains
             margins = self.region.margins(rows := np.concatenate(chains))
         return None
@@ -336,7 +341,7 @@ class _Tilt(NamedTuple):
         chains = model.points(rows).reshape(chains.shape)
         sample = integrate(
             self._target(model, wall),
-            GOAL.no_finer_than(_CDF_ERROR),
+            _TILTED_GOAL,
             rng,
             chains=chains,
             keep=KEPT,
@@ -344,6 +349,25 @@ class _Tilt(NamedTuple):
         ).sample
         sample = replace(sample, points=model.rows(sample.points))
         return sample, np.where(self.region.margins(sample.points) >= 0, 0, -np.inf)
+
+    def _along_axes(self, target: Target, rows: Array) -> Array:
+        """The highest point in the region that one coordinate reaches, for each and both ways.
+
+        The levels follow the nearest part of a region. A further one may lie in a heavier tail.
+        """
+        some, found = rows[:8], []
+        centre = np.median(rows, axis=0)
+        for position, sign in product(self.positions, (-1, 1)):
+            points = np.tile(some, (len(_DISTANCES), 1))
+            steps = sign * np.abs(rows[:, position] - centre[position]).mean() * _DISTANCES
+            points[:, position] = centre[position] + steps.repeat(len(some))
+            points = target.on_lattice(points)
+            if len(points := points[self.region.margins(points) >= 0]):
+                values = np.nan_to_num(target.log_density(points), nan=-np.inf, neginf=-np.inf)
+                found.append((values.max(), points[values.argmax()]))
+        found.sort(key=lambda x: -x[0])
+        best = [point for value, point in found[: _CHAINS // 4] if value > -np.inf]
+        return np.repeat(best, 4, axis=0)
 
     def _scattered(self, target: Target, rows: Array, rng: np.random.Generator) -> Array:
         """With no margin to follow, look for the region among ever wider copies of the draws."""
@@ -395,8 +419,17 @@ class _Tilt(NamedTuple):
                 sparse.vstack([incidence, row], format="csr"),
             )
 
+        # The wall is far from normal, so its elements are kept apart from the effects beside them.
+        variables = {
+            name + suffix: part
+            for name, x in target.variables.items()
+            for walled in [np.isin(x, self.positions)]
+            for suffix, part in (("", x[~walled]), (" as restricted", x[walled]))
+            if part.size
+        }
         return replace(
             target,
+            variables=variables,
             function=target.function and function,
             values=lambda points: target.log_density(points) + log_factor(points),
             structure=structure,
