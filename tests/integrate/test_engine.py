@@ -116,7 +116,7 @@ def test_a_gaussian_is_exact_and_costs_little():
     root = np.random.default_rng(0).normal(size=(20, 20))
     exact, precision = stats.multivariate_normal(cov=root @ root.T), np.linalg.inv(root @ root.T)
     rows = exact.rvs(N, random_state=1)
-    sample = weigh(lambda x: (exact.logpdf(x) + 7, -x @ precision), rows, Goal.integral())
+    sample = weigh(lambda x: (np.atleast_1d(exact.logpdf(x)) + 7, -x @ precision), rows, Goal.integral())
     assert sample.diagnosis.value == pytest.approx(7, abs=1e-9)
     assert sample.counts["points"] <= 2**15
 
@@ -263,7 +263,7 @@ def test_modes_that_the_draws_show_need_few_evaluations():
 
 
 def test_a_mode_that_there_are_no_evaluations_left_for_is_flagged():
-    sample = weigh_modes(*MISJUDGED["never visited"], Goal.integral(evaluations=5000))
+    sample = weigh_modes(*MISJUDGED["never visited"], Goal.integral(evaluations=10_000))
     assert "do not cover" in sample.doubts[0]
 
 

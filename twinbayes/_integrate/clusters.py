@@ -36,7 +36,9 @@ def clusters(target: Target, draws: Points) -> list[Array]:
             pending += [columns[upper], columns[~upper]]
         if len(pending) + len(found) > MOST_CLUSTERS:
             return [np.arange(draws.x.shape[1])]
-    return found
+    # If many groups are too small to show a valley, it is the draws that have run out.
+    unfinished = sum(len(x) < 3 * _WINDOW for x in found) > MOST_CLUSTERS / 8
+    return [np.arange(draws.x.shape[1])] if unfinished else found
 
 
 def _deepest(projections: Array) -> tuple[int, float] | None:

@@ -12,7 +12,7 @@ from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.target import Target
 from twinbayes.values import Array
 
-# Short steps where a log or a logit overflows, in the coordinate's own units; then long ones, in sds.
+# Short steps in the axis's units, where a log or a logit overflows; then long ones in sds.
 _NEAR, _FAR = (
     2.0 ** np.linspace(1, 10, 16),
     10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100]),
@@ -110,5 +110,19 @@ def _rises(target: Target, position: int, points: Array, values: Array, distance
         if not target.lost_to_rounding(points[end]):
             cut = last < len(values) - 1 and not abs(points[last + 1, position]) < _FLOAT_END
             cut &= position in np.asarray(target.bounded) or abs(points[end, position]) > 1e100
-            return cut or distances[end] > _BEYOND_THE_BULK
+            if distances[end] > _BEYOND_THE_BULK:
+                return True
+            return cut and _holds_up(target, points[last], points[last + 1])
     return False
+
+
+def _holds_up(target: Target, inside: Array, outside: Array) -> bool:
+    """Whether the density stays as high as at one point, right up to where it fails."""
+    level = target.log_density(inside[None])[0] - 3
+    for _ in range(8):
+        points = np.linspace(inside, outside, 9)
+        values = target.log_density(points)
+        if (last := int(np.argmin(np.append(np.isfinite(values[:-1]), False))) - 1) < 0 or values[last] < level:
+            return False
+        inside, outside = points[last : last + 2]
+    return True

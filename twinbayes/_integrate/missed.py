@@ -22,10 +22,11 @@ from twinbayes._integrate.target import Target
 from twinbayes._integrate.trial import Trial
 from twinbayes.values import Array
 
-LOG_THIN = 5.0  # a place whose log weight is this far above the usual gets too few points
+LOG_THIN = 4.0  # a place whose log weight is this far above the usual gets too few points
 NOTABLE = 1e-4  # a share of the mass; a Laplace approximation can be far too light
 _NEGLIGIBLE = 40.0  # nats below a typical draw, at which a maximum cannot matter
 _FIRST_STARTS, _MOST_STARTS = 512, 4096
+_OUTLYING = 4  # draws that are searched from
 _MOST_LIGHT = 6  # modes in a row that have no weight, after which the lower are taken to have none
 _RUGGED = 0.05  # the chance that the next ascent finds a new maximum
 _NEAREST, _NEAREST_LATENT, _FURTHEST = 3.0, 20.0, 1e5  # in sds
@@ -108,26 +109,27 @@ class _OuterSearch:
         # In one or two dimensions an ascent takes only a few steps.
         few = max(4 // max(marginal.dimension, 1), 1)
         count = int(min(budget.share(few / 16, 1 / 20, 2**12) / price, few * _FIRST_STARTS / 4))
-        ends = modes.maximise(marginal, starts[: int(self._left / price / 2)])
+        # A few draws may be all that shows of a mode that the chains seldom visit.
+        outlying = np.argsort(self._sampler.mixture.log_density(self._draws)[0])[:_OUTLYING]
+        starts = np.vstack([self._draws[outlying], starts])
+        ends = self._folded(modes.maximise(marginal, starts[: int(self._left / price / 2)]))
         found: list[Mode] = []
         light = unseen = 0.0
+        # Most ascents take far fewer steps than they may, which leaves room for more.
+        enough, searched = budget.spent + count * price / 2, 0
         while True:
-            new = (
-                modes.search(marginal, marginal.scattered(count, self._rng), self._rng)
-                if count
-                else ends.take(np.empty(0, int))
-            )
-            ends = ends.joined(self._folded(new))
+            if count:
+                new = modes.search(marginal, marginal.scattered(count, self._rng), self._rng)
+                ends, searched = ends.joined(self._folded(new)), searched + count
+                if searched < _FIRST_STARTS / 16 and budget.spent < enough:
+                    continue
             known = len(found)
             light += self._weigh(ends, found)
             unseen, reached = self._good_turing(ends)
             count *= 4
             settled = len(found) == known and unseen < _RUGGED
-            if (
-                settled
-                or not 0 < count <= min(_MOST_STARTS, self._left / price / 2)
-                or len(found) > MOST_CLUSTERS
-            ):
+            affordable = 0 < count <= min(_MOST_STARTS, self._left / price / 2)
+            if settled or not affordable or len(found) > MOST_CLUSTERS:
                 break
         draws, places = self._draws_of(found), [mode.centre for mode in found]
         mass = light + sum(np.exp(mode.log_mass) for mode in found)

@@ -16,6 +16,8 @@ from twinbayes._runtime.pymc_internals import Blockwise, DimShuffle, Elemwise, O
 type Shape = tuple[int, ...]
 
 _OPERATION, _LAPACK_CALL = 4, 512  # whatever their size
+_PYTHON_CALL = 2**16  # for a user's own operation, which machine code has to call back
+_COMPILED = ("pytensor", "pymc", "twinbayes")
 _FUNCTION = 8  # an exp, a log or a special function is a short polynomial
 _MULTIPLY_ADD = 1 / 8  # in a product or a factorisation of matrices, eight are done at once
 _FUNCTIONS = ("exp", "log", "pow", "sigmoid", "soft", "gamma", "psi", "erf", "sin", "cos", "tan")
@@ -55,6 +57,8 @@ def _operation(op: Any, inputs: list[Shape], result: Shape) -> float:
         costly = any(part in type(op.scalar_op).__name__.lower() for part in _FUNCTIONS)
         return elements * (_FUNCTION if costly else 1)
     largest = max(map(math.prod, [result, *inputs]))
+    if name in ("FromFunctionOp", "JAXOp") or not type(core).__module__.startswith(_COMPILED):
+        return _PYTHON_CALL + largest
     if name in ("Dot", "Product"):
         inner = inputs[0][-1] if name == "Dot" else 1
         return _MULTIPLY_ADD * max(elements * inner, 2 * largest)
