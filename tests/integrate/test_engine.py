@@ -116,7 +116,9 @@ def test_a_gaussian_is_exact_and_costs_little():
     root = np.random.default_rng(0).normal(size=(20, 20))
     exact, precision = stats.multivariate_normal(cov=root @ root.T), np.linalg.inv(root @ root.T)
     rows = exact.rvs(N, random_state=1)
-    sample = weigh(lambda x: (np.atleast_1d(exact.logpdf(x)) + 7, -x @ precision), rows, Goal.integral())
+    sample = weigh(
+        lambda x: (np.atleast_1d(exact.logpdf(x)) + 7, -x @ precision), rows, Goal.integral()
+    )
     assert sample.diagnosis.value == pytest.approx(7, abs=1e-9)
     assert sample.counts["points"] <= 2**15
 

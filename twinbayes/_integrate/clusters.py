@@ -25,7 +25,7 @@ def clusters(target: Target, draws: Points) -> list[Array]:
     If there are too many groups to treat one by one, all the draws are one.
     """
     pending, found = [np.arange(draws.x.shape[1])], []
-    if not len(draws.x):
+    if not len(draws.x) or _cells(draws) > MOST_CLUSTERS:
         return pending
     while pending:
         columns = pending.pop()
@@ -36,9 +36,14 @@ def clusters(target: Target, draws: Points) -> list[Array]:
             pending += [columns[upper], columns[~upper]]
         if len(pending) + len(found) > MOST_CLUSTERS:
             return [np.arange(draws.x.shape[1])]
-    # If many groups are too small to show a valley, it is the draws that have run out.
-    unfinished = sum(len(x) < 3 * _WINDOW for x in found) > MOST_CLUSTERS / 8
-    return [np.arange(draws.x.shape[1])] if unfinished else found
+    return found
+
+
+def _cells(draws: Points) -> int:
+    """How many cells the draws fill, of the grid that the coordinates' deepest valleys make."""
+    x = standardise(draws.x[:, _moved(draws)])
+    sides = [row > found[1] for row in x if (found := _deepest(row[None]))]
+    return np.unique(sides, axis=1).shape[1] if sides else 1
 
 
 def _deepest(projections: Array) -> tuple[int, float] | None:

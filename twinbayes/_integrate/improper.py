@@ -122,7 +122,9 @@ def _holds_up(target: Target, inside: Array, outside: Array) -> bool:
     for _ in range(8):
         points = np.linspace(inside, outside, 9)
         values = target.log_density(points)
-        if (last := int(np.argmin(np.append(np.isfinite(values[:-1]), False))) - 1) < 0 or values[last] < level:
+        if (last := int(np.argmin(np.append(np.isfinite(values[:-1]), False))) - 1) < 0 or values[
+            last
+        ] < level:
             return False
         inside, outside = points[last : last + 2]
     return True

@@ -16,6 +16,7 @@ EXPERIMENTS = {
     "evidence": "Estimators of the evidence against exact answers, as the dimension grows",
     "hierarchy": "Hierarchical models: the verdict beside R-hat, ESS and divergences",
     "cross_validation": "A hierarchical model's true held-out scores, beside PSIS and the evidence",
+    "large_models": "Thousands of groups: the reference's cost, and what it finds",
     "default_bayes_factors": "The default t-test and regression, and how much their priors matter",
     "pymc_audit": "Every distribution that PyMC exports, held to its own generator",
 }
