@@ -3,7 +3,7 @@ READY := .venv/.ready
 # Test workers take a core each, so the libraries' own threads would only fight over them.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo results api test test-all test-lowest lint types imports tree
+.PHONY: install demo results docs tutorials test test-all test-lowest lint types imports tree
 
 install: $(READY)
 
@@ -18,8 +18,11 @@ demo: $(READY)
 results: $(READY)
 	$(BIN)/twinbayes run
 
-api: $(READY)
-	$(BIN)/python tools/api_reference.py
+docs: $(READY) tree
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+tutorials: $(READY)
+	$(BIN)/python tools/tutorials.py
 
 # Files run in their own order: xdist would leave those with few, slow tests to the end.
 PYTEST := $(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \

@@ -16,6 +16,7 @@ import twinbayes as tb
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
 SOURCES = [
     path.relative_to(ROOT)
     for folder in ("twinbayes", "analytic", "models", "experiments")
@@ -28,12 +29,32 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
-def test_the_examples_of_a_page_run_and_give_what_they_show(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def follow(page):
+    """Run a page's examples in order, and return the names that they define."""
     namespace = {"__name__": "example"}
     wrong = [x for code in examples(page) for x in shown_values.run(code, str(page), namespace)]
     assert not wrong, "\n".join(wrong)
+    return namespace
+
+
+@pytest.mark.parametrize(
+    "page", [x for x in PAGES if examples(x) and x not in TUTORIALS], ids=lambda page: page.stem
+)
+def test_the_examples_of_a_page_run_and_give_what_they_show(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(page)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorial_runs_passes_its_own_tests_and_draws_its_pictures(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, defined in follow(page).items():
+        if name.startswith("test_"):
+            defined()
+    shown = re.findall(r"\]\((\S+\.png)\)", page.read_text(encoding="utf-8"))
+    assert shown
+    assert sorted(shown) == sorted(x.name for x in tmp_path.glob("*.png"))
 
 
 @pytest.mark.parametrize(

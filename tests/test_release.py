@@ -85,7 +85,7 @@ def test_of_an_experiment_only_run_is_public():
 
 def test_the_manual_uses_nothing_that_is_not_listed():
     public = {f"{module}.{x}" for module, names in surface.PUBLIC.items() for x in names}
-    pages = [x for x in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")] if "api" not in x.parts]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     used = set()
     for text in (page.read_text(encoding="utf-8") for page in pages):
         used |= {f"twinbayes{path}" for path in re.findall(r"\btb((?:\.\w+)+)", text)}

@@ -11,26 +11,38 @@ import typer
 from twinbayes._cli import calibrate, commands, experiments, status, user_model
 
 app = typer.Typer(
-    help="Is this Bayesian computation right? Exact answers, PyMC twins and a verdict.",
+    help="Is this Bayesian computation right?\n\n"
+    "Get the exact answer for your data, or check a PyMC or Bambi fit against the true posterior. "
+    "The exit status is 0 for a pass, 1 for a fail, 2 for bad input and 3 for inconclusive.",
     epilog="Example: twinbayes run coin",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(commands.group("exact", "Print the exact posterior of your data."), name="exact")
-_check = commands.group("check", "Also sample the PyMC twin, and judge it; or judge your model.")
-_check.command("model", epilog="Example: twinbayes check model schools.py --draws fit.nc")(
-    user_model.check
+app.add_typer(
+    commands.group("exact", "Print the exact posterior and evidence of your data."), name="exact"
 )
+_check = commands.group("check", "Judge a fit of your own model, or of a family in PyMC.")
+_check.command(
+    "model",
+    short_help="Your own PyMC or Bambi model, from a Python file.",
+    epilog="Example: twinbayes check model schools.py --draws fit.nc",
+)(user_model.check)
 app.add_typer(_check, name="check")
-app.command("audit", epilog="Example: twinbayes audit schools.py")(user_model.audit)
+app.command(
+    "audit",
+    short_help="Test each distribution in your own model.",
+    epilog="Example: twinbayes audit schools.py",
+)(user_model.audit)
 app.command("run", epilog="Example: twinbayes run coin ridge --out results")(experiments.run)
 app.command("list", epilog="Example: twinbayes list")(experiments.list_experiments)
 app.command("report", epilog="Example: twinbayes report results/coin")(experiments.report)
-app.command("calibrate", epilog="Example: twinbayes calibrate coin --replications 1000")(
-    calibrate.calibrate
-)
+app.command(
+    "calibrate",
+    short_help="Measure how often a right computation is failed.",
+    epilog="Example: twinbayes calibrate coin --replications 1000",
+)(calibrate.calibrate)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

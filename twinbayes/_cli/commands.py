@@ -27,6 +27,7 @@ def group(name: str, help: str) -> typer.Typer:
         app.command(
             family_name,
             help=family.options.__doc__,
+            short_help=family.options.__doc__,  # or the list of families would cut it short
             epilog=f"{varies}\b\nExample: twinbayes {name} {family_name} {family.example}",
         )(_command(family, sampled=name == "check"))
     return app

@@ -15,7 +15,9 @@ from twinbayes._records.typeset import DOTS_PER_INCH
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-SAMPLED, EXACT, MUTED = PALETTE[0], PALETTE[1], "#808080"
+SAMPLED = PALETTE[0]
+EXACT = PALETTE[1]
+MUTED = "#808080"
 
 _LONGEST_LABEL = 40
 _SETTINGS: dict[Any, Any] = {
