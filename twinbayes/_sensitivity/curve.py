@@ -54,7 +54,7 @@ def sensitivity(
 
     A Case's answers are exact. A PyMC model's come from weighted points, which the settings share
     where the weights allow; where they do not, the model is fitted again. The standard errors are
-    0.01 at most, or a few times that for a costly model.
+    0.01 at most, unless the model is too costly for the bounded work to reach that.
 
     Parameters
     ----------

@@ -29,9 +29,10 @@ from twinbayes._sensitivity.variants import Variant
 from twinbayes.evidence import posterior_draws
 from twinbayes.values import Array, Estimate, InputError
 
-# A reweighted row may have this error, which is 1% of a Bayes factor, or twice that of its anchors.
+# A reweighted row may have this error, which is 1% of a Bayes factor. An anchor aims at half of it
+# at most, to leave room. If its bounded work falls short, the rows may have twice its error.
 _ENOUGH = 0.01
-_GOAL = Goal.integral().no_finer_than(_ENOUGH / 10)
+_GOAL = Goal(((_ENOUGH / 10, 4), (_ENOUGH / 2, math.inf)))
 _ASCENTS = 3  # settings between the same anchors that get a search for modes: the quartiles
 _DRAWS = 2048  # that the search moves, and that place a new anchor's proposal
 _KNOWN = 16  # draws of each anchor, from which the searches set out too
