@@ -112,7 +112,7 @@ def against_the_twin(study: Study, y: Array, scores: Pair) -> None:
     study.section("The scores against the exact twin")
     whole, *rests = (
         case(y[kept], GROUP[kept], SCALE_PRIORS[VARYING]).exact.log_evidence.value
-        for kept in [GROUP >= 0, *(left_out != GROUP for left_out in range(GROUPS))]
+        for kept in np.arange(-1, GROUPS)[:, None] != GROUP  # no group is numbered −1
     )
     gaps = np.abs(scores.true.log_density - (whole - np.array(rests)))
     study.claim(

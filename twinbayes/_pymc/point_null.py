@@ -142,7 +142,8 @@ def _require_fixable(model: pm.Model, name: str, values: Array, flat: Collection
     if source.name in flat:
         raise flat_prior([source.name])
     if source in model.free_RVs:
-        if np.isnan(values).any() and getattr(model.rvs_to_transforms[source], "ndim_supp", 0):
+        joint = getattr(model.rvs_to_transforms[source], "ndim_supp", 0)
+        if np.isnan(values).any() and joint:
             raise InputError(
                 f"The elements of {name} constrain one another, so some cannot be fixed while the "
                 "others keep their prior. Fix them all, or restrict these to a narrow interval."

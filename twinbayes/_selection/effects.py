@@ -18,7 +18,6 @@ from scipy.special import expit, logsumexp
 from twinbayes._integrate import Structure, Target
 from twinbayes._integrate.proposals.groups import (
     CHUNK,
-    MOST_EFFECTS,
     Groups,
     Lattice,
     independent_effects,
@@ -97,7 +96,7 @@ class Effects:
             return np.vstack([logsumexp([*self._states(groups, x.copy())], axis=0) for x in parts])
         laplace = Laplace.of(target, structure._replace(sums=()), self.variables, self.draws)
         groups = Groups.of(target, structure, laplace.latent, laplace.groups)
-        rule = _Rule(groups, _NODES[min(np.bincount(self.blocks).max(), MOST_EFFECTS)])
+        rule = _Rule(groups, _NODES[int(np.bincount(self.blocks).max())])
         return np.vstack([rule.log_integrals(laplace, x, rng) for x in parts])
 
     def _states(self, groups: Groups, points: Array) -> Iterator[Array]:

@@ -172,7 +172,7 @@ def _with_rows(case: Case) -> Any:
             "rows or groups, such as tb.cases.ridge, or compare by the evidence."
         )
     if case.name in ("t_test", "early_stopping") and not case.model.observed_RVs:
-        return case.build(pointwise=True)  # type: ignore[call-arg]
+        return case.build(pointwise=True)
     return case.model
 
 

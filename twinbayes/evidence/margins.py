@@ -15,7 +15,7 @@ import numpy as np
 from twinbayes.values import Array
 
 _SIGNS = {np.greater: 1, np.greater_equal: 1, np.less: -1, np.less_equal: -1}
-_CONNECTIVES = {
+_CONNECTIVES: dict[Any, Any] = {
     **dict.fromkeys([np.logical_and, np.bitwise_and, np.multiply, np.minimum], np.minimum),
     **dict.fromkeys([np.logical_or, np.bitwise_or, np.maximum], np.maximum),
     **dict.fromkeys([np.logical_not, np.invert], np.negative),
@@ -35,9 +35,9 @@ class TracedRun:
     comparisons: list[Array] = field(default_factory=list)
 
     def watch(self, values: Array, margin: Array | None = None) -> Any:
-        """The same array, which now reports to this trace."""
+        """The same array, which now reports to this run."""
         watched = np.asarray(values).view(_Watched)
-        watched.trace, watched.margin = self, margin
+        watched.run, watched.margin = self, margin
         return watched
 
     def compared(self, difference: Array) -> Array:
@@ -69,16 +69,16 @@ class TracedRun:
 class _Watched(np.ndarray):
     """An array whose results are watched too. One of booleans may know its ``margin``."""
 
-    trace: TracedRun
+    run: TracedRun
     margin: Array | None
 
     def __array_finalize__(self, source: Any) -> None:
-        self.trace, self.margin = getattr(source, "trace", TracedRun(0, {})), None
+        self.run, self.margin = getattr(source, "run", TracedRun(0, {})), None
 
     def __getitem__(self, index: Any) -> Any:
         margin = None if self.margin is None else self.margin[index]
         part = np.asarray(self)[index]
-        return self.trace.watch(part, margin) if isinstance(part, np.ndarray) else part
+        return self.run.watch(part, margin) if isinstance(part, np.ndarray) else part
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **keywords: Any) -> Any:
         plain = _each(np.asarray, inputs)
@@ -90,13 +90,13 @@ class _Watched(np.ndarray):
         if result.dtype != bool:
             pass
         elif ufunc in _SIGNS and method == "__call__":
-            margin = self.trace.compared(_SIGNS[ufunc] * np.subtract(*plain, dtype=float))
+            margin = self.run.compared(_SIGNS[ufunc] * np.subtract(*plain, dtype=float))
         elif ufunc is np.equal and method == "__call__" and np.result_type(*plain).kind in "iu":
-            margin = self.trace.compared(-np.abs(np.subtract(*plain, dtype=float)))
+            margin = self.run.compared(-np.abs(np.subtract(*plain, dtype=float)))
         elif ufunc in _CONNECTIVES and all(x is not None for x in margins):
             kept = {k: x for k, x in keywords.items() if k in ("axis", "keepdims")}
             margin = getattr(_CONNECTIVES[ufunc], method)(*margins, **kept)
-        return self.trace.watch(result, margin)
+        return self.run.watch(result, margin)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
         if function in (np.all, np.any):  # these come back as reductions by a ufunc
@@ -108,8 +108,8 @@ class _Watched(np.ndarray):
             known = _each(
                 lambda x: np.full(x.shape, np.nan) if x.margin is None else x.margin, arguments
             )
-            return self.trace.watch(result, function(*known, **keywords))
-        return self.trace.watch(result)
+            return self.run.watch(result, function(*known, **keywords))
+        return self.run.watch(result)
 
 
 def _margin(x: Any) -> Array | None:
