@@ -54,39 +54,51 @@ nav:
       - docs/tutorials/hierarchy.md
       - docs/tutorials/bambi.md
       - docs/tutorials/testing.md
-  - Gallery: results/README.md
-  - API: docs/reference/api.md
-  - Manual:
-      - docs/calibration.md
-      - docs/checking.md
-      - docs/command-line.md
-      - docs/development.md
+  - Guides:
+      - docs/guides/questions.md
+      - docs/guides/checking.md
+      - docs/guides/references.md
+      - docs/guides/evidence.md
+      - docs/guides/model-selection.md
+      - docs/guides/sensitivity.md
+      - docs/guides/test-kit.md
+      - docs/guides/priors.md
+      - docs/guides/online-updating.md
+      - docs/guides/reports.md
+      - docs/guides/sweeps.md
+      - docs/guides/extending.md
+  - Explanations:
+      - docs/explanations/integration.md
+      - docs/explanations/verdict.md
+      - docs/explanations/reweighting.md
+      - docs/explanations/penalties.md
+  - Reference:
+      - docs/reference/glossary.md
+      - docs/reference/measurements.md
       - docs/evidence-benchmarks.md
-      - docs/evidence.md
-      - docs/extending.md
-      - docs/files.md
-      - docs/model-selection.md
-      - docs/normalisation.md
-      - docs/online-updating.md
-      - docs/penalties.md
-      - docs/priors.md
-      - docs/references.md
-      - docs/reports.md
-      - docs/sensitivity.md
-      - docs/test-kit.md
-      - docs/families/categorical.md
-      - docs/families/coin.md
-      - docs/families/exponential-family.md
-      - docs/families/g-prior.md
-      - docs/families/hierarchical.md
-      - docs/families/lasso.md
-      - docs/families/logistic.md
-      - docs/families/normal-mean.md
-      - docs/families/normal-precision.md
-      - docs/families/normal-wishart.md
-      - docs/families/number-game.md
-      - docs/families/poisson.md
-      - docs/families/regression.md
-      - docs/families/ridge.md
-      - docs/families/t-test.md
+      - docs/reference/command-line.md
+      - docs/reference/files.md
+      - docs/reference/normalisation.md
+      - docs/reference/formats.md
+      - Families:
+          - docs/reference/families/README.md
+          - docs/reference/families/coin.md
+          - docs/reference/families/categorical.md
+          - docs/reference/families/poisson.md
+          - docs/reference/families/number-game.md
+          - docs/reference/families/t-test.md
+          - docs/reference/families/hierarchical.md
+          - docs/reference/families/ridge.md
+          - docs/reference/families/lasso.md
+          - docs/reference/families/regression.md
+          - docs/reference/families/g-prior.md
+          - docs/reference/families/logistic.md
+          - docs/reference/families/normal-mean.md
+          - docs/reference/families/normal-precision.md
+          - docs/reference/families/normal-wishart.md
+          - docs/reference/families/exponential-family.md
+      - API: docs/reference/api.md
+  - Gallery: results/README.md
+  - Project:
       - CHANGELOG.md
+      - docs/development.md
