@@ -23,6 +23,7 @@ markdown_extensions:
   - md_in_html
   - tables
   - toc: {permalink: true, toc_depth: 3}
+  - pymdownx.escapeall  # as in CommonMark, which the reports are written in
   - pymdownx.highlight
   - pymdownx.superfences
 
@@ -39,6 +40,7 @@ plugins:
             docstring_options: {warnings: false}
             filters: ["!^_"]
             inherited_members: true
+            line_length: 90
             members_order: source
             merge_init_into_class: true
             separate_signature: true

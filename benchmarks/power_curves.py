@@ -1,6 +1,6 @@
 """How often tb.compare finds an error in one of 10 parameters, from 4 × 1,000 draws.
 
-python benchmarks/power_curves.py [--runs 100] [--jobs N] [--figure build/power.png]
+python benchmarks/power_curves.py [--runs 100] [--jobs N] [--figure power.png]
 """
 
 import argparse
@@ -54,7 +54,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--figure", type=Path, default=Path("build/power.png"))
+    parser.add_argument("--figure", type=Path, default=Path("power.png"))
     options = parser.parse_args()
     settings = [(kind, size, lag) for kind in KINDS for lag in LAGS for size in SIZES]
     work = partial(rate_of_fail, runs=options.runs)

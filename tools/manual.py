@@ -56,6 +56,8 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     if page.file.src_uri == API:
         links = (f"- [`{package}`](api/{package}.md)" for package in _packages())
         return "\n".join([markdown, "## Packages", "", *links])
+    # GitHub needs a bar in a table's code to be escaped, and Python-Markdown would show the escape.
+    markdown = re.sub(r"`[^`\n]*`", lambda code: code[0].replace("\\|", "|"), markdown)
     return markdown.replace("<details>", "<details markdown>")
 
 
@@ -72,7 +74,8 @@ def _expand(nav: list, path: str, pages: list[dict[str, str]]) -> None:
 def _formula(source: str, *_: object, **__: object) -> str:
     """MathML, which a browser typesets with no script or font from elsewhere."""
     body = re.sub(r"\\(begin|end)\{aligned\}", "", source)
-    rows = [row.strip().lstrip("&").replace("&&", r"\qquad") for row in body.split("\\\\\n")]
+    rows = [" ".join(row.split()) for row in body.split("\\\\\n")]
+    rows = [row.lstrip("&").replace("&&", r"\qquad") for row in rows]
     lines = "".join(f"<div>{mathml(row)}</div>" for row in rows if row)
     return f'<div class="formula">{lines}</div>'
 
