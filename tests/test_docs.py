@@ -38,7 +38,12 @@ def follow(page):
 
 
 @pytest.mark.parametrize(
-    "page", [x for x in PAGES if examples(x) and x not in TUTORIALS], ids=lambda page: page.stem
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.parent == ROOT))
+        for page in PAGES
+        if examples(page) and page not in TUTORIALS
+    ],
 )
 def test_the_examples_of_a_page_run_and_give_what_they_show(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
