@@ -77,7 +77,6 @@ nav:
   - Reference:
       - docs/reference/glossary.md
       - docs/reference/measurements.md
-      - docs/evidence-benchmarks.md
       - docs/reference/command-line.md
       - docs/reference/files.md
       - docs/reference/normalisation.md
