@@ -36,6 +36,7 @@ if __name__ == "__main__":
         print(
             f"| {kind.replace('_', ' ')} | {int(size):,} | {seconds:.0f} "
             f"| {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} "
-            f"| {reference.cdf_error:.4f} | {z.value - evidence():.2g} | {z.se:.2g} | {z.reliable} |",
+            f"| {reference.cdf_error:.4f} | {z.value - evidence():.2g} | {z.se:.2g} "
+            f"| {z.reliable} |",
             flush=True,
         )

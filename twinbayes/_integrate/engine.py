@@ -194,8 +194,8 @@ def _allowing_for(missed: Missed, sample: WeightedSample, target: Target) -> Wei
         )
     elif missed.unseen:
         doubts.append(
-            f"The posterior has very many modes: {missed.unseen:.0%} of the searches ended at a new "
-            "one, so a heavier one may have been missed. Narrow the priors, so that fewer remain."
+            f"The posterior has very many modes: {missed.unseen:.0%} of the searches ended at a "
+            "new one, so a heavier one may have been missed. Narrow the priors, to leave fewer."
         )
     return replace(
         sample,

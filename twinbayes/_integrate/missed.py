@@ -175,7 +175,7 @@ class _OuterSearch:
         return high
 
     def _weigh(self, ends: Maxima, found: list[Mode]) -> float:
-        """Add the notable modes to ``found``, each with its log share. Returns the others' share."""
+        """Add the notable modes to ``found``, with their log shares. Returns the others' share."""
         marginal, left = self._marginal, ends.take(self._suspects(ends))
         left = left.take(np.argsort(-left.values))
         for mode in found:
@@ -218,7 +218,7 @@ class _OuterSearch:
         return light
 
     def _unweighed(self, top: Array, value: float) -> float:
-        """A maximum that cannot be weighed may hold any mass, if it is high and a valley parts it."""
+        """A maximum that is not weighed may hold any mass, if it is high and beyond a valley."""
         marginal = self._marginal
         nearest = (
             np.abs((self._draws - top) / np.fmax(self._draws.std(axis=0), 1e-300))

@@ -40,7 +40,7 @@ class Population:
             self._log_weights = np.append(self._log_weights, worth)
 
     def refitted(self, mixture: FlowMixture, rough: Sequence[Array] = ()) -> FlowMixture:
-        """One step of weighted EM. Each flow is fitted to its ``rough`` draws too, if it has any."""
+        """One step of weighted EM. Each flow is fitted to any ``rough`` draws of its own too."""
         flows = list(mixture.flows)
         for k, share in enumerate(mixture.responsibilities(self._points)):
             own = np.where(share > 0.01, self._log_weights + np.log(share), -np.inf)

@@ -38,7 +38,7 @@ class Diagnosis(NamedTuple):
     unseen: float
 
     def allowing_for(self, mass: float) -> "Diagnosis":
-        """With a share of the mass that is known to have been missed, if that is more than unseen."""
+        """With a share of the mass that is known to be missed, if that is more than unseen."""
         if not mass > self.unseen:
             return self
         return self._replace(se=math.sqrt(self.se**2 - self.unseen**2 + mass**2), unseen=mass)

@@ -168,7 +168,7 @@ def _is_array(x: Variable) -> bool:
 def _through(
     node: Apply, given: list[Sets | None], values: list[Any], shapes: list[tuple[int, ...]]
 ) -> Sequence[Sets | None]:
-    """The sets of a node's outputs, from those ``given`` of its inputs and from their ``values``."""
+    """The sets of a node's outputs, from those ``given`` of its inputs and their ``values``."""
     op, first, varying = node.op, given[0], [x for x in given if x]
     if isinstance(op, Elemwise):
         if op == pt.second:  # the first input only lends its shape

@@ -46,7 +46,7 @@ class ModelIntegral(NamedTuple):
     estimate
         Of the log integral.
     sample
-        Its ``points`` are the density's own flat rows, with any exchangeable labels in random order.
+        Its ``points`` are the density's flat rows, with any exchangeable labels in random order.
     model, sampler
         The target, and the frozen proposal if one was needed.
     """
@@ -198,7 +198,7 @@ def _pilot(model: ModelTarget, goal: Goal, rng: np.random.Generator) -> Array:
 def _shaped(
     plain: ModelTarget, chains: Array | None, flat: Collection[str], goal: Goal
 ) -> tuple[ModelTarget, counts.Ranges]:
-    """The target that suits the rough draws: their counts' ranges, their angles and their labels."""
+    """The target that suits the rough draws: their counts' ranges, angles and labels."""
     density, target = plain.density, plain.target
     if chains is None:
         return plain, counts.Ranges({}, {})
@@ -221,7 +221,7 @@ def _shaped(
 
 
 def _wide_counts(model: ModelTarget) -> list[int]:
-    """The ordered discrete coordinates that have too many values for a table, and are not summed."""
+    """The ordered discrete coordinates that are not summed, with too many values for a table."""
     target, summed = model.target, SummedStates.of(model.target)
     ordered = (
         rv for rv in model.density.model.free_RVs if not isinstance(rv.owner.op, pm.Categorical)

@@ -1,7 +1,7 @@
 """A compiled model as a target for the engine.
 
-Its coordinates are the sampler's unconstrained ones, with three changes. An angle covers one turn of
-its circle. Exchangeable labels are kept sorted, with the density multiplied by their orders. And a
+Its coordinates are the sampler's unconstrained ones, with three changes. An angle covers one turn
+of its circle. Exchangeable labels are kept sorted, with the density multiplied by their orders. A
 count k with very many values may be spread over k ± ½, which turns its sum into an integral.
 """
 
@@ -32,7 +32,7 @@ _MOST_DENSE = 8  # coordinates, whose graph is not worth reading
 
 
 class ModelTarget:
-    """The density's own flat points are called rows here, and the ``target``'s are called points."""
+    """The density's own flat points are called rows here, and the ``target``'s points."""
 
     def __init__(
         self,

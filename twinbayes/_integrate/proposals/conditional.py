@@ -1,7 +1,7 @@
 """The interface of a proposal for latent coordinates u, given the outer ones s.
 
 One importance weight for very many coordinates has a variance that grows with their number. A
-conditional that is close to p(u | s) leaves a weight that depends on s alone, so that a hierarchical
+conditional that is close to p(u | s) leaves a weight that depends on s alone, so a hierarchical
 model costs no more than its few scales would, and has no funnel.
 """
 

@@ -70,7 +70,7 @@ class Groups(NamedTuple):
 
 
 def _chosen(table: Array, given: Array | np.random.Generator) -> tuple[Array, Array]:
-    """A node from each ``table[:, point, group]`` of log weights, and the log chance of them all."""
+    """A node from each ``table[:, point, group]`` of log weights, and the log chance of all."""
     # Where every node is impossible, any will do.
     weights = np.exp(np.fmax(table - table.max(axis=0), -700))
     if isinstance(given, np.random.Generator):

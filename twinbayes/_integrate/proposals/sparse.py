@@ -20,7 +20,7 @@ _TOGETHER = 64  # vectors that go through one factor at a time
 
 
 def elimination_order(pattern: csr_array, groups: Array) -> Array:
-    """The leading coordinates, which fall into these ``groups``; then the rest by minimum degree."""
+    """The leading coordinates, which are in these ``groups``; then the rest by minimum degree."""
     first, size = len(groups), pattern.shape[0]
     if size - first < 2:
         return np.arange(size)
