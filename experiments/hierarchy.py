@@ -130,7 +130,7 @@ def right_draws(study: Study, wrong: tb.Result) -> None:
     assert wrong.reference is not None
     study.section("How far off, and right draws in their place")
     study.text(f"Default NUTS on the centred schools fails. {wrong.reason}")
-    handed = wrong.reference.to_datatree(seed=seed(study))["posterior"]["tau"].values
+    handed = np.asarray(wrong.reference.to_datatree(seed=seed(study))["posterior"]["tau"])
     # The twin shares no code with the reference, so it can judge what is handed over.
     twin = tb.cases.hierarchical_normal(
         EFFECTS, ERRORS, mean_prior=(0, 5), scale_prior=stats.halfcauchy(0, 5)

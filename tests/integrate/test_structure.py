@@ -94,7 +94,7 @@ def test_each_parabola_comes_after_its_argument():
 @pytest.fixture(scope="module")
 def spline():
     rows = crossing_draws(np.random.default_rng(0))
-    return Logspline.fit(rows.T, crossing(rows)[1].T)
+    return Logspline.fit(rows.T, crossing(rows)[0], crossing(rows)[1].T)
 
 
 def test_a_logspline_inverts_and_has_its_jacobian_into_the_tails(spline):

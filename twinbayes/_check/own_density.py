@@ -74,7 +74,7 @@ def check(
     _require_shapes(density, free)
 
     def integrate(starts: Point | None) -> Reference:
-        options = work._asdict() | {"cdf_error": work.cdf_error or _useful_error(free)}
+        options = work._replace(cdf_error=work.cdf_error or _useful_error(free))._asdict()
         return reference_from(
             model, starts, improper, settings.seed, potentials=potentials, **options
         )

@@ -77,7 +77,8 @@ def _best(
     if whole and whole.best.variance < FAIR:
         return whole.improved()
 
-    found, unpromising = [], []
+    found: list[Trial] = []
+    unpromising: list[Block] = []
     for block in blocks.blocks(target, np.vstack(modes), budget, rng):
         if block.conditional.outer.size > MOST_OUTER:
             continue

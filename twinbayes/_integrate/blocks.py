@@ -90,10 +90,9 @@ def blocks(
     if grouped := _in_groups(target, variables):
         laplace = Laplace.of(target, target.interactions(), grouped, draws).without_newton()
         outer = probes[:, laplace.outer]
-        if laplace.outer.size <= _FEW_OUTER and (
-            latent := _with_lattice(laplace, outer, 1, budget, rng)
-        ):
-            yield checked(latent, latent.scatter(outer, rng))
+        few = laplace.outer.size <= _FEW_OUTER
+        if few and (spanning := _with_lattice(laplace, outer, 1, budget, rng)):
+            yield checked(spanning, spanning.scatter(outer, rng))
 
 
 def schedule(
@@ -118,7 +117,8 @@ def _in_groups(target: Target, variables: Sequence[Array]) -> list[Array]:
 def _exactly_gaussian(target: Target, variables: Sequence[Array], draws: Array) -> list[Array]:
     """Those in which, all together, the gradient is linear along lines between draws."""
     first, second = np.split(draws[np.linspace(0, len(draws) - 1, 6).astype(int)], 2)
-    fractions, taken = np.array([0, 1, 0.3, 2.5])[:, None, None], []
+    fractions = np.array([0, 1, 0.3, 2.5])[:, None, None]
+    taken: list[Array] = []
     for variable in variables:
         latent = np.concatenate([*taken, variable])
         points = np.tile(first, (len(fractions), 1, 1))
@@ -138,7 +138,8 @@ def _nearly_gaussian(
 
     A variable that tells two modes apart fails, because Newton's method can find only one.
     """
-    best, taken, misfit = None, [], 0.0
+    best, misfit = None, 0.0
+    taken: list[Array] = []
     allowance = budget.share(1 / 8, 1 / 16, 2**12) / len(variables)
     for variable in variables:
         if not taken and variable.size <= _SMALL:

@@ -354,7 +354,7 @@ def _in_the_block(
     block = laplace.target.of_positions(
         latent.latent,
         function=lambda u: laplace.evaluate(outer.repeat(len(u), axis=0), u),
-        rounding=laplace.target.rounding and (lambda u: laplace.target.rounding(whole(u[None])[0])),  # type: ignore[misc]
+        rounding=laplace.target.rounding and (lambda u: laplace.target.rounding(whole(u[None])[0])),
     )
     count = int(min(budget.share(1 / 32, 1 / 32, 2**10) / modes.search_price(block), 64))
     scattered = np.vstack(

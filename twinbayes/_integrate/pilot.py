@@ -1,6 +1,6 @@
 """Rough draws, which place a proposal. No answer is computed from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def _metropolis_sweep(
         points[moved], values = trial[moved], np.where(moved, new, values)
 
 
-def worth_keeping(target: Target, chains: Sequence[Array]) -> list[Array]:
+def worth_keeping(target: Target, chains: Iterable[Array]) -> list[Array]:
     """The chains' possible draws, but for chains that are stuck or in a mode of no weight."""
     kept, masses = [], []
     for chain in chains:

@@ -64,7 +64,7 @@ class Totals(NamedTuple):
     """
 
     log_unit: float
-    count: int
+    points: int
     weights: Array
     controls: Array
     square: float
@@ -83,8 +83,8 @@ class Totals(NamedTuple):
         if log_controls is not None:
             by_replicate = np.bincount(replicates, controls, REPLICATES)
         surprise = np.abs(weights - controls * weights.sum() / controls.sum()).max(initial=0)
-        sums = np.bincount(replicates, weights, REPLICATES)
-        return cls(log_unit, count, sums, by_replicate, weights @ weights, _top(weights), surprise)
+        sums, square = np.bincount(replicates, weights, REPLICATES), float(weights @ weights)
+        return cls(log_unit, count, sums, by_replicate, square, _top(weights), surprise)
 
     def plus(self, other: "Totals") -> "Totals":
         """The totals of both sets of points."""
@@ -92,7 +92,7 @@ class Totals(NamedTuple):
         scale = np.exp(low.log_unit - high.log_unit)
         return Totals(
             high.log_unit,
-            high.count + low.count,
+            high.points + low.points,
             high.weights + scale * low.weights,
             high.controls + low.controls,
             high.square + scale**2 * low.square,
@@ -104,7 +104,7 @@ class Totals(NamedTuple):
         total = self.weights.sum()
         if not (total > 0 and self.controls.sum() > 0):
             return Diagnosis(-math.inf, math.inf, 0.0, math.nan, 1.0, math.inf)
-        k = pareto_k(np.sort(self.largest)[-int(min(self.count / 5, 3 * self.count**0.5)) - 1 :])
+        k = pareto_k(np.sort(self.largest)[-int(min(self.points / 5, 3 * self.points**0.5)) - 1 :])
         beyond = min(k / (1 - k), _MOST_UNSEEN) if k < 1 else _MOST_UNSEEN
         unseen = self.surprise / total * (beyond if k > 0.5 else 1)
         scatter = standard_error(
@@ -113,7 +113,7 @@ class Totals(NamedTuple):
         return Diagnosis(
             value=float(self.log_unit + np.log(total / self.controls.sum())),
             # Even a perfect fit may end at a wall beyond the furthest point.
-            se=math.hypot(scatter, unseen, self.count**-2),
+            se=math.hypot(scatter, unseen, self.points**-2),
             effective=float(total**2 / self.square),
             pareto_k=k,
             heaviest=float(self.largest.max() / total),

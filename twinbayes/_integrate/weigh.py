@@ -43,9 +43,7 @@ class Marginals(Protocol):
 MOST_STATES = 2**20  # that are summed one by one: about a second of evaluations
 _BATCH_VALUES = 2**17
 _STORED_VALUES = 2**25
-_TOLERATED = (
-    0.01  # a share of the mass, up to which what is known to be missed only adds to the error
-)
+_TOLERATED = 0.01  # a share of the mass; up to this, what is missed only adds to the error
 
 
 def weigh(
@@ -90,12 +88,12 @@ def weigh(
             reservoir.add(batch.points, batch.log_weights, batch.replicates)
             if marginals:
                 marginals.add(batch.points, batch.log_weights)
-            if totals.count < wanted and totals.count % 1024 == 0 and target.cost > 2**14:
+            if totals.points < wanted and totals.points % 1024 == 0 and target.cost > 2**14:
                 error = _error(totals.diagnosis(), None, of_cdf)
-                planned = budget.points(totals.count, error, trial.price, trial.burden)
-                report("weighing", error, totals.count / max(planned, wanted))
+                planned = budget.points(totals.points, error, trial.price, trial.burden)
+                report("weighing", error, totals.points / max(planned, wanted))
         assert totals
-        count = totals.count
+        count = totals.points
         # The draws that outweigh every point show mass that the points have not reached.
         beyond = -np.expm1(
             np.fmin(totals.log_unit + np.log(totals.largest.max()) - held_weights, 0)
@@ -132,7 +130,7 @@ def weigh(
             f"it: too narrow for float64, or far from normal given {outer or 'the data'}. If the "
             "model is centred, write it not centred."
         )
-    counts = {
+    counts: dict[str, float] = {
         "points": count,
         "undefined": undefined,
         "latent_coordinates": len(sampler.conditional.latent),

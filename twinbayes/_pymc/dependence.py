@@ -114,7 +114,8 @@ def dependence(
 
     ``values`` are those of the flat ``point`` and of the ``data``.
     """
-    size, sums = len(values[0]), {}
+    size = len(values[0])
+    sums: dict[bytes, Array] = {}
     own = Sets.of(sparse.eye_array(size, format="csr"), (size,))
     (found,), (value,) = _propagate([point, *data], [output], values, {point: own}, sums)
     if not found:

@@ -142,7 +142,7 @@ class ModelTarget:
 
 def structure_of(density: Density) -> Structure:
     """What interacts with what, as the model's graph says for its present data."""
-    last = density.cached("last structure", dict)
+    last: dict[str, _Graph] = density.cached("last structure", dict)
     if density.identity not in last:
         last.clear()
         last[density.identity] = _read_graph(density)
@@ -152,7 +152,10 @@ def structure_of(density: Density) -> Structure:
     return Structure(hessian, sums, partial(density.log_terms, count=incidence.shape[0]), incidence)
 
 
-def _read_graph(density: Density) -> tuple[csr_array, list[Array], csr_array | None]:
+type _Graph = tuple[csr_array, list[Array], csr_array | None]
+
+
+def _read_graph(density: Density) -> _Graph:
     size, values = density.size, [density.initial_point(0, 0.1), *density._data]
     if size <= _MOST_DENSE and not density.discrete.any():
         return csr_array(np.ones((size, size), bool)), [], None

@@ -38,7 +38,8 @@ def progress_bar(task: str, *, enabled: bool = True) -> Iterator[Callable[..., N
         mininterval=interval,
         miniters=0,
     )
-    finished, began = threading.Event(), {}
+    finished = threading.Event()
+    began: dict[str, tuple[float, float]] = {}
 
     def report(step: str, error: float = math.nan, done: float = 0.0) -> None:
         now, parts = time.monotonic(), [step]

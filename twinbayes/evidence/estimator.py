@@ -103,7 +103,8 @@ def estimate_toward(
     density = compile_density(counts.without_missing(model))
     target = plain_target(density).target
     observed.require_same_data(density, idata)
-    draws, findings = None, []
+    draws = None
+    findings: list[Finding] = []
     if idata is not None and not is_summable(target, goal):
         draws = posterior_draws.read(density, idata)
         draws, findings = posterior_draws.possible(density, target, draws, goal.evaluations / 32)

@@ -109,7 +109,7 @@ def structured(
     unbounded = [Coordinates(draws)] if len(target.logit_rows) else []
     for coordinates in (*bases, *unbounded, *straightened):
         light = coordinates.within(Sinh.for_heavy_tails(coordinates.draws.x))
-        spline = Logspline.fit(light.draws.x, light.draws.gradient)
+        spline = Logspline.fit(light.draws.x, light.draws.log_density, light.draws.gradient)
         yield Candidate(Flow(states, (spline,), usual_stretch(target.size)), light, False)
 
 

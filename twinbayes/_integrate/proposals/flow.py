@@ -48,7 +48,8 @@ class Flow(NamedTuple):
             z[:, wide] = student_t(
                 uniforms[self.states.n_uniforms :, wide], spare[wide] / self.defensive
             )
-        x, labels, log_det = z, self.states.labels(states), -self.states.log_mass(states)
+        x, labels = z, self.states.labels(states)
+        log_det = np.zeros(z.shape[1]) - self.states.log_mass(states)
         for layer in self.layers:
             x, more = layer.forward(x, labels)
             log_det = log_det + more

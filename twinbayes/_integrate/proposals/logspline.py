@@ -4,7 +4,8 @@ Each coordinate's log density, given a few earlier ones, is a spline (Kooperberg
 is fitted by score matching (Hyvärinen 2005) to the known gradients, which is least squares. The
 last coordinate's gradient is its conditional score. Once that conditional is divided out the same
 holds for the one before it, and so on back to the first, as in variable elimination. Where the
-family is right the fit has no sampling error, even if the draws cover the modes unevenly.
+family is right the fit has no sampling error, even if the draws cover the modes unevenly. Only the
+step across a valley that has no draws must be fitted to the density's values.
 """
 
 from collections.abc import Sequence
@@ -53,6 +54,10 @@ class _Factor(NamedTuple):
             log_values = log_values + effects @ basis(_clamp(x[parent], basis)).T
         return _Cells(self.grid, log_values)
 
+    def counts(self, x: Array) -> Array:
+        """How many columns of ``x`` fall in each cell."""
+        return np.bincount(np.searchsorted(self.grid, x[self.row]), minlength=len(self.grid) + 1)
+
 
 @dataclass(frozen=True)
 class Logspline:
@@ -61,7 +66,7 @@ class Logspline:
     conditionals: Sequence[_Factor]
 
     @classmethod
-    def fit(cls, x: Array, gradient: Array) -> "Logspline":
+    def fit(cls, x: Array, log_density: Array, gradient: Array) -> "Logspline":
         order, gradient = parents_first(x), gradient.copy()
         grids = [_grid(row) for row in x]
         bases = [_basis(grid[::_JOINT_STEP]) for grid in grids]
@@ -78,13 +83,12 @@ class Logspline:
             on_grid = integrals(grids[row])
             effects = [(p, bases[p], on_grid @ c) for p, c in zip(parents, by_pair, strict=True)]
             fit = _Factor(row, grids[row], own.antiderivative()(grids[row]) @ by_own, effects)
-            fit, cells = _restrained(fit, x)
             conditionals.append(fit)
             if parents:
-                surprise = integrals(x[row]) - cells.mean(on_grid)
+                surprise = integrals(x[row]) - _restrained(fit, x).cells(x).mean(on_grid)
                 for parent, c in zip(parents, by_pair, strict=True):
                     gradient[parent] -= (surprise @ c * bases[parent](x[parent], nu=1)).sum(axis=1)
-        return cls(conditionals[::-1])
+        return cls([_restrained(fit, x) for fit in _levelled(conditionals, x, log_density)][::-1])
 
     def forward(self, x: Array, labels: Array) -> tuple[Array, Array]:
         y, log_det = np.empty_like(x), log_normal(x)
@@ -172,20 +176,37 @@ class _Cells:
         return self._grid[left], log_start, np.where(cell, slope, self._lower), below
 
 
-def _restrained(fit: _Factor, x: Array) -> tuple[_Factor, _Cells]:
-    """The fit, lowered wherever it expects far more draws than there are, and its cells at ``x``.
+def _levelled(fits: list[_Factor], x: Array, log_density: Array) -> list[_Factor]:
+    """With a step across each run of empty cells, by least squares on what the fits leave."""
+    steps, residual = [], log_density
+    for k, fit in enumerate(fits):
+        residual = residual - fit.cells(x).normal_score(x[fit.row])[1]
+        filled = np.flatnonzero(fit.counts(x))
+        for below, above in pairwise(filled):
+            if above > below + 1:
+                steps.append((k, np.interp(fit.grid, fit.grid[[below, above - 1]], [0, 1])))
+    if not steps or not np.isfinite(residual).all():
+        return fits
+    design = np.array([np.interp(x[fits[k].row], fits[k].grid, step) for k, step in steps])
+    heights = _least_squares(design - design.mean(axis=1, keepdims=True), residual)[0]
+    fits = list(fits)
+    for (k, step), height in zip(steps, heights, strict=True):
+        fits[k] = fits[k]._replace(own=fits[k].own + height * step)
+    return fits
+
+
+def _restrained(fit: _Factor, x: Array) -> _Factor:
+    """The fit, lowered wherever it expects far more draws than there are.
 
     Gradients say nothing of a wall, and a few noisy ones at an edge can add up to a false mode.
     """
-    counts = np.bincount(np.searchsorted(fit.grid, x[fit.row]), minlength=len(fit.grid) + 1)
-    allowed, cells = _MOST_RATIO * (counts + _PRIOR_COUNT) / x.shape[1], fit.cells(x)
+    allowed = _MOST_RATIO * (fit.counts(x) + _PRIOR_COUNT) / x.shape[1]
     for _ in range(_RESTRAINTS):
-        excess = np.log(np.maximum(cells.shares() / allowed, 1))
+        excess = np.log(np.maximum(fit.cells(x).shares() / allowed, 1))
         if not excess.any():
             break
         fit = fit._replace(own=fit.own - np.maximum(excess[:-1], excess[1:]))
-        cells = fit.cells(x)
-    return fit, cells
+    return fit
 
 
 def _regress(
