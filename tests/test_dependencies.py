@@ -77,7 +77,7 @@ def test_what_the_package_imports_later_is_in_an_extra():
 
 
 @pytest.mark.parametrize(
-    ("folder", "extras"), [("benchmarks", ["benchmarks"]), ("tests", ["test"]), ("tools", [])]
+    ("folder", "extras"), [("benchmarks", ["benchmarks"]), ("tests", ["test"]), ("tools", ["docs"])]
 )
 def test_a_folders_imports_are_in_its_extra(folder, extras):
     # The peers' script runs in an environment of their own, as they pin other versions.

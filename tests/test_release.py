@@ -27,6 +27,10 @@ BROKEN_ON_PURPOSE = {
     "Calibration: save: directory is gone",
     "Calibration: save: path is new and required",
     "Audit: blocks is gone",
+    "leave_one_out: case is gone",
+    "leave_one_out: model is new and required",
+    "cross_validate: case is gone",
+    "cross_validate: model is new and required",
 }
 
 

@@ -29,7 +29,7 @@ def test_the_reference_is_reliable_and_agrees_with_long_runs_of_nuts(name):
     model, improper, percentiles = posteriordb.load(name)
     reference = tb.reference(model, improper=improper, seed=1)
     assert reference.reliable, reference.doubts
-    assert reference.cdf_error <= 0.003
+    assert reference.cdf_error <= 0.01  # the default goal
     if percentiles:
         errors = errors_from_stan(reference, percentiles)
         limit = stats.norm.isf(LEVEL / errors.size / 2)

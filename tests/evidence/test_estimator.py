@@ -99,7 +99,8 @@ class TestModels:
             likelihood = stats.norm.pdf(y, mu, np.sqrt(2)).prod() * stats.norm.pdf(0.5, mu, 2)
             return likelihood * np.exp(0.3 * mu)
 
-        z = estimate(model, tb.sampling.nutpie(model, seed=1), improper=["mu"])
+        idata = tb.sampling.nutpie(model, seed=1)
+        z = estimate(model, idata, improper=["mu"], potentials={"tilt": "likelihood"})
         assert_right(z, np.log(integrate.quad(joint, -20, 20, epsabs=0)[0]))
         assert z.improper == ("mu",)
 
@@ -159,9 +160,8 @@ class TestCutPriors:
         draws = free[(np.diff(free) > 0).all(axis=1)][:4000].reshape(*SHAPE, 3)
         odds = in_order(means / 2, np.sqrt(0.5)) / in_order(means, 1)
         truth = stats.norm.logpdf(0, means, np.sqrt(2)).sum() + np.log(odds)
-        # The prior's mass is simulated, to an error that is above the target.
         z = estimate(self.ordered(means), {"mu": draws})
-        assert_right(z, truth, ["renormalised", "out of reach"])
+        assert_right(z, truth, ["renormalised"])
 
     @staticmethod
     def forced_positive(pull):
@@ -247,6 +247,7 @@ class TestDraws:
 
     def test_without_a_record_of_the_data_the_recorded_density_tells(self):
         stale = tb.sampling.nutpie(binomial(200, 1000), seed=1)
+        stale = stale.drop_nodes(["observed_data", "constant_data"], errors="ignore")
         z = estimate(binomial(201, 1000), stale)
         assert not z.reliable
         assert "sampler recorded" in z.warnings[0]
@@ -323,18 +324,16 @@ def test_a_limit_on_evaluations_is_kept(most):
     assert most / 2 < z.diagnostics["evaluations"] <= most
 
 
-def test_divergences_are_counted_in_the_draws_that_thinning_leaves_out():
-    diverging = np.zeros(SHAPE, bool)
-    diverging[:, 1:4] = True  # a limit of 2,000 keeps every tenth draw
-    idata = az.from_dict({"posterior": COIN_DRAWS, "sample_stats": {"diverging": diverging}})
-    z = estimate(binomial(), idata, target_se=None, max_evaluations=2000)
-    assert_right(z, -2.397895, ["12 of the draws ended in a divergence"])
+def test_draws_that_diverged_and_miss_a_tail_leave_the_evidence_right():
+    cut = stats.beta(3, 9).ppf(np.random.default_rng(0).uniform(0.2, 1, SHAPE))
+    idata = az.from_dict({"posterior": {"theta": cut}, "sample_stats": {"diverging": cut < 0.15}})
+    assert_right(estimate(binomial(), idata), -2.397895, ["diverged, and misplace some mass"])
 
 
-def test_without_draws_the_evidence_is_the_references():
+def test_without_draws_the_evidence_is_right_and_keeps_to_a_limit():
     assert_right(estimate(binomial()), -2.397895)
-    with pytest.raises(tb.InputError, match="idata is None"):
-        estimate(binomial(), max_evaluations=8000)
+    assert_right(z := estimate(binomial(), target_se=None, max_evaluations=8000), -2.397895)
+    assert z.diagnostics["evaluations"] <= 8000
 
 
 def test_too_many_parameters_are_refused():

@@ -87,7 +87,7 @@ def test_effects_that_sum_to_zero_keep_a_sparse_factor():
 
 def test_the_graph_shows_what_differences_of_the_gradient_do():
     rng = np.random.default_rng(0)
-    group, x = rng.integers(6, size=20), rng.normal(size=20)
+    group, x = rng.permutation(20) % 6, rng.normal(size=20)
     with pm.Model() as model:
         effects = pm.Normal("z", shape=(6, 2)) @ pt.stack([[1, pm.Normal("tie")], [0, 1]])
         walk = pm.GaussianRandomWalk("walk", init_dist=pm.Normal.dist(), shape=20)

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from contextlib import suppress
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def _text_of(function: Any, seen: set[int]) -> str:
             held.append(cell.cell_contents)
     try:
         source = inspect.getsource(function)
-    except OSError:  # typed at a prompt
+    except (OSError, TokenError):  # typed at a prompt, or run from a page of text
         source = code.co_code.hex() + " ".join(code.co_names)
     called = (_text_of(x, seen) for x in held if inspect.isfunction(x) and x.__globals__ is own)
     return source + repr(_plain(held)) + "".join(called)

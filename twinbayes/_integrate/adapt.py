@@ -56,7 +56,7 @@ def adapt(
 ) -> tuple[Trial, list[Array]]:
     """The best trial from rough draws of each of the ``modes``, and the draws that it rests on."""
     trial = _best(target, modes, budget, rng)
-    if _misplaced(trial, modes) and budget.left > budget.spent:
+    if _misplaced(trial, modes) and min(budget.left, budget.bound) > budget.spent:
         batch = trial.batch
         weights = tempered(batch.log_weights, len(batch.points) / 4)
         modes = [batch.points[resample(weights, len(batch.points), rng)]]
@@ -71,7 +71,8 @@ def _best(
 
     It can miss a funnel's neck with no loss of efficiency, and a block cannot.
     """
-    limit = budget.spent + 0.45 * budget.left  # the rest is for the search, and for the answer
+    # The rest is for the search, and for the answer.
+    limit = budget.spent + min(0.45 * budget.left, budget.bound / 2)
     start = partial(_OuterProposal, target, modes, budget, limit, rng)
     whole = start(Block(NoLatent(target))) if target.size <= _EASY_SIZE else None
     if whole and whole.best.variance < FAIR:
@@ -267,6 +268,12 @@ class _OuterProposal:
         schedule = anneal.tune(start, min(most, max(self.best.variance, 4)), self._rng)
         trial = self._tried(replace(sampler, mixture=mixture, schedule=schedule))
         self.best = cheapest(self.best, trial)
+        # Its own points cannot show what a flow lacks, such as a funnel's neck. Longer paths may.
+        while self.best.unreached > 1 and 4 * schedule.stages < min(most / 8, POOR**4):
+            schedule = schedule._replace(stages=4 * schedule.stages)
+            trial = self._tried(replace(sampler, mixture=mixture, schedule=schedule))
+            if trial.unreached < self.best.unreached:
+                self.best = trial
 
     def _tried(self, sampler: Sampler) -> Trial:
         """If it has modes or states, it is tried again with the masses that its points show."""

@@ -140,7 +140,7 @@ def _placed(
         trial, known = adapt(target, known, budget, rng)
         report("searching for modes")
         missed = missed_mass(trial, np.vstack(known), starts, budget, rng)
-        affordable = budget.left > 1.5 * (budget.spent - before)
+        affordable = budget.left > 1.5 * (budget.spent - before) and budget.spent < budget.bound
         if not (rounds_left and affordable and 0 < len(missed.draws) <= MOST_CLUSTERS - len(known)):
             break
         known = pilot.worth_keeping(target, known + missed.draws) or known

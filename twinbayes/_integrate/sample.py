@@ -100,6 +100,12 @@ class Totals(NamedTuple):
             max(high.surprise, scale * low.surprise),
         )
 
+    @property
+    def drift(self) -> float:
+        """How far the controls' mean is from 1, beyond all chance. It would bias the integral."""
+        means = self.controls * REPLICATES / self.points
+        return max(float(abs(means.mean() - 1) - 5 * standard_error(means)), 0.0)
+
     def diagnosis(self) -> Diagnosis:
         total = self.weights.sum()
         if not (total > 0 and self.controls.sum() > 0):

@@ -90,7 +90,8 @@ class Sampler:
             points, log_ratios, unresolved = self.complete(outer, rng)
         log_weights, log_controls = log_ratios - log_q, np.fmax(log_controls, -np.inf)
         central = log_controls > LOG_REMOTE
-        undefined = int(np.sum(~(log_ratios < np.inf) & central & ~unresolved))
+        failed = ~(log_ratios < np.inf) & central & ~unresolved
+        undefined = _count_beside(outer[failed], outer, log_weights)
         # Beyond a wall there is no mode to find, and no mass to lose.
         unresolved = unresolved & (log_ratios != -np.inf)
         log_weights = self._counted(points, np.where(log_weights < np.inf, log_weights, -np.inf))
@@ -122,3 +123,16 @@ class Sampler:
         if self.target.copies and (some := log_weights > -np.inf).any():
             log_weights[some] += self.target.copies.log_count(points[some])
         return log_weights
+
+
+def _count_beside(some: Array, points: Array, log_weights: Array) -> int:
+    """How many are no further from the weighty points than those are wide.
+
+    A flow can throw a point so far that any formula would overflow there.
+    """
+    finite = np.isfinite(log_weights)
+    if not (len(some) and finite.any()):
+        return len(some)
+    weighty = points[finite & (log_weights > np.quantile(log_weights[finite], 0.9) + LOG_REMOTE)]
+    low, high = weighty.min(axis=0), weighty.max(axis=0)
+    return int(np.all((2 * low - high <= some) & (some <= 2 * high - low), axis=1).sum())

@@ -37,6 +37,8 @@ class Trial(NamedTuple):
         The goal's, from these points.
     price, work
         The evaluations for one point, and for a unit of precision.
+    unreached
+        How many held-out draws outweigh as many points as a trial can have.
     """
 
     sampler: Sampler
@@ -46,6 +48,7 @@ class Trial(NamedTuple):
     error: float
     price: float
     work: float
+    unreached: int = 0
 
     @property
     def outer(self) -> Array:
@@ -98,9 +101,11 @@ def try_out(sampler: Sampler, held: Array, budget: Budget, rng: np.random.Genera
             max(found.se, math.sqrt(variance / count) * (variance > FAIR)),
             price * variance,
         )
+    work *= max(variance / POOR, 1) ** 2  # so few points understate a large variance
     work *= 1 + 10 * max(batch.lost(log_integral) / _LOST - 1, 0)
     work = work if _FEWEST * price < budget.left else math.inf
-    return Trial(sampler, batch, log_integral, variance, error, price, work)
+    unreached = int(np.sum(log_weights > log_integral + math.log(_MOST)))
+    return Trial(sampler, batch, log_integral, variance, error, price, work, unreached)
 
 
 def _variance_at_draws(log_weights: Array, log_controls: Array) -> float:

@@ -98,7 +98,8 @@ def weigh(
         beyond = -np.expm1(
             np.fmin(totals.log_unit + np.log(totals.largest.max()) - held_weights, 0)
         )
-        found = totals.diagnosis().allowing_for(math.hypot(beyond.mean(), lost / count))
+        missed = math.hypot(beyond.mean(), lost / count, totals.drift)
+        found = totals.diagnosis().allowing_for(missed)
         for each in (None, marginals):  # reading the marginals is slow, so it is rare
             error = _error(found, each, of_cdf)
             if (planned := budget.points(count, error, trial.price, trial.burden)) > count:

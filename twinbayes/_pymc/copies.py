@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import pymc as pm
+from pymc.distributions.transforms import Transform
 from pytensor.compile import SharedVariable
-from pytensor.graph import Constant, Variable
+from pytensor.graph import Constant, Variable, graph_replace
 from pytensor.graph.traversal import ancestors
 
 from twinbayes._pymc import graphs
@@ -75,7 +76,7 @@ def assembled(
     for role in ("free_RVs", "observed_RVs", "potentials", "deterministics", "data_vars"):
         getattr(built, role).extend([new[x] for x in getattr(model, role) if x in new])
     for rv in filter(new.__contains__, model.free_RVs):
-        transform = (transforms or model.rvs_to_transforms)[rv]
+        transform = _rebound((transforms or model.rvs_to_transforms)[rv], new[rv], new)
         built.create_value_var(new[rv], transform=transform, default_transform=None)
         start = model.rvs_to_initial_values.get(rv)
         built.set_initval(new[rv], new[start] if isinstance(start, Variable) else copy.copy(start))
@@ -83,3 +84,31 @@ def assembled(
         value = new[rv].tag.observations = new[model.rvs_to_values[rv]]
         built.create_value_var(new[rv], transform=None, default_transform=None, value_var=value)
     return built
+
+
+def _rebound(transform: Any, rv: Variable, new: Mapping[Variable, Variable]) -> Any:
+    """A transform that closes over the model's variables has to read those of the copy."""
+    if transform is None:
+        return None
+    value = transform.forward(rv, *rv.owner.inputs)
+    read = ancestors([value], blockers=[rv, *rv.owner.inputs])
+    moved = {x: new[x] for x in read if new.get(x, x) is not x and x not in rv.owner.inputs}
+    return _Rebound(transform, moved) if moved else transform
+
+
+class _Rebound(Transform):  # type: ignore[misc]
+    def __init__(self, inner: Any, moved: dict[Variable, Variable]) -> None:
+        self._inner, self._moved = inner, moved
+        self.name, self.ndim_supp = inner.name, inner.ndim_supp
+
+    def forward(self, value: Variable, *inputs: Variable) -> Variable:
+        return self._in_copy(self._inner.forward(value, *inputs))
+
+    def backward(self, value: Variable, *inputs: Variable) -> Variable:
+        return self._in_copy(self._inner.backward(value, *inputs))
+
+    def log_jac_det(self, value: Variable, *inputs: Variable) -> Variable:
+        return self._in_copy(self._inner.log_jac_det(value, *inputs))
+
+    def _in_copy(self, graph: Variable) -> Variable:
+        return graph_replace(graph, self._moved, strict=False)

@@ -228,7 +228,7 @@ def _column(model: Any, groups: Any) -> Any:
         raise InputError(f"groups is {groups!r}, and the data have the columns {[*model.data]}.")
     table = model.data
     if model.dropna:  # Bambi keeps the rows that it drops from the design
-        from formulae import model_description  # type: ignore[import-untyped]
+        from formulae import model_description
 
         used = {x for f in model.formula.get_all_formulas() for x in model_description(f).var_names}
         table = table.dropna(subset=[name for name in table if name in used])

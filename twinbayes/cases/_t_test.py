@@ -10,13 +10,14 @@ from twinbayes.cases.case import Case
 from twinbayes.cases.prior_input import checked_prior
 from twinbayes.values import Array, InputError, Prior, Reference, validate
 
+_USUAL_SCALE = 0.5**0.5
 _SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
 
 def t_test(
     x: Any,
     y: Any = None,
-    scale: float | None = None,
+    scale: float = _USUAL_SCALE,
     *,
     prior: Any = None,
     paired: bool = False,
@@ -90,9 +91,9 @@ def t_test(
 def _effect_prior(scale: Any, prior: Any, side: int) -> tuple[Prior | float, int]:
     """The prior, or the scale of the default one; and the side to which it has yet to be cut."""
     if prior is None:
-        width = 0.5**0.5 if scale is None else float(validate.finite("scale", scale, 0))
+        width = float(validate.finite("scale", scale, 0))
         return (float(linear.scale("scale", width)) if width else 0.0), side
-    if scale is not None:
+    if scale is not _USUAL_SCALE:
         raise InputError("scale and prior are both given; scale is that of the default prior only.")
     checked = checked_prior(prior, "effect_size", (-np.inf, np.inf))
     signed = (side or 1) * np.array(checked.support)

@@ -45,8 +45,6 @@ class Draws(NamedTuple):
 
 def read(density: Density, idata: Any) -> Draws:
     """The draws of the model's free variables, thinned if there are very many."""
-    if idata is None:
-        raise InputError("idata is None; give the model's posterior draws, as from pm.sample().")
     tree = as_tree(idata)
     posterior = tree["posterior"].to_dataset()
     chains, length = posterior.sizes["chain"], posterior.sizes["draw"]

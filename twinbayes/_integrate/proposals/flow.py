@@ -15,6 +15,7 @@ from twinbayes._integrate.proposals.states import States
 from twinbayes.values import Array
 
 _DEGREES = 4.0
+_MOST_LOG_DET = 1e7  # beyond any that float64 can represent, and leaves eight decimals
 
 
 class Proposed(NamedTuple):
@@ -53,6 +54,8 @@ class Flow(NamedTuple):
         for layer in self.layers:
             x, more = layer.forward(x, labels)
             log_det = log_det + more
+        # A point that overflows has no weight, but keeps its f/q, whose mean must be 1.
+        log_det = np.nan_to_num(log_det, nan=-_MOST_LOG_DET).clip(-_MOST_LOG_DET, _MOST_LOG_DET)
         return self._proposed(x, states, z, log_det)
 
     def at(self, x: Array, states: Array) -> Proposed:
