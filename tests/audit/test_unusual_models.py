@@ -238,3 +238,10 @@ def test_spread_rows_are_distinct_and_hold_the_rare_and_the_extreme():
     assert 77 in rows[:2]
     assert np.diff(np.sort([0, *stats.rankdata(X)[rows], 500])).max() < 500 / 6
     assert sorted(spread_rows([], 5, 9, np.random.default_rng(1))) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("bounds", [(0.5, None), (None, 0.5)])
+def test_censoring_on_one_side_passes(bounds):
+    with pm.Model() as model:
+        pm.Censored("x", pm.Normal.dist(), *bounds)
+    assert tb.audit(model, seed=1, level=1e-4).verdict == "pass"

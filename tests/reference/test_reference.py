@@ -66,7 +66,7 @@ def test_rounding_far_down_the_neck_makes_no_mode():
     """There the mean's pivot cancels, and a summit can seem to have a huge weight."""
     for seed in range(10, 16):
         found = tb.reference(schools(centred=True), seed=seed)
-        assert found.log_evidence.diagnostics["components"] == 1
+        assert found.log_evidence.diagnostics["modes"] == 1
         assert_evidence(found, -31.311347)
 
 
@@ -241,7 +241,7 @@ def test_an_angle_covers_one_turn():
 
 
 @pytest.mark.slow
-def test_a_gaussian_process_is_factorised_once_for_each_length_scale():
+def test_a_gaussian_process_is_a_latent_block_given_its_length_scale():
     x = np.linspace(0, 10, 60)
     y = np.sin(x) + np.random.default_rng(0).normal(0, 0.5, 60)
     squares, jitter = (x[:, None] - x) ** 2, 1e-4 * np.eye(60)
@@ -253,8 +253,7 @@ def test_a_gaussian_process_is_factorised_once_for_each_length_scale():
     terms = [stats.multivariate_normal(cov=cov).logpdf(y) for cov in covariances]
     reference = tb.reference(model, seed=1)
     assert_evidence(reference, logsumexp(terms + stats.norm.logpdf(logs, 0, 0.5)) + np.log(0.02))
-    diagnostics = reference.log_evidence.diagnostics
-    assert diagnostics["evaluations"] < diagnostics["points"]  # of the whole density
+    assert reference.log_evidence.diagnostics["latent_coordinates"] == 60
 
 
 @pytest.mark.parametrize(

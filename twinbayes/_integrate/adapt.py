@@ -235,7 +235,8 @@ class _OuterProposal:
             self.best = cheapest(self.best, trial := self._tried_with(flows))
             if GAIN * trial.work > work or self._allowance < steps * a_step:
                 return
-            steps, work = int(min(4 * steps, self._allowance / a_step)), trial.work
+            # After its first round, it must gain on the other fits too.
+            steps, work = int(min(4 * steps, self._allowance / a_step)), self.best.work
 
     def _split(self) -> None:
         """Into more flows, each of which is then refitted."""

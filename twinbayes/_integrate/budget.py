@@ -8,7 +8,7 @@ from twinbayes._integrate.target import Target
 # The usual work is as many evaluations as take this many operations, which is a second or so.
 _USUAL_OPERATIONS, _MOST_USUAL = 2**29, 2**18
 _OPERATIONS_A_COORDINATE = 100  # that a proposal adds to each evaluation
-_BOUND = 256  # times the usual work
+_BOUND = 64  # times the usual work
 _LEAST_BOUND = 2**20  # evaluations: a few times those of a default fit by NUTS
 _REACH = 8  # an error that would take this many times its allowance is given up
 _UNSEEN = 8  # a feature that holds a mass of the error's size is to get about that many points

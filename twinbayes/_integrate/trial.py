@@ -71,8 +71,8 @@ def held_out(draws: Array) -> Array:
 
 
 def cheapest(*trials: Trial) -> Trial:
-    """The one that takes the least work."""
-    return min(trials, key=lambda trial: trial.work)
+    """The one that takes the least work. A trial's few points understate a large variance."""
+    return min(trials, key=lambda trial: trial.work * max(trial.variance / POOR, 1) ** 2)
 
 
 def try_out(sampler: Sampler, held: Array, budget: Budget, rng: np.random.Generator) -> Trial:
@@ -101,7 +101,6 @@ def try_out(sampler: Sampler, held: Array, budget: Budget, rng: np.random.Genera
             max(found.se, math.sqrt(variance / count) * (variance > FAIR)),
             price * variance,
         )
-    work *= max(variance / POOR, 1) ** 2  # so few points understate a large variance
     work *= 1 + 10 * max(batch.lost(log_integral) / _LOST - 1, 0)
     work = work if _FEWEST * price < budget.left else math.inf
     unreached = int(np.sum(log_weights > log_integral + math.log(_MOST)))

@@ -60,7 +60,8 @@ def _as_ufuncs(_: Any, node: Any) -> list[Variable]:
     """These have no ufunc of their own, and would be a Python loop over the elements."""
     x, *bounds = node.inputs
     if bounds:
-        found = pt.minimum(pt.maximum(x, bounds[0]), bounds[1])
+        low, high = bounds  # they may cross: PyMC writes a missing one as x itself
+        found = pt.switch(x < low, low, pt.switch(x > high, high, x))
     elif node.op == pt.softplus:
         found = pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))
     else:
