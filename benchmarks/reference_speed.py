@@ -69,7 +69,7 @@ def check(name, path, *options):
 
 
 def bridged(model, path):
-    """bridgesampling's estimate and stated error, by its default method."""
+    """bridgesampling's estimate, by its default method."""
     import evidence_peers
 
     from twinbayes._pymc import compile_density
@@ -82,7 +82,7 @@ def bridged(model, path):
         return "–"
     with evidence_peers.bridgesampling() as estimate:
         found = estimate(density, draws.rows.reshape(draws.chains, -1, density.size), "normal", 1)
-    return f"{found['value']:.3f} ± {found['se']:.2g}"
+    return f"{found['value']:.3f}"
 
 
 def main(arguments):
