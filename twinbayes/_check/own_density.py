@@ -74,7 +74,8 @@ def check(
     _require_shapes(density, free)
 
     def integrate(starts: Point | None) -> Reference:
-        options = work._replace(cdf_error=work.cdf_error or _useful_error(free))._asdict()
+        options = work._replace(cdf_error=work.cdf_error or _COARSEST_GOAL)._asdict()
+        options["useful"] = work.cdf_error or _useful_error(free)
         return reference_from(
             model, starts, improper, settings.seed, potentials=potentials, **options
         )
@@ -104,7 +105,7 @@ def check(
 def _useful_error(free: Sequence[Variable]) -> float:
     """The CDF error whose variance is half that of the draws' own CDFs. A finer one adds little."""
     ess = min((variable.ess.min() for variable in free), default=1)
-    return float(min(_COARSEST_GOAL, 0.5 / np.sqrt(2 * ess)))
+    return float(0.5 / np.sqrt(2 * ess))
 
 
 def _model_checks(reference: Reference, identity: Check) -> ModelChecks:

@@ -40,9 +40,15 @@ class Goal(NamedTuple):
         return cls(errors, evaluations=evaluations or math.inf)
 
     @classmethod
-    def marginals(cls, cdf_error: float = 0.01, evaluations: float | None = None) -> "Goal":
-        """For the marginal CDFs. Where it costs little, the error is a quarter of ``cdf_error``."""
-        return cls(((cdf_error / 4, 4), (cdf_error, math.inf)), True, evaluations or math.inf)
+    def marginals(
+        cls, cdf_error: float = 0.01, evaluations: float | None = None, useful: float = 1.0
+    ) -> "Goal":
+        """For the marginal CDFs. Where it costs little, the error is a quarter of ``cdf_error``.
+
+        It is a quarter of ``useful`` if that is less.
+        """
+        errors = (min(cdf_error, useful) / 4, 4), (cdf_error, math.inf)
+        return cls(errors, True, evaluations or math.inf)
 
     def no_finer_than(self, error: float) -> "Goal":
         """The same goal, for a caller that has no use for a smaller error than this."""

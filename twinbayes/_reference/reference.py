@@ -104,13 +104,15 @@ def reference_from(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
+    useful: float = 1.0,
 ) -> Reference:
     """``reference``, whose search for modes also sets out from a few draws of the free variables.
 
     They say where else to look. What is found there is weighed by the density like all the rest.
+    ``useful`` is a finer error that the caller could use, if it came cheaply.
     """
     rng = validate.generator(seed)
-    goal = Goal.marginals(checked_cdf_error(cdf_error), checked_evaluations(max_evaluations))
+    goal = Goal.marginals(checked_cdf_error(cdf_error), checked_evaluations(max_evaluations), useful)
     jobs = None if jobs is None else validate.whole("jobs", jobs, 1)
     model = private_copy(as_pymc(given)[0])
     declared = normalisation.admit(model, improper, potentials, withhold=True)
