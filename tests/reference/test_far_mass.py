@@ -1,10 +1,11 @@
 """Mass that no mode of the joint density leads to, and values that only rounding has made."""
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 import twinbayes as tb
 
@@ -84,3 +85,35 @@ def test_an_unbounded_count_needs_no_draws():
     z = tb.log_evidence(model, seed=1)
     assert z.reliable
     assert abs(z.value - expected) < Z * z.se < 0.03
+
+
+def few_centred_groups(kind):
+    """The model, its evidence, and the posterior mass at τ < 0.03."""
+    tau, z = np.exp(np.arange(-22, 3, 0.01)), np.linspace(-8, 8, 801)
+    with pm.Model() as model:
+        effects = pm.Normal("u", 0, pm.HalfNormal("tau"), shape=3)
+        if kind == "normal":
+            pm.Normal("y", effects, 1, observed=(y := [0.3, 1.2, -0.4]))
+            each = [stats.norm.pdf(x, 0, np.hypot(1, tau)) for x in y]
+        else:
+            pm.Binomial("y", 5, logit_p=effects, observed=(y := [1, 4, 2]))
+            chances = expit(np.outer(tau, z))
+            each = [stats.binom.pmf(x, 5, chances) @ softmax(-(z**2) / 2) for x in y]
+    terms = np.log(each).sum(axis=0) + stats.halfnorm.logpdf(tau) + np.log(0.01 * tau)
+    return model, logsumexp(terms), softmax(terms)[tau < 0.03].sum()
+
+
+@pytest.mark.parametrize("kind", ["normal", "binomial"])
+def test_a_neck_that_the_draws_lack_is_found(kind):
+    """A flow fits these draws well, and its even weights show nothing of the mass below them."""
+    model, evidence, in_the_neck = few_centred_groups(kind)
+    reference = tb.reference(model, seed=14)
+    assert abs(reference.marginals["tau"].cdf(0.03) - in_the_neck) < Z * reference.cdf_error
+    right = reference.to_datatree(2000, seed=1)["posterior"]
+    kept = np.flatnonzero(right["tau"].values.ravel() > 0.05)[:2000].reshape(4, -1)
+    draws = {"tau": right["tau"].values.ravel()[kept], "u": right["u"].values.reshape(-1, 3)[kept]}
+    idata = az.from_dict({"posterior": draws, "sample_stats": {"diverging": kept % 50 == 0}})
+    for seed in range(4):
+        z = tb.log_evidence(model, idata, seed=seed)
+        assert z.reliable, z.warnings
+        assert abs(z.value - evidence) < Z * z.se < in_the_neck / 2

@@ -40,7 +40,18 @@ def unused():
     pm.Normal("y", pm.Flat("b", shape=2)[0], 1, observed=0.3)
 
 
+def only_successes():
+    pm.Bernoulli("y", logit_p=pm.Flat("a"), observed=[1, 1, 1, 1])
+
+
+def shrinking_onto_ties():
+    """Its gradient underflows to 0, which stops NUTS."""
+    pm.StudentT("y", nu=1, mu=0, sigma=pt.exp(pm.Flat("a")), observed=[0, 0, 1.0, 2])
+
+
 IMPROPER = {
+    only_successes: "a",
+    shrinking_onto_ties: "a",
     few_groups: "tau",
     far_below_the_bulk: "log_tau",
     down_a_funnel: "log_tau",
@@ -72,6 +83,15 @@ def test_draws_of_an_improper_posterior_never_pass():
     result = tb.check(model, idata=tb.sampling.nutpie(model, seed=1), improper=flat, seed=1)
     assert result.verdict == "inconclusive"
     assert "log_tau" in result.reason
+
+
+def test_a_plateau_between_walls_is_proper():
+    with pm.Model() as model:
+        a = pm.Flat("a")
+        pm.Uniform("y", a - 400, a + 400, observed=[-20.0, 30])
+    z = tb.log_evidence(model, improper="a", seed=1)
+    assert z.reliable, z.warnings
+    assert abs(z.value - np.log(750 / 800**2)) < Z * z.se < 0.01
 
 
 @pytest.mark.slow

@@ -69,13 +69,14 @@ def _best(
 ) -> Trial:
     """A flow over all the coordinates is preferred to a latent block only if it is plainly good.
 
-    It can miss a funnel's neck with no loss of efficiency, and a block cannot.
+    It can miss a funnel's neck with no loss of efficiency, and a block cannot. So once a search has
+    added to the draws, a block is tried first.
     """
     # The rest is for the search, and for the answer.
     limit = budget.spent + min(0.45 * budget.left, budget.bound / 2)
     start = partial(_OuterProposal, target, modes, budget, limit, rng)
     whole = start(Block(NoLatent(target))) if target.size <= _EASY_SIZE else None
-    if whole and whole.best.variance < FAIR:
+    if whole and whole.best.variance < FAIR and not modes[1:]:
         return whole.improved()
 
     found: list[Trial] = []
@@ -86,14 +87,19 @@ def _best(
         if budget.spent > limit and (whole or found):
             break
         # A block that leaves no outer coordinate has no funnel to remove.
-        useful = block.conditional.outer.size or block.variance < GOOD
-        rival = math.log1p(whole.best.variance) * bool(useful) if whole else _HOPELESS
+        if not whole:
+            rival = _HOPELESS
+        elif block.conditional.outer.size:
+            rival = math.log1p(max(whole.best.variance, FAIR))
+        else:
+            rival = min(math.log1p(whole.best.variance), GOOD)
         if not block.variance < rival:
             unpromising.append(block)
             continue
         found.append(trial := start(block).improved())
         quick = trial.points_wanted(budget) * trial.price < budget.bound / 8
-        if trial.work < trial.price * (POOR**2 if quick else 1 + POOR) or _misplaced(trial, modes):
+        good = trial.work < trial.price * (POOR**2 if quick else 1 + POOR) and trial.unreached < 2
+        if good or _misplaced(trial, modes):
             return trial
     if whole or (target.size <= MOST_OUTER and (budget.spent < limit or not found)):
         found.append((whole or start(Block(NoLatent(target)))).improved())

@@ -67,7 +67,8 @@ def blocks(
     gaussian = _exactly_gaussian(target, variables, draws)
     size = sum(map(len, gaussian))
     choices = [(gaussian, True)] if 4 * size >= target.size else []
-    if any(x.size > _SMALL and not any(x is y for y in gaussian) for x in variables):
+    large = [x for x in variables if x.size > _SMALL] or variables[:1]
+    if any(not any(x is y for y in gaussian) for x in large):
         choices.insert(len(choices) if target.size - size <= _FEW_OUTER else 0, (variables, False))
     probes = draws[np.linspace(0, len(draws) - 1, 8).astype(int)]
 
@@ -142,7 +143,7 @@ def _nearly_gaussian(
     taken: list[Array] = []
     allowance = budget.share(1 / 8, 1 / 16, 2**12) / len(variables)
     for variable in variables:
-        if not taken and variable.size <= _SMALL:
+        if not taken and variable.size <= _SMALL and variable is not variables[0]:
             continue
         laplace = Laplace.of(target, target.interactions(), [*taken, variable], draws)
         if len(laplace.sparsity.columns) > _MOST_FILL or 8 * laplace.price > budget.left / 8:
@@ -155,7 +156,7 @@ def _nearly_gaussian(
         squares = np.nan_to_num(scores + given.whiten(probes[:, laplace.latent]), nan=1e3) ** 2
         squares[:, : len(laplace.groups)] = np.log1p(squares[:, : len(laplace.groups)])
         found = np.quantile(squares.sum(axis=1), 0.75, method="lower")
-        each = _TOLERATED if variable.size > _SMALL else _TOLERATED_IF_SMALL
+        each = _TOLERATED if variable.size > _SMALL or not taken else _TOLERATED_IF_SMALL
         growth = _TOLERATED_GROWTH if variable.size > _SMALL else 1
         # Too large to be drawn any other way, it is left to annealing.
         if found < growth * misfit + each * variable.size or variable.size > 16 * _FEW_OUTER:

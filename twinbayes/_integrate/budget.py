@@ -83,15 +83,20 @@ class Budget:
         """The evaluations for one step of the work: at ``least`` so many, but for the limit."""
         return min(max(of_usual * self.usual, least), of_left * self.left)
 
-    def points(self, count: int, error: float, price: float, burden: float = 1.0) -> float:
+    def points(
+        self, count: int, error: float, price: float, burden: float = 1.0, in_all: float = 0.0
+    ) -> float:
         """How many points to weigh in all, if ``count`` of them give that ``error``.
 
-        One takes ``price`` evaluations, and ``burden`` times the usual work besides those.
+        One takes ``price`` evaluations, and ``burden`` times the usual work besides those. The
+        error ``in_all`` allows for missed mass. Points do little for that, so only a goal with no
+        limit on its work pursues it.
         """
         wanted = 0.0
         for goal, work in self.goal.errors:
             allowed = min(work * self.usual, self.bound) / (price * burden)
-            needed = count * (error / goal) ** 2 if error < math.inf else math.inf
+            left = error if work < math.inf else max(error, in_all)
+            needed = count * (left / goal) ** 2 if left < math.inf else math.inf
             if needed > _REACH * allowed:
                 allowed = max(allowed / _REACH, min(allowed, self.usual / (price * burden)))
             # A feature that no point lands on leaves no trace in the error, so few cannot claim it.

@@ -8,6 +8,7 @@ too, since integrating the other variables out can undo the fall.
 import numpy as np
 
 from twinbayes._integrate.budget import Budget
+from twinbayes._integrate.funnels import effects
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.target import Target
 from twinbayes.values import Array
@@ -67,8 +68,7 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
     variables = sorted(target.variables.values(), key=len)
     allowed = budget.spent + budget.share(1 / 2, 1 / 8, 2**14)
     for position in [i for x in variables for i in x if i in flat][:_MOST_MARGINALS]:
-        integrated = [x[x != position] for x in reversed(variables) if _integrated(target, x)]
-        if not (integrated := [x for x in integrated if x.size]):
+        if not (integrated := effects(target, position)):
             continue
         laplace = Laplace.of(target, target.interactions(), integrated, draws)
         if budget.spent + 4 * _PLACES * laplace.price > allowed:
@@ -86,21 +86,17 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
     return np.array(found, int)
 
 
-def _integrated(target: Target, variable: Array) -> bool:
-    """Any but a few bounded coordinates, which may be the scale of a funnel with no mode."""
-    if not variable.size or variable[0] in target.ranges:
-        return False
-    return variable.size > 3 or variable[0] not in np.asarray(target.bounded)
-
-
 def _rises(target: Target, position: int, points: Array, values: Array, distances: Array) -> bool:
     """Whether the mass for each doubling of the distance has not fallen, where the line ends."""
     masses = values + np.log(distances)
     last = int(np.argmin(np.append(np.isfinite(values), False))) - 1
+    overflowed = False
     if 0 < last < len(values) - 1 and masses[last] >= masses[last - 1]:
         (value,), (gradient,) = target(points[last + 1 : last + 2])
-        if value == -np.inf and (target.function is None or np.isfinite(gradient[position])):
-            return False  # a wall of the model's own, since an overflow spoils the gradient too
+        overflowed = bool(target.overflows and target.overflows(points[last + 1]))
+        smooth = target.function is None or np.isfinite(gradient[position])
+        if value == -np.inf and smooth and not overflowed:
+            return False  # a wall of the model's own
     for end in range(last, max(last - _MOST_DOUBTED, 0), -1):
         if masses[end] < masses[end - 1] - 1e-3:
             # The last value before a formula fails has lost most of its digits.
@@ -112,7 +108,7 @@ def _rises(target: Target, position: int, points: Array, values: Array, distance
             cut &= position in np.asarray(target.bounded) or abs(points[end, position]) > 1e100
             if distances[end] > _BEYOND_THE_BULK:
                 return True
-            return cut and _holds_up(target, points[last], points[last + 1])
+            return (cut or overflowed) and _holds_up(target, points[last], points[last + 1])
     return False
 
 

@@ -15,14 +15,14 @@ from scipy.special import logsumexp, softmax
 from twinbayes._integrate import modes, pilot
 from twinbayes._integrate.budget import Budget
 from twinbayes._integrate.clusters import MOST_CLUSTERS
+from twinbayes._integrate.funnels import missed_neck
 from twinbayes._integrate.modes import Maxima, Mode
 from twinbayes._integrate.proposals.flow import log_normal
 from twinbayes._integrate.proposals.latent import Latent
 from twinbayes._integrate.target import Target
-from twinbayes._integrate.trial import Trial
+from twinbayes._integrate.trial import LOG_THIN, Trial
 from twinbayes.values import Array
 
-LOG_THIN = 4.0  # a place whose log weight is this far above the usual gets too few points
 NOTABLE = 1e-4  # a share of the mass; a Laplace approximation can be far too light
 _NEGLIGIBLE = 40.0  # nats below a typical draw, at which a maximum cannot matter
 _FIRST_STARTS, _MOST_STARTS = 512, 4096
@@ -68,7 +68,13 @@ def missed_mass(
             return Missed([moved], moved[:1], 1.0)
     if not conditional.outer.size:
         return Missed([], draws[:0], 0.0)
-    return _OuterSearch(trial, draws, budget, rng).missed(starts[:, conditional.outer])
+    missed = _OuterSearch(trial, draws, budget, rng).missed(starts[:, conditional.outer])
+    if missed.draws:
+        return missed
+    neck, mass = missed_neck(trial, draws, NOTABLE, budget, rng)
+    if len(neck) > _DRAWS / 2:
+        missed = missed._replace(draws=[neck], places=neck[:1])
+    return missed._replace(mass=missed.mass + mass)
 
 
 class _OuterSearch:
@@ -305,8 +311,8 @@ class _OuterSearch:
             return self._draws[:0], share
         along = rng.choice(distances, max(_DRAWS, 4 * marginal.size), p=softmax(masses))
         along *= (distances[1] / distances[0]) ** rng.uniform(-1, 1, len(along))
-        across = rng.standard_normal((len(along), marginal.size)) * spread * (step == 0)
-        return centre + along[:, None] * step + across, share
+        across = self._draws[rng.integers(len(self._draws), size=len(along))]
+        return np.where(step == 0, across, centre + along[:, None] * step), share
 
 
 def _missed_stretch(

@@ -87,9 +87,12 @@ def worth_keeping(target: Target, chains: Iterable[Array]) -> list[Array]:
     kept, masses = [], []
     for chain in chains:
         values = target.log_density(some := chain[:: max(1, len(chain) // 16)])
-        spread = chain[:, target.continuous].std(axis=0)
-        varies = np.ptp(chain[:, target.continuous], axis=0) > 0
-        if np.isfinite(values).sum() > len(some) / 2 and np.all(varies & np.isfinite(spread)):
+        free = chain[:, target.continuous]
+        varies = np.ptp(free, axis=0) > 0
+        # Down a funnel an sd is that of the widest draws, which would not go with a median.
+        spread = np.median(np.abs(free - np.median(free, axis=0)), axis=0)
+        spread = np.where(spread > 0, spread, free.std(axis=0))
+        if np.isfinite(values).sum() > len(some) / 2 and np.all(varies & np.isfinite(free)):
             kept.append(chain)
             masses.append(np.median(values[np.isfinite(values)]) + np.log(spread).sum())
     least = max(masses, default=0) - _NEGLIGIBLE - target.size

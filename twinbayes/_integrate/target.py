@@ -91,6 +91,8 @@ class Target:
         Called only if it is needed. The default is that everything interacts.
     rounding
         A bound on the rounding error of the log density at one point.
+    overflows
+        Whether its arithmetic overflows at one point.
     """
 
     size: int
@@ -107,6 +109,7 @@ class Target:
     structure: Callable[[], Structure] | None = None
     copies: Copies | None = None
     rounding: Callable[[Array], float] | None = None
+    overflows: Callable[[Array], bool] | None = None
     evaluations: int = 0
 
     def __post_init__(self) -> None:

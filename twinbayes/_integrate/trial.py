@@ -20,6 +20,7 @@ from twinbayes.values import Array
 # Relative variances of the weights: one that is good enough for a CDF, one above which the fit has
 # missed some structure, and one above which the weights are poor.
 GOOD, FAIR, POOR = 0.15, 0.4, 3.0
+LOG_THIN = 4.0  # a place whose log weight is this far above the usual gets too few points
 GAIN = 1.25  # a smaller factor than this on the work is within a trial's noise
 _FEWEST, _MOST = 512, 2048  # points
 _LOST = 1e-3  # a share of the mass that is worth much work to recover

@@ -99,15 +99,16 @@ def weigh(
             np.fmin(totals.log_unit + np.log(totals.largest.max()) - held_weights, 0)
         )
         missed = math.hypot(beyond.mean(), lost / count, totals.drift)
-        found = totals.diagnosis().allowing_for(missed)
+        found = (own := totals.diagnosis()).allowing_for(missed)
+        error = _error(found, None, of_cdf)
         for each in (None, marginals):  # reading the marginals is slow, so it is rare
-            error = _error(found, each, of_cdf)
-            if (planned := budget.points(count, error, trial.price, trial.burden)) > count:
+            noise = _error(own, each, of_cdf)
+            if (planned := budget.points(count, noise, trial.price, trial.burden, error)) > count:
                 break
         if found.doubt:  # only more points can settle it
             shortfall = max(FEWEST_EFFECTIVE / max(found.effective, 1), 1) * 2
             planned = max(planned, min(count * shortfall, budget.bound / trial.price / 4))
-        report("weighing", error, count / max(planned, count))
+        report("weighing", max(error, noise), count / max(planned, count))
         wanted = min(_rounded(min(planned, 2 * count), math.ceil), affordable)
 
     unreached, lost = float(beyond.mean()), lost / count

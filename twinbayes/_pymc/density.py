@@ -254,6 +254,11 @@ class Density:
             bound += self.log_joint_rounding(draw, "float32")
         return float(bound[0])
 
+    def overflows(self, point: Array) -> bool:
+        """Whether some step of the arithmetic at one flat point gives +∞, as no bound does."""
+        draw = self.constrain(np.reshape(point, (1, self.size)), deterministics=False)
+        return bool(np.isposinf(_flatten(self._natural("steps", graphs.arithmetic, draw)[0])).any())
+
     def _natural(
         self,
         name: str,

@@ -266,3 +266,9 @@ def rounding_effects(total: Variable, dtype: str) -> list[Variable]:
     except (NotImplementedError, NullTypeGradError):
         return [eps * x for x in floats if x.ndim == 0]
     return [eps * x * dx for x, dx in zip(floats, derivatives, strict=True)]
+
+
+def arithmetic(graph: Variable) -> list[Variable]:
+    """The results of the operations on the way to it that can overflow."""
+    ops = pt.exp, pt.expm1, pt.pow, pt.sqr, pt.mul, pt.true_div, pt.reciprocal, pt.cosh, pt.gamma
+    return [x for x in ancestors([graph]) if x.owner and x.owner.op in ops]

@@ -177,20 +177,23 @@ def _pilot(model: ModelTarget, goal: Goal, rng: np.random.Generator) -> Array:
     tune, draws, depth = (250, 250, 8) if usual >= 2**13 else (200, 100, 6)
     if usual >= 2**12 and 32 < target.size <= 256:  # a flow over so many needs more to be fitted by
         draws = 500
-    # nutpie refuses to start along a coordinate on which the density does not depend.
+    # nutpie cannot move along a coordinate on which the density does not depend.
     smooth = target.function and np.all(target(model.density.initial_point(0)[None])[1] != 0)
     if target.ranges or not smooth or _CHAINS * (tune + draws) * 2**depth > goal.evaluations / 2:
         return pilot_run(target, goal, rng)
-    chains, stats = nuts.flat_draws(
-        model.density,
-        seed=int(rng.integers(2**31)),
-        draws=draws,
-        chains=_CHAINS,
-        tune=tune,
-        target_accept=0.8,
-        maxdepth=depth,
-        tries=16,  # a chain that starts very far out can stay stuck there
-    )
+    try:
+        chains, stats = nuts.flat_draws(
+            model.density,
+            seed=int(rng.integers(2**31)),
+            draws=draws,
+            chains=_CHAINS,
+            tune=tune,
+            target_accept=0.8,
+            maxdepth=depth,
+            tries=16,  # a chain that starts very far out can stay stuck there
+        )
+    except nuts.StalledError:
+        return pilot_run(target, goal, rng)
     target.evaluations += int(stats["n_steps"].sum()) * (tune + draws) // draws  # with the warm-up
     return chains
 

@@ -17,7 +17,7 @@ from twinbayes._pymc.density import Density
 from twinbayes._pymc.prior_draws import finite_start
 from twinbayes._runtime.pymc_internals import CompiledModel, _lib
 from twinbayes._runtime.threads import one_thread, usable_cores
-from twinbayes.values import Array
+from twinbayes.values import Array, InputError
 
 _STATS = {  # ArviZ's name: nutpie's
     "diverging": "diverging",
@@ -27,6 +27,10 @@ _STATS = {  # ArviZ's name: nutpie's
     "step_size": "step_size",
     "reached_max_treedepth": "maxdepth_reached",
 }
+
+
+class StalledError(InputError):
+    """nutpie cannot go on from a point with no gradient along some coordinate."""
 
 
 def flat_draws(
@@ -59,7 +63,15 @@ def flat_draws(
             blocking=False,  # when it blocks, nutpie answers Ctrl-C with a shortened trace
             **settings,
         )
-        positions, statistics = running.wait().get_arrow_trace()
+        try:
+            positions, statistics = running.wait().get_arrow_trace()
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's, which has no name to import
+                raise
+            raise StalledError(
+                "NUTS drifted to where the density is exactly flat. The posterior may be improper; "
+                "give the flat priors proper ones."
+            ) from error
     points = _column(positions, "point", draws).reshape(chains, draws, density.size)
     return points, {ours: _column(statistics, theirs, draws) for ours, theirs in _STATS.items()}
 

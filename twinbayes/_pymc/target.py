@@ -84,6 +84,7 @@ class ModelTarget:
             structure=lambda: self._structure,
             copies=self if symmetries else None,
             rounding=lambda point: density.rounding(self.rows(point[None])[0]),
+            overflows=lambda point: density.overflows(self.rows(point[None])[0]),
         )
 
     def points(self, rows: Array) -> Array:

@@ -112,7 +112,9 @@ def reference_from(
     ``useful`` is a finer error that the caller could use, if it came cheaply.
     """
     rng = validate.generator(seed)
-    goal = Goal.marginals(checked_cdf_error(cdf_error), checked_evaluations(max_evaluations), useful)
+    goal = Goal.marginals(
+        checked_cdf_error(cdf_error), checked_evaluations(max_evaluations), useful
+    )
     jobs = None if jobs is None else validate.whole("jobs", jobs, 1)
     model = private_copy(as_pymc(given)[0])
     declared = normalisation.admit(model, improper, potentials, withhold=True)
