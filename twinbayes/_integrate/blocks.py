@@ -60,16 +60,18 @@ def blocks(
             x
             for x in target.variables.values()
             if x.size and x[0] not in target.ranges
-            if x.size > _SMALL or not bounded[x[0]]
+            if x.size > 1 or not bounded[x[0]]
         ),
         key=lambda x: (bounded[x[0]], -x.size),
     )
     gaussian = _exactly_gaussian(target, variables, draws)
     size = sum(map(len, gaussian))
     choices = [(gaussian, True)] if 4 * size >= target.size else []
-    large = [x for x in variables if x.size > _SMALL] or variables[:1]
+    large = [x for x in variables if x.size > _SMALL] or [x for x in variables if x.size > 1][:1]
     if any(not any(x is y for y in gaussian) for x in large):
-        choices.insert(len(choices) if target.size - size <= _FEW_OUTER else 0, (variables, False))
+        # A block is begun by one of these, and smaller variables may then join it.
+        ordered = variables[next(i for i, x in enumerate(variables) if x is large[0]) :]
+        choices.insert(len(choices) if target.size - size <= _FEW_OUTER else 0, (ordered, False))
     probes = draws[np.linspace(0, len(draws) - 1, 8).astype(int)]
 
     def checked(latent: Latent, variance: float) -> Block:

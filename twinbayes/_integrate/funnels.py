@@ -1,128 +1,147 @@
 """Look for mass down the necks of funnels, which chains seldom enter and a flow then lacks.
 
 No straight line stays inside a neck, and an ascent runs through it to where there is no mass. So
-each coordinate that may be a scale is moved along its axis, and the effects follow it by Laplace's
-approximation. Points of that approximation measure the mass at each place without bias.
+some rough draws are led outward along each coordinate that may be a scale, by sequential Monte
+Carlo (Del Moral, Doucet and Jasra 2006). The other coordinates follow by Hamiltonian moves, and the
+weights give the marginal density on the way.
 """
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes._integrate.budget import Budget
-from twinbayes._integrate.proposals.flow import log_normal
-from twinbayes._integrate.proposals.laplace import Laplace
+from twinbayes._integrate.hamiltonian import Position, adapted, transition
 from twinbayes._integrate.target import Target
 from twinbayes._integrate.trial import LOG_THIN, Trial
+from twinbayes._numerics.weights import resample
 from twinbayes.values import Array
 
-# In sds of the rough draws. The mass of a neck falls only exponentially in the log of its scale.
-_EDGES = np.sinh(np.linspace(-3.9, 3.9, 20))
-_PLACES, _WIDTHS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
-_EACH = 4  # points at a place
 _FEW, _MOST_SCALES = 3, 16  # coordinates
+_PARTICLES, _WEIGHED = 32, 4
+_MOST_STEPS, _LEAPFROGS = 64, 4
+_WIDE = 16.0  # sds: a chart so wide makes the kernel's steps those of a plain leapfrog
+_LOG_NEGLIGIBLE = -13.0  # a share of the mass
 _DRAWS = 256
-_LOG_NEGLIGIBLE = -16.0  # a share of the mass
 
 
-def effects(target: Target, position: int) -> list[Array]:
-    """The variables that can be integrated out beside one coordinate, the largest first.
+class _Slab(NamedTuple):
+    """Particles between two values of a scale, and the share of the mass that lies there."""
 
-    A few bounded coordinates are left out, as they may be the scale of a funnel with no mode.
-    """
-    variables = (
-        x[x != position]
-        for x in sorted(target.variables.values(), key=len, reverse=True)
-        if x.size and x[0] not in target.ranges
-        if x.size > _FEW or x[0] not in np.asarray(target.bounded)
-    )
-    return [x for x in variables if x.size]
+    points: Array
+    mass: float
 
 
 def missed_neck(
     trial: Trial, draws: Array, least: float, budget: Budget, rng: np.random.Generator
 ) -> tuple[Array, float]:
-    """Rough draws of the heaviest neck that gets too few points, and its share of the mass.
+    """Rough draws of the heaviest neck that gets too few points, and the share of all such.
 
-    There are no draws if that is under the ``least``.
+    There are no draws if that neck has under the ``least`` share.
     """
-    target, outer = trial.sampler.target, trial.sampler.conditional.outer
-    allowed = budget.spent + budget.share(1 / 4, 1 / 4, 2**14)
-    worst: tuple[float, int, Laplace, Array] | None = None
-    for position in _scales(target) if target.function else ():
-        variables = effects(target, position)
-        # The funnel of a latent block has been integrated away.
-        if position not in outer or not any(x[0] in outer for x in variables):
-            continue
-        laplace = Laplace.of(target, target.interactions(), variables, draws)
-        if budget.spent + len(_PLACES) * (laplace.price + _EACH * (1 + trial.price)) > allowed:
+    target, allowed = trial.sampler.target, budget.spent + budget.share(1 / 2, 1 / 4, 2**14)
+    necks = []
+    for position, side in ((i, side) for i in _scales(trial) for side in (-1, 1)):
+        slabs = []
+        for slab in _outward(target, draws, position, side, rng):
+            if budget.spent > allowed:
+                break
+            slabs.append(slab)
+        if slabs and (missed := _missed_parts(trial, slabs, budget, rng)):
+            necks.append(missed)
+        if budget.spent > allowed:
             break
-        shares = _missed_shares(trial, laplace, position, draws, budget, rng)
-        if shares.sum() > (worst[0] if worst else 0):
-            worst = shares.sum(), position, laplace, shares
-    if not worst:
-        return draws[:0], 0.0
-    share, position, laplace, shares = worst
-    count = max(_DRAWS, 4 * len(outer))
-    if share < least or count * laplace.price > budget.share(1, 1 / 4, 2**16):
-        return draws[:0], share
-    # The neck goes on beyond its heaviest part, and its proposal has to as well.
-    chosen = rng.choice(len(shares), count, p=softmax(np.log(shares) / 2))
-    places = _EDGES[chosen] + _WIDTHS[chosen] * rng.random(count)
-    some = draws[rng.integers(len(draws), size=count)]
-    points, log_ratios = _points(laplace, _moved(some, position, places, draws), 1, rng)
-    return points[log_ratios > -np.inf], share
+    shares = [sum(slab.mass for slab in neck) for neck in necks]
+    if max(shares, default=0) < least:
+        return draws[:0], sum(shares)
+    # A neck goes on beyond its heaviest part, and its proposal has to as well.
+    slabs = necks[np.argmax(shares)]
+    weights = np.sqrt([slab.mass for slab in slabs]).repeat(_PARTICLES)
+    chosen = rng.choice(len(weights), max(_DRAWS, 4 * target.size), p=weights / weights.sum())
+    return np.vstack([slab.points for slab in slabs])[chosen], sum(shares)
 
 
-def _scales(target: Target) -> list[int]:
-    """The coordinates that may be scales: first those with a transform, and the smallest first."""
+def _scales(trial: Trial) -> list[int]:
+    """The outer coordinates that may be scales: those with a transform first, and the fewest."""
+    target, conditional = trial.sampler.target, trial.sampler.conditional
     bounded = np.isin(np.arange(target.size), target.bounded)
-    variables = [x for x in target.variables.values() if x.size and x[0] not in target.ranges]
+    outer = np.intersect1d(conditional.outer, target.continuous)
+    variables = [x for x in target.variables.values() if x.size and x[0] in outer]
+    # The funnel of a latent block has been integrated away, so there must be other effects.
+    others = any(x.size > 1 for x in variables) if len(conditional.latent) else len(outer) > 1
+    if not (others and target.function):
+        return []
     variables.sort(key=lambda x: (x.size > _FEW, not bounded[x[0]], x.size))
     return [i for x in variables if x.size <= _FEW or bounded[x[0]] for i in x][:_MOST_SCALES]
 
 
-def _missed_shares(
-    trial: Trial,
-    laplace: Laplace,
+def _outward(
+    target: Target, draws: Array, position: int, side: int, rng: np.random.Generator
+) -> Iterator[_Slab]:
+    """From one sd beside the median of a coordinate, until the mass is negligible."""
+    order = np.argsort(-side * draws[:, position])
+    low, high = np.quantile(draws[:, position], [0.16, 0.84])
+    first = max(int(0.16 * len(draws)) - _PARTICLES // 2, 0)
+    points = draws[order[(first + np.arange(_PARTICLES)) % len(draws)]]
+    if not (sd := (high - low) / 2) > 0:
+        return
+    log_density, angles = np.log(0.24 / sd), np.full(_PARTICLES, 0.5 / _WIDE)  # as for a normal
+    values, gradients = target(points)
+    for _ in range(_MOST_STEPS):
+        # A step changes the log weights by about one nat.
+        length = np.fmin(1 / np.nanstd(gradients[:, position]), sd / 2)
+        points[:, position] += side * length
+        new, gradients = target(points)
+        log_ratios = np.where(new - values < np.inf, new - values, -np.inf)
+        log_density += logsumexp(log_ratios) - np.log(_PARTICLES)
+        if not log_density + np.log(sd) > _LOG_NEGLIGIBLE:
+            return
+        kept = resample(softmax(log_ratios), _PARTICLES, rng)
+        points, values, gradients, moved = _moved(
+            target, position, points[kept], new[kept], gradients[kept], angles, rng
+        )
+        angles = adapted(angles, moved).clip(0.1 / _WIDE, 1 / _WIDE)
+        yield _Slab(points.copy(), float(np.exp(min(log_density, 100)) * length))
+
+
+def _moved(
+    target: Target,
     position: int,
-    draws: Array,
-    budget: Budget,
+    points: Array,
+    values: Array,
+    gradients: Array,
+    angles: Array,
     rng: np.random.Generator,
-) -> Array:
-    """The share of the mass at each place that the weighted points are unlikely to land on."""
-    spread = np.fmax(draws.std(axis=0), 1e-300)[laplace.outer]
-    offsets = (draws - np.median(draws, axis=0))[:, laplace.outer] / spread
-    centre = np.tile(draws[np.abs(offsets).sum(axis=1).argmin()], (len(_PLACES), 1))
-    points, log_masses = _points(laplace, _moved(centre, position, _PLACES, draws), _EACH, rng)
-    log_masses += np.log(_WIDTHS).repeat(_EACH)
-    if not np.isfinite(log_masses[np.abs(_PLACES.repeat(_EACH)) < 0.5]).all():
-        return np.zeros(len(_PLACES))  # the bulk has no mode to follow
-    log_shares = log_masses - logsumexp(log_masses)
-    counted = np.flatnonzero(log_shares > _LOG_NEGLIGIBLE)
-    log_weights = trial.sampler.weigh(points[counted], rng)[0] - trial.log_integral
-    expected = log_shares[counted] + np.log(_EACH * trial.points_wanted(budget)) - log_weights
-    shares = np.zeros(len(points))
-    thin = counted[(log_weights > LOG_THIN) & (expected < 2)]
-    shares[thin] = np.exp(log_shares[thin])
-    shares = shares.reshape(-1, _EACH).sum(axis=1)
-    heaviest = points[_EACH * shares.argmax()]
-    return shares * (shares.any() and not laplace.target.lost_to_rounding(heaviest))
+) -> tuple[Array, Array, Array, Array]:
+    """One transition of all but that coordinate, on the scales that the gradients show."""
+    scales = _WIDE / np.sqrt(np.nanmean(gradients**2, axis=0))
+    scales[~np.isfinite(scales)] = scales[position] = scales[target.discrete] = 0
+
+    def chart(y: Array) -> Position:
+        values, gradients = target(moved := points + scales * y)
+        by_y = np.where(scales > 0, scales * gradients, 0) + y
+        # The gradients go along with the points, so that a refused move keeps its own.
+        return Position.of(y, np.hstack([moved, gradients]), values + np.vecdot(y, y) / 2, by_y)
+
+    y, by_y = np.zeros(points.shape), np.where(scales > 0, scales * gradients, 0)
+    start = Position.of(y, np.hstack([points, gradients]), values, by_y)
+    momentum = rng.standard_normal(y.shape) * (scales > 0)
+    end, _, moved = transition(chart, start, momentum, 1, angles, _LEAPFROGS, rng)
+    points, gradients = np.hsplit(end.points, 2)
+    return points, end.log_ratio - np.vecdot(end.y, end.y) / 2, gradients, moved
 
 
-def _moved(points: Array, position: int, places: Array, draws: Array) -> Array:
-    low, centre, high = np.quantile(draws[:, position], [0.16, 0.5, 0.84])
-    points = points.copy()
-    points[:, position] = centre + places * (high - low) / 2
-    return points
-
-
-def _points(
-    laplace: Laplace, at: Array, each: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """With the effects drawn anew, ``each`` times a row, and log p − log q(effects)."""
-    rows = np.arange(len(at)).repeat(each)
-    given = laplace.given(at[:, laplace.outer]).take(rows)
-    z = rng.standard_normal(given.modes.shape)
-    points = laplace.join(at[rows][:, laplace.outer], given.modes + given.offsets(z))
-    log_ratios = laplace.target.log_density(points) - log_normal(z.T) + given.log_volumes
-    return points, np.where((log_ratios < np.inf) & ~given.unresolved, log_ratios, -np.inf)
+def _missed_parts(
+    trial: Trial, slabs: list[_Slab], budget: Budget, rng: np.random.Generator
+) -> list[_Slab]:
+    """Those with the mass that the weighted points are unlikely to land on."""
+    some = np.vstack([slab.points[:: _PARTICLES // _WEIGHED] for slab in slabs])
+    log_weights = trial.sampler.weigh(some, rng)[0].reshape(-1, _WEIGHED) - trial.log_integral
+    masses = np.array([slab.mass for slab in slabs])
+    expected = np.log(masses * trial.points_wanted(budget))[:, None] - log_weights
+    masses *= np.mean((log_weights > LOG_THIN) & (expected < 2), axis=1)
+    if not masses.any() or trial.sampler.target.lost_to_rounding(slabs[masses.argmax()].points[0]):
+        return []
+    return [slab._replace(mass=x) for slab, x in zip(slabs, masses, strict=True) if x]

@@ -8,7 +8,6 @@ too, since integrating the other variables out can undo the fall.
 import numpy as np
 
 from twinbayes._integrate.budget import Budget
-from twinbayes._integrate.funnels import effects
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.target import Target
 from twinbayes.values import Array
@@ -68,7 +67,8 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
     variables = sorted(target.variables.values(), key=len)
     allowed = budget.spent + budget.share(1 / 2, 1 / 8, 2**14)
     for position in [i for x in variables for i in x if i in flat][:_MOST_MARGINALS]:
-        if not (integrated := effects(target, position)):
+        integrated = [x[x != position] for x in reversed(variables) if _integrated(target, x)]
+        if not (integrated := [x for x in integrated if x.size]):
             continue
         laplace = Laplace.of(target, target.interactions(), integrated, draws)
         if budget.spent + 4 * _PLACES * laplace.price > allowed:
@@ -84,6 +84,13 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
         if diverges(position, laplace.join(outer, given.modes), distances, values):
             found.append(position)
     return np.array(found, int)
+
+
+def _integrated(target: Target, variable: Array) -> bool:
+    """Any but a few bounded coordinates, which may be the scale of a funnel with no mode."""
+    if not variable.size or variable[0] in target.ranges:
+        return False
+    return variable.size > 3 or variable[0] not in np.asarray(target.bounded)
 
 
 def _rises(target: Target, position: int, points: Array, values: Array, distances: Array) -> bool:
