@@ -121,3 +121,38 @@ def test_a_neck_that_the_draws_lack_is_found(kind):
     assert len(reliable) >= 2
     assert all(abs(z.value - evidence) < Z * z.se for z in reliable)
     assert Z * min(z.se for z in reliable) < in_the_neck / 2
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_count_is_followed_beyond_where_a_pilot_run_gets(seed):
+    """It is tied to a continuous variable, so that neither can move far alone."""
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", pm.Geometric("n", 0.02), 0.5), 50, observed=40.0)
+    n = np.arange(1, 2000)
+    terms = stats.geom.logpmf(n, 0.02) + stats.norm.logpdf(40, n, np.hypot(50, 0.5))
+    reference = tb.reference(model, seed=seed)
+    assert_evidence(reference, logsumexp(terms))
+    beyond = softmax(terms)[n > 100].sum()
+    assert abs(1 - reference.marginals["n"].cdf(100) - beyond) < Z * reference.cdf_error < beyond
+
+
+def test_a_few_groups_among_many_have_a_second_mode():
+    y, squared = np.r_[4, 5, 6, np.random.default_rng(0).normal(size=97)], np.arange(100) < 3
+    sds = np.where(squared, 0.1, 1)
+    with pm.Model() as model:
+        effects = pm.Normal("t", pm.Normal("mu", 0.3, 0.1), 1, shape=100)
+        pm.Normal("y", pm.math.switch(squared, effects**2, effects), sds, observed=y)
+    mu, t = np.linspace(-0.4, 1, 141), np.linspace(-8, 8, 8001)
+    likelihoods = stats.norm.pdf(y[:, None], np.where(squared[:, None], t**2, t), sds[:, None])
+    each = likelihoods @ stats.norm.pdf(t[:, None], mu) * 0.002
+    truth = logsumexp(np.log(each).sum(axis=0) + stats.norm.logpdf(mu, 0.3, 0.1) + np.log(0.01))
+    rng = np.random.default_rng(0)  # draws of the positive modes alone
+    centres = np.where(squared, np.sqrt(np.abs(y)), (y + 0.2) / 2)
+    draws = {
+        "mu": rng.normal(0.2, 0.08, (4, 500)),
+        "t": rng.normal(centres, np.where(squared, 0.022, 0.71), (4, 500, 100)),
+    }
+    stuck = az.from_dict({"posterior": draws, "sample_stats": {"diverging": draws["mu"] > 0.4}})
+    z = tb.log_evidence(model, stuck, seed=1)
+    assert z.reliable, z.warnings
+    assert abs(z.value - truth) < Z * z.se < 0.3  # the three modes hold 1.1 nats

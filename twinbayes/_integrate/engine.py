@@ -78,6 +78,7 @@ def integrate(
                 np.empty((0, target.size)),
             ]
         )
+        starts = target.on_lattice(starts)
         draws = pilot.worth_keeping(target, chains) or _at_the_highest(target, starts, budget, rng)
         known = [np.vstack(draws)]
         if (infinite := diverging(target, known[0], budget)).size:

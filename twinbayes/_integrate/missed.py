@@ -32,7 +32,7 @@ _RUGGED = 0.05  # the chance that the next ascent finds a new maximum
 _NEAREST, _NEAREST_LATENT, _FURTHEST = 3.0, 20.0, 1e5  # in sds
 _MOST_AXES, _PLACES = 32, 32
 _DEEPEST_VALLEY = 200.0  # nats; beyond one, a line would only find the formulas breaking down
-_DRAWS = 256
+_DRAWS, _MOST_MOVES = 256, 8
 
 
 class Missed(NamedTuple):
@@ -375,17 +375,23 @@ def _in_the_block(
     )
     if laplace.target.copies and len(ends.points):
         ends = ends.take(laplace.target.copies.log_count(whole(ends.points)) > -np.inf)
-    ends = ends.take(np.argsort(-ends.values)[:4])
+    ends = ends.take(np.argsort(-ends.values))
+    if latent.lattice and len(ends.points):  # its nodes may reach another mode
+        log_ratios = latent.log_ratios(np.vstack([draw, whole(ends.points)]), rng)
+        ends = ends.take(log_ratios[1:] > log_ratios[0] + LOG_THIN)
+    ends = ends.take(np.arange(min(len(ends.points), _MOST_MOVES)))
     if len(ends.points):
-        apart = modes.parted(block.log_density, ends.points, mode) | (
-            ends.values > top + LOG_THIN + size / 10
-        )
-        if latent.lattice:  # its nodes may reach another mode
-            log_ratios = latent.log_ratios(np.vstack([draw, whole(ends.points)]), rng)
-            apart &= log_ratios[1:] > log_ratios[0] + LOG_THIN
-        real = [not block.lost_to_rounding(x) for x in ends.points[apart]]
-        if any(real):
-            return ends.points[apart][real][:1] - mode
+        # Between two modes of a group, the centre of its nodes may lie in the valley.
+        home = modes.maximise(block, draw[None, latent.latent]).points if latent.lattice else mode
+        home = home.ravel() if home.size else mode
+        apart = modes.parted(block.log_density, ends.points, home)
+        apart |= ends.values > top + LOG_THIN + size / 10
+        moves = ends.points[apart] - mode
+        if latent.lattice:  # the groups whose rough draws span both modes stay as they are
+            grouped = np.arange(size) < len(laplace.groups)
+            moves[grouped & (np.abs(moves) < _NEAREST * laplace.spread)] = 0
+        if real := [i for i, x in enumerate(ends.points[apart]) if not block.lost_to_rounding(x)]:
+            return moves[real if latent.lattice else real[:1]]
 
     count = int(min(budget.share(1 / 64, 1 / 64, 2**9) / (2 * _PLACES), 8, size))
     if not count:

@@ -2,11 +2,12 @@
 
 A count without a fixed range, such as an unknown number of trials, is cut off far beyond its
 draws. The posterior mass that this leaves out is extrapolated from the draws as a power law (Hill
-1975), which overstates any lighter tail, and is checked against the density at the cut.
+1975), which overstates any lighter tail, and is checked against the density at the cut. Rough draws
+can fall far short of a tail, so the weighted points must then be seen to die away before each cut.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
 
+from twinbayes._integrate import WeightedSample
 from twinbayes._pymc.density import Density
 from twinbayes.values import Array, Estimate, InputError
 from twinbayes.values.findings import Finding, annotate
@@ -23,10 +25,21 @@ _MOST_VALUES = 2**20  # of one coordinate: a proposal keeps a probability for ea
 _TAIL = 0.05  # the share of the draws to which the power law is fitted
 _NEGLIGIBLE = 1e-8  # the mass that a cut aims to leave out
 _TOLERABLE = 1e-3  # beyond this the estimate is not reliable
+_CROWDED = 1e-5  # the mass near a cut at which the cut is moved
 _MOST_STRETCH = 64  # how many times further out than the furthest draw a cut may lie
+_WIDENING = 4  # the factor by which a cut is moved
 _PROBES = 16
 
 _COUNTS = {x.rv_type for x in (pm.Geometric, pm.NegativeBinomial, pm.Poisson)}
+
+
+class Cut(NamedTuple):
+    """The last state on one side of a count, beyond which there are possible ones."""
+
+    name: str
+    position: int
+    centre: int
+    end: int
 
 
 class Ranges(NamedTuple):
@@ -34,6 +47,23 @@ class Ranges(NamedTuple):
 
     limits: dict[int, tuple[int, int]]
     left_out: dict[str, float]
+    cuts: Sequence[Cut] = ()
+
+    def crowded(self, sample: WeightedSample) -> dict[Cut, float]:
+        """The cuts that have mass in the last half of the way to them, and how much."""
+        found = {}
+        for cut in self.cuts:
+            way = (sample.points[:, cut.position] - cut.centre) / (cut.end - cut.centre)
+            if (mass := float(sample.weights @ (way > 0.5))) > _CROWDED:
+                found[cut] = mass
+        return found
+
+    def leaving_out(self, crowded: Mapping[Cut, float]) -> "Ranges":
+        """With as much taken to lie beyond each of these cuts as lies before it."""
+        left_out = dict(self.left_out)
+        for cut, mass in crowded.items():
+            left_out[cut.name] += mass
+        return self._replace(left_out=left_out)
 
     def allow_for(self, estimate: Estimate) -> Estimate:
         """An integral over these ranges, with the mass outside them added to its error."""
@@ -62,8 +92,11 @@ def without_missing(model: pm.Model) -> pm.Model:
     return smaller
 
 
-def ranges(density: Density, draws: Callable[[], Array]) -> Ranges:
-    """The states to visit. ``draws`` gives flat posterior draws, and is called only if need be."""
+def ranges(density: Density, draws: Callable[[], Array], crowded: Iterable[Cut] = ()) -> Ranges:
+    """The states to visit. ``draws`` gives flat posterior draws, and is called only if need be.
+
+    They reach several times as far as any earlier cuts that were ``crowded``.
+    """
     names = {
         position: slot.name
         for slot in density.slots
@@ -74,10 +107,16 @@ def ranges(density: Density, draws: Callable[[], Array]) -> Ranges:
     fixed = [i for i in names if supports[i, 1] - supports[i, 0] < _MOST_VALUES]
     limits = {i: (int(supports[i, 0]), int(supports[i, 1])) for i in fixed}
     left_out: dict[str, float] = {}
+    cuts = []
     if unbounded := [i for i in names if i not in limits]:
         rows = _possible(density, draws, names[unbounded[0]])
         for i in unbounded:
-            (low, below), (high, above) = (_cut(density, rows, i, side) for side in (-1, 1))
+            centre, further = int(np.median(rows[:, i])), {-1: 0, 1: 0}
+            for cut in (x for x in crowded if x.position == i):
+                further[np.sign(cut.end - cut.centre)] = _WIDENING * abs(cut.end - cut.centre)
+            (low, below), (high, above) = (_cut(density, rows, i, *x) for x in further.items())
+            ends = ((low, below), (high, above))
+            cuts += [Cut(names[i], i, centre, end) for end, beyond in ends if beyond]
             if high - low >= _MOST_VALUES:
                 raise InputError(
                     f"{names[i]} is discrete, and its posterior spans over {_MOST_VALUES:,} "
@@ -85,7 +124,7 @@ def ranges(density: Density, draws: Callable[[], Array]) -> Ranges:
                 )
             limits[i] = low, high
             left_out[names[i]] = left_out.get(names[i], 0.0) + below + above
-    return Ranges(dict(sorted(limits.items())), left_out)
+    return Ranges(dict(sorted(limits.items())), left_out, cuts)
 
 
 def _possible(density: Density, draws: Callable[[], Array], name: str) -> Array:
@@ -99,7 +138,7 @@ def _possible(density: Density, draws: Callable[[], Array], name: str) -> Array:
     return rows
 
 
-def _cut(density: Density, rows: Array, position: int, side: int) -> tuple[int, float]:
+def _cut(density: Density, rows: Array, position: int, side: int, least: int) -> tuple[int, float]:
     """The last state on one side of a coordinate's draws, and the mass beyond it."""
     centre = int(np.median(rows[:, position]))
     distances = 1 + np.maximum(side * (rows[:, position] - centre), 0)
@@ -120,7 +159,7 @@ def _cut(density: Density, rows: Array, position: int, side: int) -> tuple[int, 
     index = 1 / max(np.log(tail / tail[0]).mean(), 1e-3)
     stretch = (_TAIL / _NEGLIGIBLE) ** min(1 / index, 1)
     reach = math.ceil(np.clip(tail[0] * stretch, 2 * tail[-1], _MOST_STRETCH * tail[-1]))
-    reach = min(reach, max(_MOST_VALUES // 4, int(tail[-1])))
+    reach = min(max(reach, least), max(_MOST_VALUES // 4, int(tail[-1])))
     while (at_cut := reach * relative_mass(centre + side * reach)) > _NEGLIGIBLE:
         if reach >= min(_MOST_STRETCH * tail[-1], _MOST_VALUES // 4):
             break
@@ -128,4 +167,4 @@ def _cut(density: Density, rows: Array, position: int, side: int) -> tuple[int, 
     never_negative = side < 0 <= rows[:, position].min() and not at_cut and not relative_mass(-1)
     if never_negative and centre <= reach:
         return 0, 0.0
-    return centre + side * reach, max(_TAIL * float(tail[0] / reach) ** index, at_cut)
+    return centre + side * reach, max(_TAIL * float(tail[0] / reach) ** index, at_cut, 1e-300)

@@ -1,7 +1,7 @@
 """The integral of a model's density: make it a target, and hand that to the engine."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ MOST_PARAMETERS = 500_000
 MOST_DEPENDENT = 20_000  # outside independent groups
 MOST_DISCRETE = 16  # that depend on one another; each about halves the share of effective points
 _CHAINS = 4
+_MOST_RANGES = 6  # that are tried for the counts that have none
 _MOST_TABULATED = 128  # values of a count
 _WIDEST_COUNT = 2**30  # the range of a count that has none, in a pilot run
 _SUMMATION_ERROR = 1e-14  # relative: what adding up the weights and the log determinants costs
@@ -93,24 +94,29 @@ def integrate_model(
             if chains is None:
                 report("pilot run")
                 chains = _pilot(plain, goal, rng)
-        model, ranges = _shaped(plain, chains, flat, goal)
-        if chains is not None:
-            chains = model.points(np.concatenate(chains)).reshape(chains.shape)
         workers: Any = map
         if scheduler or (jobs or 1) > 1:
             workers = partial(parallel.in_order, jobs=jobs, scheduler=scheduler)
-        sample, sampler = integrate(
-            model.target,
-            goal,
-            rng,
-            chains=chains,
-            starts=None if starts is None else model.points(starts),
-            marginals=marginals and marginals(model),
-            keep=keep,
-            workers=workers,
-            report=report,
-        )
-        sample = replace(sample, points=model.rows(sample.points, rng))
+        crowded: dict[counts.Cut, float] = {}
+        for _ in range(_MOST_RANGES):
+            model, ranges = _shaped(plain, chains, flat, goal, crowded)
+            sample, sampler = integrate(
+                model.target,
+                goal,
+                rng,
+                chains=None if chains is None else [model.points(x) for x in chains],
+                starts=None if starts is None else model.points(starts),
+                marginals=marginals and marginals(model),
+                keep=keep,
+                workers=workers,
+                report=report,
+            )
+            sample = replace(sample, points=model.rows(sample.points, rng))
+            spent = plain.target.evaluations = model.target.evaluations
+            if not (crowded := ranges.crowded(sample)) or spent > goal.evaluations / 2:
+                break
+            chains = rng.permutation(sample.draw(_CHAINS * 500, rng)).reshape(_CHAINS, 500, -1)
+    ranges = ranges.leaving_out(crowded)
     estimate = ranges.allow_for(_estimate(sample, model))
     return ModelIntegral(estimate, sample, model, sampler)
 
@@ -199,7 +205,11 @@ def _pilot(model: ModelTarget, goal: Goal, rng: np.random.Generator) -> Array:
 
 
 def _shaped(
-    plain: ModelTarget, chains: Array | None, flat: Collection[str], goal: Goal
+    plain: ModelTarget,
+    chains: Array | None,
+    flat: Collection[str],
+    goal: Goal,
+    crowded: Iterable[counts.Cut],
 ) -> tuple[ModelTarget, counts.Ranges]:
     """The target that suits the rough draws: their counts' ranges, angles and labels."""
     density, target = plain.density, plain.target
@@ -207,7 +217,7 @@ def _shaped(
         return plain, counts.Ranges({}, {})
     rows = np.concatenate(chains)
     rows = rows[np.isfinite(rows).all(axis=1)]
-    ranges = counts.ranges(density, lambda: rows)
+    ranges = counts.ranges(density, lambda: rows, crowded)
     some = rows[:: len(rows) // 1024 + 1]
 
     def function(x: Array) -> tuple[Array, Array]:

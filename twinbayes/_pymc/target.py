@@ -5,7 +5,7 @@ of its circle. Exchangeable labels are kept sorted, with the density multiplied 
 count k with very many values may be spread over k ± ½, which turns its sum into an integral.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -143,7 +143,7 @@ class ModelTarget:
 
 def structure_of(density: Density) -> Structure:
     """What interacts with what, as the model's graph says for its present data."""
-    last: dict[str, _Graph] = density.cached("last structure", dict)
+    last: dict[Hashable, _Graph] = density.cached("last structure", dict)
     if density.identity not in last:
         last.clear()
         last[density.identity] = _read_graph(density)

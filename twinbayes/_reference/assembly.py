@@ -46,11 +46,11 @@ def assemble(
     def bins(target: ModelTarget) -> Bins:
         values, labels = elements_of(density, list(shapes)), rng.spawn(1)[0]
         counted.append(Bins(lambda points: values(target.rows(points, labels)), shapes, quantiles))
-        return counted[0]
+        return counted[-1]
 
     integral = integrate(marginals=bins, keep=keep)
     sample, estimate = integral.sample, integral.estimate
-    marginals = counted[0].read(sample.cdf_error)
+    marginals = counted[-1].read(sample.cdf_error)
     notes += [
         Finding(f"{name} got no marginal, as it is sometimes NaN or infinite.", harmless=True)
         for name in shapes

@@ -8,7 +8,7 @@ import numpy as np
 
 from twinbayes._integrate import Goal, modes
 from twinbayes._integrate.budget import Budget
-from twinbayes._integrate.missed import LOG_THIN
+from twinbayes._integrate.trial import LOG_THIN
 from twinbayes._numerics.log_density import LogDensity
 from twinbayes._pymc import Density
 from twinbayes._pymc.integral import plain_target
