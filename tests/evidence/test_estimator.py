@@ -71,6 +71,7 @@ class TestModels:
             pm.Normal("y", pm.HalfNormal("theta", 1), 1, observed=1)
         assert_right(estimate(model, {"theta": positive_mean_draws()}), -1.096473)
 
+    @pytest.mark.slow
     def test_priors_under_the_default_transforms_integrate_to_one(self):
         with pm.Model() as model:
             top = pm.Gamma("top", 3, 1)
@@ -80,6 +81,7 @@ class TestModels:
             pm.ZeroSumNormal("zero_sum", shape=3)
         assert_right(estimate(model, prior_draws(model)), 0)
 
+    @pytest.mark.slow
     def test_priors_on_matrices_integrate_to_one(self):
         with pm.Model() as model:
             pm.Wishart("precision", 4, np.eye(2))

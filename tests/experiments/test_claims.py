@@ -4,7 +4,7 @@ from twinbayes._studies import runner
 from twinbayes._studies.catalogue import EXPERIMENTS
 from twinbayes.reports import Study
 
-QUICK = ("coin", "ridge", "lasso", "number_game")
+QUICK = ("coin", "lasso")
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,7 @@ def test_effects_that_sum_to_zero_keep_a_sparse_factor():
     )
 
 
+@pytest.mark.slow
 def test_the_graph_shows_what_differences_of_the_gradient_do():
     rng = np.random.default_rng(0)
     group, x = rng.permutation(20) % 6, rng.normal(size=20)
