@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import ndtr, softmax
 
+from twinbayes._numerics.histograms import FAR, means_and_sds, point_masses
 from twinbayes._numerics.tally import split_lopsided
 from twinbayes._runtime.native import compiled
 from twinbayes.values import Array
@@ -20,11 +21,7 @@ _FIRST_POINTS, _FIRST_VALUES = 2**14, 2**24  # that are held back, to lay the bi
 _REACH = 4.25  # the normal score of the outermost quantiles
 _MANY_ELEMENTS = 512  # beyond these the bins are wider
 _BEYOND = 2.0 ** np.arange(-4, 7)  # further edges, in distances from the median to the last
-_FAR = 1e-5  # the tail probability beyond which a value is far out
-_MOST_STATES = 4096  # whole numbers that each get a step of their own
 _CONSTANT = 16 * np.finfo(float).eps  # a relative spread below this is only rounding
-# A moment to which the far tails add more than this share may not exist at all.
-_FAR_SHARE_OF_MEAN, _FAR_SHARE_OF_VARIANCE = 0.05, 0.2
 _WEIGHTLESS = 50.0  # nats; a lighter point may lie so far out that it would break a transform
 
 
@@ -76,7 +73,7 @@ class Bins:
         if not self._edges.size:
             self._lay_out()
         total = self._sums[0, : self._starts[1]].sum()
-        moments = _moments(self._centres, self._moments / total).tolist()
+        moments = means_and_sds(self._centres, self._moments / total, _CONSTANT).tolist()
         elements = (self._histogram(j, x, sd, cdf_error) for j, (x, sd) in enumerate(moments))
         finite, marginals = iter(self._finite), {}
         for name, shape in self._shapes.items():
@@ -101,7 +98,7 @@ class Bins:
         self._first, values = [], np.asfortranarray(values)
         weights, size = softmax(log_weights), values.shape[1]
         scores = np.linspace(-_REACH, _REACH, self._quantiles)
-        levels = np.concatenate([[_FAR, 0.5, 1 - _FAR], ndtr(scores)])
+        levels = np.concatenate([[FAR, 0.5, 1 - FAR], ndtr(scores)])
         edges, (self._centres, self._reaches) = [], np.empty((2, size))
         for j, column in enumerate(values.T):
             ordered = column[order := np.argsort(column)]
@@ -131,33 +128,14 @@ def _edges(quantiles: Array, ordered: Array, median: float, *, few: bool) -> Arr
 
     A value that occurs often is a point mass, which gets a bin between two adjacent floats.
     """
-    repeats = 2 + len(ordered) // 200
-    atoms = np.unique(ordered[repeats:][ordered[repeats:] == ordered[:-repeats]])
-    if (
-        np.all(quantiles == np.rint(quantiles))
-        and (states := np.unique(ordered)).size < _MOST_STATES
-    ):
-        atoms = np.unique(states + np.array([[-1], [0], [1]]))
+    atoms, is_count = point_masses(quantiles, ordered, repeats=2 + len(ordered) // 200)
+    if is_count:  # later points may fall beside the states that were seen
+        atoms = np.unique(atoms + np.array([[-1], [0], [1]]))
     beyond = np.multiply.outer(quantiles[[0, -1]] - median, 1 + _BEYOND).ravel() + median
     edges = np.unique(np.concatenate([quantiles, atoms, np.nextafter(atoms, -np.inf)]))
     if few and edges.size > 1:
         edges = split_lopsided(edges, ordered)
     return np.unique(np.concatenate([edges, beyond[np.isfinite(beyond)], [np.inf]]))
-
-
-def _moments(centres: Array, averages: Array) -> Array:
-    """Rows of (mean, sd). One that rests on the far tails is NaN or ∞, never a guess."""
-    offset, square, distance, far_distance, far_square = averages
-    has_mean = (far_distance <= _FAR_SHARE_OF_MEAN * distance) & (distance < np.inf)
-    has_sd = has_mean & (far_square <= _FAR_SHARE_OF_VARIANCE * square)
-    sd = np.sqrt(np.maximum(square - offset**2, 0))
-    constant = distance <= _CONSTANT * np.abs(centres)
-    return np.column_stack(
-        [
-            np.where(constant, centres, np.where(has_mean, centres + offset, np.nan)),
-            np.where(constant, 0, np.where(has_sd, sd, np.inf)),
-        ]
-    )
 
 
 @compiled
