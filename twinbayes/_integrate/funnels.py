@@ -14,6 +14,7 @@ from scipy.special import logsumexp, softmax
 
 from twinbayes._integrate.budget import Budget
 from twinbayes._integrate.hamiltonian import Position, adapted, transition
+from twinbayes._integrate.proposals.architecture import scale_setters_first
 from twinbayes._integrate.target import Target
 from twinbayes._integrate.trial import LOG_THIN, Trial
 from twinbayes._numerics.weights import resample
@@ -43,7 +44,7 @@ def missed_neck(
     """
     target, allowed = trial.sampler.target, budget.spent + budget.share(1 / 2, 1 / 4, 2**14)
     necks = []
-    for position, side in ((i, side) for i in _scales(trial) for side in (-1, 1)):
+    for position, side in ((i, side) for i in _scales(trial, draws) for side in (-1, 1)):
         slabs = []
         for slab in _outward(target, draws, position, side, rng):
             if budget.spent > allowed:
@@ -63,8 +64,8 @@ def missed_neck(
     return np.vstack([slab.points for slab in slabs])[chosen], sum(shares)
 
 
-def _scales(trial: Trial) -> list[int]:
-    """The outer coordinates that may be scales: those with a transform first, and the fewest."""
+def _scales(trial: Trial, draws: Array) -> list[int]:
+    """The outer coordinates that the draws show to be scales, and then those that may be."""
     target, conditional = trial.sampler.target, trial.sampler.conditional
     bounded = np.isin(np.arange(target.size), target.bounded)
     outer = np.intersect1d(conditional.outer, target.continuous)
@@ -74,7 +75,9 @@ def _scales(trial: Trial) -> list[int]:
     if not (others and target.function):
         return []
     variables.sort(key=lambda x: (x.size > _FEW, not bounded[x[0]], x.size))
-    return [i for x in variables if x.size <= _FEW or bounded[x[0]] for i in x][:_MOST_SCALES]
+    shown = outer[scale_setters_first(draws[:, outer].T)[:_FEW]].tolist()
+    declared = [i for x in variables if x.size <= _FEW or bounded[x[0]] for i in x.tolist()]
+    return list(dict.fromkeys([shown[0], *declared[:_MOST_SCALES], *shown]))
 
 
 def _outward(
