@@ -24,6 +24,8 @@ _FEW, _MOST_SCALES = 3, 16  # coordinates
 _PARTICLES, _WEIGHED = 32, 4
 _MOST_STEPS, _LEAPFROGS = 64, 4
 _WIDE = 16.0  # sds: a chart so wide makes the kernel's steps those of a plain leapfrog
+# A path is then about a quarter of a turn. Half of one would only change the effects' signs.
+_ANGLE = np.pi / 2 / _LEAPFROGS / _WIDE
 _LOG_NEGLIGIBLE = -13.0  # a share of the mass
 _DRAWS = 256
 
@@ -90,7 +92,7 @@ def _outward(
     points = draws[order[(first + np.arange(_PARTICLES)) % len(draws)]]
     if not (sd := (high - low) / 2) > 0:
         return
-    log_density, angles = np.log(0.24 / sd), np.full(_PARTICLES, 0.5 / _WIDE)  # as for a normal
+    log_density, angles = np.log(0.24 / sd), np.full(_PARTICLES, _ANGLE)  # as for a normal
     values, gradients = target(points)
     for _ in range(_MOST_STEPS):
         # A step changes the log weights by about one nat.
@@ -105,7 +107,7 @@ def _outward(
         points, values, gradients, moved = _moved(
             target, position, points[kept], new[kept], gradients[kept], angles, rng
         )
-        angles = adapted(angles, moved).clip(0.1 / _WIDE, 1 / _WIDE)
+        angles = adapted(angles, moved).clip(_ANGLE / 4, _ANGLE)
         yield _Slab(points.copy(), float(np.exp(min(log_density, 100)) * length))
 
 

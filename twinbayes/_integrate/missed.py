@@ -71,7 +71,8 @@ def missed_mass(
     missed = _OuterSearch(trial, draws, budget, rng).missed(starts[:, conditional.outer])
     if missed.draws:
         return missed
-    neck, mass = missed_neck(trial, draws, NOTABLE, budget, rng)
+    # A further flow makes the fit rougher, so a light neck is better left to the error.
+    neck, mass = missed_neck(trial, draws, 10 * NOTABLE, budget, rng)
     if len(neck) > _DRAWS / 2:
         missed = missed._replace(draws=[neck], places=neck[:1])
     return missed._replace(mass=missed.mass + mass)
