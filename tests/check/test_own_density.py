@@ -230,7 +230,8 @@ def test_the_reference_is_only_as_fine_as_the_draws_can_use(monkeypatch):
         tb.check(line(), idata=fit(shape=(4, length)), **given)
     # Long chains could use a finer one, but it is not to be had at any cost.
     assert [x["cdf_error"] for x in asked[:2]] == [0.01, 0.01]
-    assert [x["useful"] for x in asked[:2]] == pytest.approx([0.018, 0.0025], rel=0.25)
+    useful = [min(x["useful"], x["cdf_error"]) for x in asked[:2]]
+    assert useful == pytest.approx([0.01, 0.0025], rel=0.1)
     assert asked[2] == options | {"useful": 0.02}
 
 

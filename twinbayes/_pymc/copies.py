@@ -11,7 +11,7 @@ from typing import Any
 import pymc as pm
 from pymc.distributions.transforms import Transform
 from pytensor.compile import SharedVariable
-from pytensor.graph import Constant, Variable, graph_replace
+from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import ancestors
 
 from twinbayes._pymc import graphs
@@ -111,4 +111,4 @@ class _Rebound(Transform):  # type: ignore[misc]
         return self._in_copy(self._inner.log_jac_det(value, *inputs))
 
     def _in_copy(self, graph: Variable) -> Variable:
-        return graph_replace(graph, self._moved, strict=False)
+        return graphs.substitute([graph], self._moved)[0]
