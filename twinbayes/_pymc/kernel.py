@@ -13,6 +13,7 @@ from numba import types
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 
+from twinbayes._pymc.elementary import vectorised
 from twinbayes._pymc.graphs import substitute, unflatten
 from twinbayes._runtime.native import compiled
 from twinbayes._runtime.pymc_internals import DenseTensorType
@@ -54,7 +55,7 @@ def compile_kernel(
         x: unflatten(constants, slice(start, end), shape, x.dtype)
         for (x, shape), start, end in zip(shapes.items(), ends, ends[1:], strict=False)
     }
-    outputs = substitute(outputs, unpacked)
+    outputs = vectorised(substitute(outputs, unpacked))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         function = pytensor.function(

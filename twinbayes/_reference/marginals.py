@@ -164,14 +164,10 @@ def _count(
             extremes[0, j], extremes[1, j] = min(extremes[0, j], x), max(extremes[1, j], x)
 
 
-@compiled
 def _largest_errors(sums: Array, starts: Array) -> Array:
     """√Σ w² (1[x ≤ t] − F(t))² / Σ w, at the worst edge t of each element."""
-    errors = np.empty(len(starts) - 1)
-    for j in range(len(errors)):
-        below = np.cumsum(sums[0, starts[j] : starts[j + 1]])
-        squares = np.cumsum(sums[1, starts[j] : starts[j + 1]])
-        cdf = below / below[-1]
-        variances = squares * (1 - cdf) ** 2 + (squares[-1] - squares) * cdf**2
-        errors[j] = np.sqrt(variances.max()) / below[-1]
-    return errors
+    # Every element has the same points, and so the same totals.
+    totals = sums[:, : starts[1]].sum(axis=1, keepdims=True)
+    cdf, squares = sums.cumsum(axis=1) / totals - np.arange(len(starts) - 1).repeat(np.diff(starts))
+    variances = np.maximum.reduceat(squares * (1 - cdf) ** 2 + (1 - squares) * cdf**2, starts[:-1])
+    return np.sqrt(np.fmax(variances, 0) * totals[1]) / totals[0]

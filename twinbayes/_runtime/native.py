@@ -1,4 +1,7 @@
-"""Machine code for the few loops that array operations serve badly."""
+"""Machine code for the few loops that array operations serve badly.
+
+Numba compiles each NumPy function that a loop calls as well, so they leave that to their callers.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -125,7 +125,8 @@ class Lattice:
     def _node(self, shifts: Array, node: Array | int) -> tuple[Array, Array]:
         """Its z, and for each group the log of the density of nodes there."""
         offsets = np.atleast_2d(node * self._generator[self.ranks] % self.nodes / self.nodes)
-        odds, products = _odds(shifts, offsets, self.groups.labels)
+        odds, products = np.empty(shifts.shape), np.ones((len(shifts), len(self._firsts)))
+        _odds(*map(np.ascontiguousarray, (shifts, offsets, self.groups.labels)), odds, products)
         sizes = np.diff(self._firsts, append=len(self.ranks))
         log_base = np.log(products) + (np.log(self.nodes) - sizes * np.log(self._scale))
         return self._scale * np.log(odds), log_base
@@ -145,20 +146,18 @@ class Lattice:
 
 
 @compiled
-def _odds(shifts: Array, offsets: Array, labels: Array) -> tuple[Array, Array]:
+def _odds(shifts: Array, offsets: Array, labels: Array, odds: Array, products: Array) -> None:
     """u / (1 − u) at the shifted nodes u, and each group's product of u (1 − u).
 
     With logistic quantiles the integrand vanishes smoothly at both ends of (0, 1), and the rule
     converges faster than any power of the nodes.
     """
-    odds, products = np.empty(shifts.shape), np.ones((len(shifts), labels[-1] + 1))
     for i in range(len(shifts)):
         for j in range(len(labels)):
             u = shifts[i, j] + offsets[min(i, len(offsets) - 1), j]
             u = min(max(u - (u >= 1), 1e-100), 1 - 1e-16)
             odds[i, j] = u / (1 - u)
             products[i, labels[j]] *= u * (1 - u)
-    return odds, products
 
 
 @cache

@@ -13,7 +13,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtri
 
-from twinbayes._runtime.native import compiled
 from twinbayes.values import Array
 
 NO_LABELS = np.ones((1, 1))
@@ -183,19 +182,11 @@ class Coupling:
 
 def hyperbolas(u: Array, knots: tuple[float, ...]) -> Array:
     """The rows of u, then those of √(1 + (u − k)²) for each of the knots k, then a row of ones."""
-    return _hyperbolas(np.ascontiguousarray(u), np.array(knots))  # one signature, compiled once
-
-
-@compiled
-def _hyperbolas(u: Array, knots: Array) -> Array:
-    size, points = u.shape
-    features = np.ones(((1 + len(knots)) * size + 1, points))
-    for i in range(size):
-        for j in range(points):
-            features[i, j] = u[i, j]
-        for k in range(len(knots)):
-            for j in range(points):
-                features[(k + 1) * size + i, j] = np.sqrt(1 + (u[i, j] - knots[k]) ** 2)
+    features = np.ones(((1 + len(knots)) * len(u) + 1, u.shape[1]))
+    curved = features[len(u) : -1].reshape(len(knots), *u.shape)
+    features[: len(u)] = u
+    np.square(np.subtract(u, np.reshape(knots, (-1, 1, 1)), out=curved), out=curved)
+    np.sqrt(np.add(curved, 1, out=curved), out=curved)
     return features
 
 

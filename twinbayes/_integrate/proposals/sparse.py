@@ -66,17 +66,21 @@ class Sparsity(NamedTuple):
         needed = np.arange(size + 1) + np.append(degrees[ranked], -1)
         hub = np.zeros(size, bool)
         hub[ranked[: needed.argmin()]] = True
-        colours = _coloured(*_compressed(pattern), hub)
+        colours = np.full(size, -1)
+        _colour(*_compressed(pattern), hub, colours, np.full(size + 1, -1))
         colours[hub] = colours.max() + 1 + np.arange(hub.sum())
 
         lower = csr_array(tril(pattern))
-        starts, columns = _factor_pattern(*_compressed(lower))
+        keys = np.empty(0, np.int64)
+        for _ in range(2):  # to count the factor's entries, and then to store them
+            count = _factor_entries(*_compressed(lower), *np.full((2, size), -1), keys)
+            keys = np.resize(keys, count)
+        keys.sort()
         rows, others = (x.astype(np.int64) for x in lower.nonzero())
-        keys = np.repeat(np.arange(size), np.diff(starts)) * size + columns
+        starts = np.searchsorted(keys, np.arange(size + 1) * size)
+        places = np.searchsorted(keys, rows * size + others)
         moved, read = np.where(hub[rows], (rows, others), (others, rows))
-        return cls(
-            colours, starts, columns, np.searchsorted(keys, rows * size + others), moved, read
-        )
+        return cls(colours, starts, keys % size, places, moved, read)
 
     @property
     def n_colours(self) -> int:
@@ -105,16 +109,22 @@ class Sparsity(NamedTuple):
         A pivot that is not positive gives way to its size or its spare, whichever is larger, so
         L Lᵀ is always positive definite (a modified Cholesky factorisation).
         """
-        return _factorise(matrices, self.starts, self.columns, spare_pivots)
+        definite, row = np.ones(len(matrices), bool), np.zeros(len(spare_pivots))
+        _factorise(matrices, self.starts, self.columns, spare_pivots, definite, row)
+        return definite
 
     def solve(self, factors: Array, which: Array, vectors: Array, *, transposed: bool) -> Array:
         """L⁻¹ v or L⁻ᵀ v, for each row of ``vectors`` with the factor that is ``which`` for it."""
-        order, vectors = np.argsort(which, kind="stable"), np.ascontiguousarray(vectors)
-        return _solve(factors, self.starts, self.columns, which, order, vectors, transposed)
+        order, vectors = np.argsort(which, kind="stable"), np.array(vectors, order="C")
+        space = np.empty(vectors.shape[1] * min(_TOGETHER, len(which)))
+        _solve(factors, self.starts, self.columns, which, order, vectors, transposed, space)
+        return vectors
 
     def multiply_transposed(self, factors: Array, which: Array, vectors: Array) -> Array:
         """Lᵀ v, likewise."""
-        return _multiply(factors, self.starts, self.columns, which, np.ascontiguousarray(vectors))
+        result = np.zeros(vectors.shape)
+        _multiply(factors, self.starts, self.columns, which, np.ascontiguousarray(vectors), result)
+        return result
 
 
 def _compressed(pattern: csr_array) -> tuple[Array, Array]:
@@ -122,9 +132,8 @@ def _compressed(pattern: csr_array) -> tuple[Array, Array]:
 
 
 @compiled
-def _coloured(starts: Array, columns: Array, hub: Array) -> Array:
+def _colour(starts: Array, columns: Array, hub: Array, colours: Array, barred_for: Array) -> None:
     """Greedily: each column takes the first colour that has none of its rows yet."""
-    colours, barred_for = np.full(len(hub), -1), np.full(len(hub) + 1, -1)
     for j in range(len(hub)):
         if hub[j]:
             continue
@@ -135,33 +144,32 @@ def _coloured(starts: Array, columns: Array, hub: Array) -> Array:
         colours[j] = 0
         while barred_for[colours[j]] == j:
             colours[j] += 1
-    return colours
 
 
 @compiled
-def _factor_pattern(starts: Array, columns: Array) -> tuple[Array, Array]:
-    """Row i of L holds the paths up the elimination tree from the entries of row i."""
-    size = len(starts) - 1
-    parent, seen_by = np.full(size, -1), np.full(size, -1)
-    ends, found = np.zeros(size + 1, np.int64), np.empty(len(columns), np.int64)
+def _factor_entries(
+    starts: Array, columns: Array, parent: Array, seen_by: Array, keys: Array
+) -> int:
+    """Row i of L holds the paths up the elimination tree from the entries of row i.
+
+    Returns their number. Each goes into ``keys``, as row × size + column, if there is room.
+    """
+    size, count = len(parent), 0
     for i in range(size):
-        if len(found) < ends[i] + i + 1:
-            found = np.concatenate((found, np.empty(len(found) + i + 1, np.int64)))
-        found[ends[i]], seen_by[i], end = i, i, ends[i] + 1
         for j in columns[starts[i] : starts[i + 1]]:
             while seen_by[j] != i:
-                found[end], seen_by[j], end = j, i, end + 1
-                if parent[j] < 0:
-                    parent[j] = i
-                j = parent[j]
-        found[ends[i] : end].sort()
-        ends[i + 1] = end
-    return ends, found[: ends[-1]].copy()
+                if count < len(keys):
+                    keys[count] = i * size + j
+                seen_by[j], count = i, count + 1
+                if j < i:
+                    parent[j] = j = i if parent[j] < 0 else parent[j]
+    return count
 
 
 @compiled
-def _factorise(matrices: Array, starts: Array, columns: Array, spare_pivots: Array) -> Array:
-    definite, row = np.ones(len(matrices), np.bool_), np.zeros(len(starts) - 1)
+def _factorise(
+    matrices: Array, starts: Array, columns: Array, spare_pivots: Array, definite: Array, row: Array
+) -> None:
     for b in range(len(matrices)):
         entries = matrices[b]
         for i in range(len(row)):
@@ -177,7 +185,6 @@ def _factorise(matrices: Array, starts: Array, columns: Array, spare_pivots: Arr
             entries[last] = np.sqrt(pivot)
             for place in range(starts[i], last):
                 row[columns[place]] = 0
-    return definite
 
 
 @compiled
@@ -189,52 +196,39 @@ def _solve(
     order: Array,
     vectors: Array,
     transposed: bool,
-) -> Array:
+    space: Array,
+) -> None:
     """Vectors that share a factor are solved side by side, which the processor does at once."""
-    count, size = vectors.shape
-    result, space, row = np.empty((count, size)), np.empty(size * _TOGETHER), np.empty(_TOGETHER)
-    first = 0
+    (count, size), first = vectors.shape, 0
     while first < count:
-        entries, width = factors[which[order[first]]], 1
-        while width < min(_TOGETHER, count - first):
-            if which[order[first + width]] != which[order[first]]:
-                break
+        b, width = which[order[first]], 1
+        while width < _TOGETHER and first + width < count and which[order[first + width]] == b:
             width += 1
-        block = space[: size * width].reshape(size, width)
         for r in range(width):
             for i in range(size):
-                block[i, r] = vectors[order[first + r], i]
+                space[np.uint64(i * width + r)] = vectors[order[first + r], i]
         for step in range(size):
             i = size - 1 - step if transposed else step
-            last = starts[i + 1] - 1
-            if transposed:
+            for n in range(starts[i], starts[i + 1]):
+                k = starts[i] + starts[i + 1] - 1 - n if transposed else n
+                j, entry = columns[k], factors[b, k]
+                # On the diagonal, which comes last or first, this divides by the entry.
+                kept, taken = (1 / entry, 0.0) if j == i else (1.0, entry)
+                to, source = (j * width, i * width) if transposed else (i * width, j * width)
                 for r in range(width):
-                    row[r] = block[i, r] = block[i, r] / entries[last]
-                for k in range(starts[i], last):
-                    j, entry = columns[k], entries[k]
-                    for r in range(width):
-                        block[j, r] -= entry * row[r]
-            else:
-                for r in range(width):
-                    row[r] = block[i, r]
-                for k in range(starts[i], last):
-                    j, entry = columns[k], entries[k]
-                    for r in range(width):
-                        row[r] -= entry * block[j, r]
-                for r in range(width):
-                    block[i, r] = row[r] / entries[last]
+                    place = np.uint64(to + r)
+                    space[place] = kept * space[place] - taken * space[np.uint64(source + r)]
         for r in range(width):
             for i in range(size):
-                result[order[first + r], i] = block[i, r]
+                vectors[order[first + r], i] = space[np.uint64(i * width + r)]
         first += width
-    return result
 
 
 @compiled
-def _multiply(factors: Array, starts: Array, columns: Array, which: Array, vectors: Array) -> Array:
-    result = np.zeros(vectors.shape)
+def _multiply(
+    factors: Array, starts: Array, columns: Array, which: Array, vectors: Array, result: Array
+) -> None:
     for b in range(len(vectors)):
         for i in range(vectors.shape[1]):
             for k in range(starts[i], starts[i + 1]):
                 result[b, columns[k]] += factors[which[b], k] * vectors[b, i]
-    return result

@@ -90,23 +90,30 @@ class Warp:
         return self.weights[:, :1] + slopes @ _INTEGRAL, slopes
 
     def forward(self, x: Array, labels: Array) -> tuple[Array, Array]:
-        y, slope, _ = _evaluate(*self._tables, np.ascontiguousarray(x))
+        y, slope, _ = self._at(x)
         return y, np.log(slope).sum(axis=0)
 
     def inverse(self, y: Array, labels: Array) -> tuple[Array, Array]:
-        x, slope = _invert(*self._tables, np.ascontiguousarray(y))
+        x, slope = np.empty((2, *y.shape))
+        _invert(*self._tables, np.ascontiguousarray(y), x, slope)
         return x, np.log(slope).sum(axis=0)
 
     def trace(self, x: Array, labels: Array, score: Array) -> Trace:
-        x, (values, slopes) = np.ascontiguousarray(x), self._tables
-        y, slope, bend = _evaluate(values, slopes, x)
+        (y, slope, bend), slopes = self._at(x), self._tables[1]
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            by_value, by_slope = _pull_back(x, np.ascontiguousarray(g))
+            by_value, by_slope = np.zeros((2, *slopes.shape))
+            _pull_back(np.ascontiguousarray(x), np.ascontiguousarray(g), by_value, by_slope)
             by_log_slope = (by_slope + by_value @ _INTEGRAL.T) * slopes
             return g * slope, np.column_stack([g.sum(axis=1), by_log_slope @ _BASIS.T])
 
         return Trace(y, np.log(slope).sum(axis=0), (score - bend / slope) / slope, pullback)
+
+    def _at(self, x: Array) -> Array:
+        """The curves at ``x``, and their first and second derivatives."""
+        found = np.empty((3, *x.shape))
+        _evaluate(*self._tables, np.ascontiguousarray(x), *found)
+        return found
 
 
 @dataclass(frozen=True)
@@ -167,9 +174,7 @@ def _polar(x: Array) -> tuple[Array, float, Array]:
 
 
 @compiled
-def _evaluate(values: Array, slopes: Array, x: Array) -> tuple[Array, Array, Array]:
-    """The curves at ``x``, and their first and second derivatives."""
-    y, slope, bend = np.empty(x.shape), np.empty(x.shape), np.empty(x.shape)
+def _evaluate(values: Array, slopes: Array, x: Array, y: Array, slope: Array, bend: Array) -> None:
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
             cell, offset = _locate(x[i, j])
@@ -177,13 +182,11 @@ def _evaluate(values: Array, slopes: Array, x: Array) -> tuple[Array, Array, Arr
             bend[i, j] = (slopes[i, cell + 1] - start) / _STEP
             slope[i, j] = start + bend[i, j] * offset
             y[i, j] = values[i, cell] + (start + slope[i, j]) * offset / 2
-    return y, slope, bend
 
 
 @compiled
-def _invert(values: Array, slopes: Array, y: Array) -> tuple[Array, Array]:
+def _invert(values: Array, slopes: Array, y: Array, x: Array, slope: Array) -> None:
     """Where the curves reach ``y``, and their slopes there."""
-    x, slope = np.empty(y.shape), np.empty(y.shape)
     for i in range(y.shape[0]):
         for j in range(y.shape[1]):
             cell = 0
@@ -193,13 +196,11 @@ def _invert(values: Array, slopes: Array, y: Array) -> tuple[Array, Array]:
             start, rise = slopes[i, cell], y[i, j] - values[i, cell]
             slope[i, j] = np.sqrt(start**2 + 2 * (slopes[i, cell + 1] - start) / _STEP * rise)
             x[i, j] = _GRID[cell] + 2 * rise / (start + slope[i, j])
-    return x, slope
 
 
 @compiled
-def _pull_back(x: Array, g: Array) -> tuple[Array, Array]:
+def _pull_back(x: Array, g: Array, by_value: Array, by_slope: Array) -> None:
     """From a gradient ``g`` in the curves at ``x``, those in their ``values`` and ``slopes``."""
-    by_value, by_slope = np.zeros((len(x), len(_GRID))), np.zeros((len(x), len(_GRID)))
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
             cell, offset = _locate(x[i, j])
@@ -207,7 +208,6 @@ def _pull_back(x: Array, g: Array) -> tuple[Array, Array]:
             by_value[i, cell] += g[i, j]
             by_slope[i, cell] += g[i, j] * offset - by_end
             by_slope[i, cell + 1] += by_end
-    return by_value, by_slope
 
 
 @compiled
