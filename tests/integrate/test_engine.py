@@ -265,7 +265,8 @@ def test_modes_that_the_draws_show_need_few_evaluations():
 
 
 def test_a_mode_that_there_are_no_evaluations_left_for_is_flagged():
-    sample = weigh_modes(*MISJUDGED["never visited"], Goal.integral(evaluations=10_000))
+    """It is the wider, so that even a few starts are sure to find it."""
+    sample = weigh_modes([0.3, 0.7], APART, [0.5, 1], [1, 0], Goal.integral(evaluations=4000))
     assert "do not cover" in sample.doubts[0]
 
 

@@ -75,7 +75,7 @@ def test_annealing_is_unbiased_whether_or_not_it_mixes(mixture, flows, angle):
     rng, masses = np.random.default_rng(3), softmax(np.log(mixture.masses[:flows]))
     start = FlowMixture(TARGET, mixture.flows[:flows], masses, defended=False)
     points, log_q, _ = draw(start, 8000, rng)
-    end, log_weights, _ = Schedule(12, angle).run(*start.chart(TARGET, points, rng), rng)
+    end, log_weights, _ = Schedule(12, angle).run(*start.chart(points, rng), rng)
     weights = np.exp(log_weights)
     for values, expected in ((weights, 1), (weights * (end.points[:, 0] < 1), stats.norm.cdf(1))):
         assert abs(values.mean() - expected) < Z * stats.sem(values) < 0.15

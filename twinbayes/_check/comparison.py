@@ -193,7 +193,8 @@ def judge(
     stale = reference.source == "density" and not same_model
     joint = JointDensity.of(reference, variables, None if stale else density)
     covered = coverage.examine(joint, rng)
-    if search_from and joint.density and covered.starts:
+    lacks_a_mode = reference.lacks_a_mode or (lambda _: True)  # a saved one cannot search
+    if search_from and joint.density and covered.starts and lacks_a_mode(covered.starts):
         return search_from(covered.starts)
 
     share = 1 if model_checks.evidence.outcome == "skipped" else 1 - _EVIDENCE_SHARE
@@ -258,7 +259,7 @@ def _pair(
         if absent and density and all(slot.name in marginals for slot in density.slots):
             # The reference is of another parametrisation, which has all of this model's variables.
             marginals = {name: x for name, x in marginals.items() if name not in absent}
-            reference = replace(reference, log_density=None, log_weight=None)
+            reference = replace(reference, log_density=None, log_weight=None, lacks_a_mode=None)
     return reference, variables_of(tree, marginals, labels, derived, reference.cdf_error)
 
 

@@ -14,26 +14,28 @@ from scipy.special import softmax
 
 from twinbayes._integrate import anneal, blocks
 from twinbayes._integrate.blocks import Block
-from twinbayes._integrate.budget import Budget
+from twinbayes._integrate.budget import FEWEST_POINTS, Budget
 from twinbayes._integrate.clusters import clusters
 from twinbayes._integrate.hamiltonian import Chart
-from twinbayes._integrate.population import LAG, Population
+from twinbayes._integrate.population import Population
 from twinbayes._integrate.proposals import candidates
-from twinbayes._integrate.proposals.candidates import Candidate
+from twinbayes._integrate.proposals.candidates import EASY_SIZE, LAG, Candidate
 from twinbayes._integrate.proposals.conditional import NoLatent
 from twinbayes._integrate.proposals.flow import Flow
 from twinbayes._integrate.proposals.latent import Latent
 from twinbayes._integrate.proposals.mixture import FlowMixture
 from twinbayes._integrate.proposals.sparse_basis import HESSIANS
 from twinbayes._integrate.proposals.states import States
-from twinbayes._integrate.proposals.train import BATCH, train, train_thriftily
+from twinbayes._integrate.proposals.train import train
 from twinbayes._integrate.sampler import Sampler
 from twinbayes._integrate.target import Points, Target
 from twinbayes._integrate.trial import (
     FAIR,
     GAIN,
     GOOD,
+    MOST_UNREACHED,
     POOR,
+    Held,
     Trial,
     cheapest,
     held_out,
@@ -44,11 +46,12 @@ from twinbayes._numerics.weights import resample, tempered, truncated
 from twinbayes.values import Array, InputError
 
 MOST_OUTER = 2000  # coordinates: a flow holds dense square matrices
-_EASY_SIZE = 128  # coordinates, up to which a flow over them all is tried before any block
 _FEW = 12  # outer coordinates, up to which weighted points alone can refit a flow
 _HOPELESS = 100.0  # a variance of the log weights that annealing would take too long over
+_EXACT = 1e-16  # a variance of the weights that is all rounding
 _MOST_REFITS = 6
-_FEWEST_STEPS, _FIRST_STEPS = 24, 320  # of training
+_DRAWS_A_COORDINATE = 80  # that are evaluated to fit a flow by, whatever they cost
+_FEWEST_TRAINED, _FIRST_TRAINED = 2**9, 2**16  # points
 
 
 def adapt(
@@ -64,6 +67,15 @@ def adapt(
     return trial, modes
 
 
+def annealed_longer(trial: Trial, budget: Budget, rng: np.random.Generator) -> Trial | None:
+    """If it anneals its outer coordinates. Longer paths reach what a flow lacks, such as a neck."""
+    schedule = trial.sampler.outer_schedule
+    if not schedule or 3 * trial.price > budget.most_stages / 4:
+        return None
+    longer = replace(trial.sampler, schedule=schedule._replace(stages=3 * schedule.stages))
+    return try_out(longer, trial.held, budget, rng)
+
+
 def _best(
     target: Target, modes: Sequence[Array], budget: Budget, rng: np.random.Generator
 ) -> Trial:
@@ -75,8 +87,9 @@ def _best(
     # The rest is for the search, and for the answer.
     limit = budget.spent + min(0.45 * budget.left, budget.bound / 2)
     start = partial(_OuterProposal, target, modes, budget, limit, rng)
-    whole = start(Block(NoLatent(target))) if target.size <= _EASY_SIZE else None
-    if whole and whole.best.variance < FAIR and not modes[1:]:
+    whole = start(Block(NoLatent(target))) if target.size <= EASY_SIZE else None
+    scarce = budget.left < 8 * FEWEST_POINTS  # a block takes more than that for each
+    if whole and (scarce or (whole.best.variance < FAIR and not modes[1:])):
         return whole.improved()
 
     found: list[Trial] = []
@@ -98,10 +111,15 @@ def _best(
             continue
         found.append(trial := start(block).improved())
         quick = trial.points_wanted(budget) * trial.price < budget.bound / 8
-        good = trial.work < trial.price * (POOR**2 if quick else 1 + POOR) and trial.unreached < 2
-        if good or _misplaced(trial, modes):
+        good = trial.work < trial.price * (
+            POOR**2 if quick or block.conditional.exact else 1 + POOR
+        )
+        if (good and trial.unreached < MOST_UNREACHED) or _misplaced(trial, modes):
             return trial
-    if whole or (target.size <= MOST_OUTER and (budget.spent < limit or not found)):
+    # An exact marginal is easier to fit than the whole, which can only win by being cheaper.
+    exact = [trial.work for trial in found if trial.sampler.conditional.exact]
+    beaten = whole and whole.best.work > min(exact, default=math.inf) * POOR**4
+    if target.size <= MOST_OUTER and (budget.spent < limit or not found) and not beaten:
         found.append((whole or start(Block(NoLatent(target)))).improved())
     if unpromising and (
         not found or (cheapest(*found).variance > POOR**2 and budget.spent < limit)
@@ -113,7 +131,7 @@ def _best(
             "are neither independent nor nearly Gaussian given the others. Integrate some out, or "
             "check the model on fewer groups."
         )
-    return cheapest(*found)
+    return cheapest(*found, *([whole.best] if whole else []))
 
 
 def _misplaced(trial: Trial, modes: Sequence[Array]) -> bool:
@@ -143,20 +161,20 @@ class _OuterProposal:
     ) -> None:
         self._budget, self._limit, self._rng, before = budget, limit, rng, budget.spent
         self._conditional = conditional = block.conditional
-        self._marginal, self._held = (
-            conditional.marginal,
-            np.vstack([x[held_out(x)] for x in modes]),
-        )
+        self._marginal, held = conditional.marginal, np.vstack([x[held_out(x)] for x in modes])
         self._population = Population(self._marginal, rng)
         self._draws = [part for x in modes for part in self._parts(x, sum(map(len, modes)))]
-        self._fits = [self._ranked(self._simple(fitted), held) for fitted, held in self._draws]
+        self._fits = [self._ranked(self._simple(fitted), rest) for fitted, rest in self._draws]
 
         schedule = None
-        if isinstance(conditional, Latent) and not conditional.lattice and block.variance > 1.5:
-            schedule = blocks.schedule(conditional, self._held[:, conditional.outer], budget, rng)
+        rough = not conditional.exact and block.variance > 1.5
+        if rough and isinstance(conditional, Latent) and not conditional.lattice:
+            schedule = blocks.schedule(conditional, held[:, conditional.outer], budget, rng)
         flows = tuple(fits[0].flow for fits in self._fits)
         mixture = FlowMixture(self._marginal, flows, np.full(len(flows), 1 / len(flows)))
-        self.best = self._tried(Sampler(target, mixture, conditional, schedule))
+        sampler = Sampler(target, mixture, conditional, schedule)
+        self._held = Held.of(sampler, held, budget, rng)
+        self.best = self._tried(sampler)
         self._start, self._own = before, budget.spent - before
 
     def improved(self) -> Trial:
@@ -171,7 +189,7 @@ class _OuterProposal:
     def _satisfied(self) -> bool:
         goal = self._budget.goal
         reached = goal.of_cdf or self.best.error < min(error for error, _ in goal.errors)
-        return reached and self.best.variance < GOOD
+        return self.best.variance < (GOOD if reached else _EXACT)
 
     @property
     def _allowance(self) -> float:
@@ -184,7 +202,8 @@ class _OuterProposal:
     def _refit(self) -> None:
         """To weighted points, while that gains or the fit is still far off."""
         exact_and_good = self._conditional.exact and self.best.variance < GOOD
-        if self._marginal.dimension > _FEW or exact_and_good:
+        few_points = len(self.best.batch.points) < FEWEST_POINTS / 4
+        if self._marginal.dimension > _FEW or exact_and_good or few_points:
             return
         rough = [self._marginal.join(fitted.x, fitted.states) for fitted, _ in self._draws]
         for step in range(_MOST_REFITS):
@@ -196,14 +215,17 @@ class _OuterProposal:
             new = self._tried(replace(last.sampler, mixture=mixture))
             if new.work < GAIN * last.work:  # the latest has seen more of the tails
                 self.best = new
-            if GAIN * new.work > last.work and (step >= 2 or not far_off):
+            patient = far_off and step < 2 and new.batch.evaluations < 4 * self._budget.usual
+            if GAIN * new.variance > last.variance and not patient:
                 return
 
     def _find_structure(self) -> None:
         """Triangular maps take seconds to fit, and hardly any evaluations."""
         marginal, allowance = self._marginal, self._allowance
-        scarce = allowance < _FIRST_STEPS / 8 * BATCH * marginal.price
-        usable = self._conditional.exact and 0 < marginal.dimension <= _EASY_SIZE and allowance > 0
+        scarce = allowance < _FIRST_TRAINED / 8 * marginal.price
+        usable = (
+            self._conditional.exact and 0 < marginal.dimension <= 2 * EASY_SIZE and allowance > 0
+        )
         straightened = any(len(fits[0].coordinates.layers) > 1 for fits in self._fits)
         if not (usable and (self.best.variance > FAIR or scarce or straightened)):
             return
@@ -216,33 +238,23 @@ class _OuterProposal:
     def _train(self) -> None:
         """In rounds of ever more steps, for as long as each gains."""
         marginal, rng = self._marginal, self._rng
-        # A rough marginal's gradient is biased, and is used only where nothing else serves.
-        needed = self._conditional.exact or (
-            marginal.dimension > _FEW and self.best.variance > FAIR
-        )
-        if not (needed and marginal.function and marginal.dimension):
+        # A rough marginal's gradient is biased, and can lead a flow far astray.
+        if not (self._conditional.exact and marginal.function and marginal.dimension):
             return
         flows = [next(x for x in fits if x.trainable).deepened() for fits in self._fits]
-        a_step = BATCH * marginal.price * len(flows)
-        if self._allowance < _FEWEST_STEPS * a_step:
-            wanted = self.best.points_wanted(self._budget) > 4 * len(self.best.batch.points)
-            small = len(flows) <= 2 and marginal.size <= 2 * _EASY_SIZE
-            if wanted and small and isinstance(self._conditional, NoLatent):
-                each = self._allowance / len(flows) - BATCH
-                pairs = zip(flows, self._draws, strict=True)
-                flows = [train_thriftily(flow, marginal, x, each, rng) for flow, (x, _) in pairs]
-                self.best = cheapest(self.best, self._tried_with(flows))
-            return
+        price, work = marginal.price * len(flows), math.inf
         # Training can fail, so a first round may cost no more than a few times the usual work.
-        steps = np.clip(4 * self._budget.usual / a_step, _FEWEST_STEPS, _FIRST_STEPS)
-        steps, work = int(min(steps, self._allowance / a_step)), math.inf
-        while not self._satisfied:
-            flows = [train(flow, marginal, steps, rng) for flow in flows]
+        points = np.clip(4 * self._budget.usual / price, _FIRST_TRAINED / 8, _FIRST_TRAINED)
+        least: float = _FEWEST_TRAINED
+        while not self._satisfied and self._allowance >= least * price:
+            points = min(points, self._allowance / price)
+            pairs = zip(flows, self._draws, strict=True)
+            flows = [train(flow, marginal, draws, points, rng) for flow, (draws, _) in pairs]
             self.best = cheapest(self.best, trial := self._tried_with(flows))
-            if GAIN * trial.work > work or self._allowance < steps * a_step:
+            if GAIN * trial.work > work:
                 return
             # After its first round, it must gain on the other fits too.
-            steps, work = int(min(4 * steps, self._allowance / a_step)), self.best.work
+            least, points, work = points, 4 * points, self.best.work
 
     def _split(self) -> None:
         """Into more flows, each of which is then refitted."""
@@ -260,27 +272,23 @@ class _OuterProposal:
             self.best = trial
 
     def _anneal(self) -> None:
-        """All the coordinates, if there is no latent block and the weights are still poor."""
-        sampler, most = self.best.sampler, self._budget.most_stages
+        """The outer coordinates, if their marginal is exact and the weights are still poor."""
+        sampler, most = self.best.sampler, self._budget.most_stages / self._marginal.price
         mixture = replace(sampler.mixture, defended=False)
-        poor = isinstance(self._conditional, NoLatent) and self.best.variance > POOR
-        if not (poor and mixture.has_chart and most > 4):
+        poor = self.best.variance > (POOR if self.best.unreached else POOR**2)
+        if not (poor and self._conditional.exact and mixture.has_chart and most > 4):
             return
 
         def start() -> tuple[Chart, Array]:
             points = mixture.transport(self._rng.random((32 * anneal.SET, mixture.n_uniforms)))[0]
-            return mixture.chart(sampler.target, points, self._rng)
+            return mixture.chart(points, self._rng)
 
         # Beyond so many stages, it would be no cheaper even if the weights came out even.
-        schedule = anneal.tune(start, min(most, max(self.best.variance, 4)), self._rng)
+        schedule = anneal.tune(start, min(max(most / 4, 4), max(self.best.variance, 4)), self._rng)
         trial = self._tried(replace(sampler, mixture=mixture, schedule=schedule))
         self.best = cheapest(self.best, trial)
-        # Its own points cannot show what a flow lacks, such as a funnel's neck. Longer paths may.
-        while self.best.unreached > 1 and 4 * schedule.stages < min(most / 8, POOR**4):
-            schedule = schedule._replace(stages=4 * schedule.stages)
-            trial = self._tried(replace(sampler, mixture=mixture, schedule=schedule))
-            if trial.unreached < self.best.unreached:
-                self.best = trial
+        while self.best.uneven and (longer := annealed_longer(trial, self._budget, self._rng)):
+            self.best = min(self.best, trial := longer, key=lambda trial: trial.variance)
 
     def _tried(self, sampler: Sampler) -> Trial:
         """If it has modes or states, it is tried again with the masses that its points show."""
@@ -304,7 +312,8 @@ class _OuterProposal:
         x, states = marginal.split(draws[:, self._conditional.outer])
         points = Points(x, states, np.zeros(len(draws)), np.full(x.shape, np.nan))
         if self._conditional.exact:
-            thinning = total * marginal.price / budget.share(1 / 4, 1 / 5, 2**12)
+            least = max(2**12, _DRAWS_A_COORDINATE * marginal.size * marginal.price)
+            thinning = total * marginal.price / budget.share(1 / 4, 1 / 5, least)
             points = points.take(slice(None, None, math.ceil(min(thinning, len(draws) / 64))))
             points = marginal.at(points.x, points.states)
             if np.sum(possible := points.log_density > -np.inf) > 8:
@@ -325,7 +334,8 @@ class _OuterProposal:
         states = States.fit(draws.states, self._marginal.state_counts)
         if self._conditional.exact and self._marginal.dimension:
             yield from candidates.simple(self._marginal, draws, states)
-        yield candidates.smoothed(draws, states, max(draws.x.shape[1] / LAG, 2), self._rng)
+        effective = max(draws.x.shape[1] / LAG, 2)
+        yield candidates.smoothed(self._marginal, draws, states, effective, self._rng)
 
     def _ranked(self, fits: Iterable[Candidate], held: Points) -> list[Candidate]:
         if not self._conditional.exact:

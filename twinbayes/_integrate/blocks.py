@@ -20,6 +20,7 @@ from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates,
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.proposals.latent import Latent
 from twinbayes._integrate.target import Target
+from twinbayes._integrate.trial import POOR
 from twinbayes.values import Array
 
 _SMALL = 3  # coordinates; so few cost little among the outer ones
@@ -79,6 +80,7 @@ def blocks(
         divergence = latent.divergence(probes, rng)
         return Block(latent, divergence if divergence > 4 * variance + 4 else variance)
 
+    later = []
     for some, quadratic in choices:
         if quadratic:
             laplace = replace(
@@ -87,7 +89,12 @@ def blocks(
         elif not (laplace := _nearly_gaussian(target, some, draws, budget)):  # type: ignore[assignment]
             continue
         for latent, variance in _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng):
-            yield checked(latent, variance)
+            block = checked(latent, variance)
+            if block.variance > POOR and choices[-1][1] and not quadratic:
+                later.append(block)  # than the exact block
+            else:
+                yield block
+    yield from later
 
     # Groups that are far from Gaussian, as with two modes each, need a rule that spans their draws.
     if grouped := _in_groups(target, variables):

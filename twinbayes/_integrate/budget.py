@@ -50,6 +50,11 @@ class Goal(NamedTuple):
         errors = (min(cdf_error, useful) / 4, 4), (cdf_error, math.inf)
         return cls(errors, True, evaluations or math.inf)
 
+    def beside(self, mass: float) -> "Goal":
+        """With room for a missed ``mass``, which adds to the errors, where that can be made."""
+        errors = ((math.sqrt(x**2 - mass**2 * (mass < 0.8 * x)), work) for x, work in self.errors)
+        return self._replace(errors=tuple(errors))
+
     def no_finer_than(self, error: float) -> "Goal":
         """The same goal, for a caller that has no use for a smaller error than this."""
         return self._replace(errors=tuple((max(x, error), work) for x, work in self.errors))

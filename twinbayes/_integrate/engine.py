@@ -1,18 +1,19 @@
 """The order of the work: place a proposal over all the mass, freeze it, and weigh fresh points."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from twinbayes._integrate import modes, pilot
-from twinbayes._integrate.adapt import adapt
+from twinbayes._integrate.adapt import adapt, annealed_longer
 from twinbayes._integrate.budget import Budget, Goal
 from twinbayes._integrate.clusters import MOST_CLUSTERS
 from twinbayes._integrate.improper import diverging
-from twinbayes._integrate.missed import NOTABLE, Missed, missed_mass
+from twinbayes._integrate.missed import NOTABLE, Missed, missed_mass, missed_modes
 from twinbayes._integrate.sample import REPLICATES, Diagnosis, WeightedSample
 from twinbayes._integrate.sampler import Sampler
 from twinbayes._integrate.target import Target
@@ -27,10 +28,14 @@ _CHAINS, _LENGTH = 8, 96  # of a pilot run
 
 
 class Integral(NamedTuple):
-    """The weighted points, and the proposal that they came from, if one was needed."""
+    """The weighted points, and the proposal that they came from, if one was needed.
+
+    ``search`` says whether a further search, from some points, finds a mode that it lacks.
+    """
 
     sample: WeightedSample
     sampler: Sampler | None = None
+    search: Callable[[Array], bool] | None = None
 
 
 def integrate(
@@ -85,7 +90,7 @@ def integrate(
             return _counted(target, Integral(_improper(target, known[0], infinite, marginals)))
 
         trial, known, missed = _placed(target, known, starts, budget, rng, report)
-        held = np.vstack([x[held_out(x)] for x in known])
+        held, budget.goal = np.vstack([x[held_out(x)] for x in known]), goal.beside(missed.mass)
         sample = weigh(
             trial, held, budget, rng, marginals=marginals, keep=keep, workers=workers, report=report
         )
@@ -94,7 +99,8 @@ def integrate(
                 "No weighted point had any posterior density. The posterior may be improper, or "
                 "lie on a surface; check the priors, with model.debug()."
             )
-        return _counted(target, Integral(_allowing_for(missed, sample, target), trial.sampler))
+        sample, search = _allowing_for(missed, sample, target), partial(_finds, trial, known)
+        return _counted(target, Integral(sample, trial.sampler, search))
 
 
 def is_summable(target: Target, goal: Goal) -> bool:
@@ -141,12 +147,21 @@ def _placed(
         trial, known = adapt(target, known, budget, rng)
         report("searching for modes")
         missed = missed_mass(trial, np.vstack(known), starts, budget, rng)
+        while missed.neck and (longer := annealed_longer(trial, budget, rng)):
+            trial, missed = longer, missed_mass(longer, np.vstack(known), starts[:0], budget, rng)
         affordable = budget.left > 1.5 * (budget.spent - before) and budget.spent < budget.bound
         if not (rounds_left and affordable and 0 < len(missed.draws) <= MOST_CLUSTERS - len(known)):
             break
         known = pilot.worth_keeping(target, known + missed.draws) or known
         starts = np.vstack([missed.places, starts])
     return trial, known, missed
+
+
+def _finds(trial: Trial, known: list[Array], starts: Array) -> bool:
+    budget, rng = Budget(trial.sampler.target, Goal.marginals()), np.random.default_rng(0)
+    with np.errstate(all="ignore"), one_thread():
+        missed = missed_modes(trial, np.vstack(known), starts, budget, rng)
+    return bool(missed.draws) or missed.mass > 30 * NOTABLE
 
 
 def _at_the_highest(
@@ -181,7 +196,7 @@ def _improper(
 def _allowing_for(missed: Missed, sample: WeightedSample, target: Target) -> WeightedSample:
     """A little missed mass adds to the errors. More, or an unknown amount, is a doubt."""
     doubts, mass = [], min(missed.mass, 1.0)
-    if mass > 30 * NOTABLE:
+    if mass > np.clip(sample.cdf_error, 30 * NOTABLE, 100 * NOTABLE):
         bulk = sample.draw(256, np.random.default_rng(0))
         names = (
             target.names_of_outliers(missed.places, bulk)

@@ -46,18 +46,35 @@ class Missed(NamedTuple):
         A point in each region, and the share of the mass that they and any lighter ones hold.
     unseen
         The chance that one more ascent finds a new maximum, if the search seldom finds the highest.
+    neck
+        Whether the region adjoins the known ones, with no valley between.
     """
 
     draws: list[Array]
     places: Array
     mass: float
     unseen: float = 0.0
+    neck: bool = False
 
 
 def missed_mass(
     trial: Trial, draws: Array, starts: Array, budget: Budget, rng: np.random.Generator
 ) -> Missed:
     """Given rough ``draws`` of what is known. The search also sets out from the ``starts``."""
+    missed = missed_modes(trial, draws, starts, budget, rng)
+    if missed.draws:
+        return missed
+    # A further flow makes the fit rougher, so a light neck is better left to the error.
+    neck, mass = missed_neck(trial, draws, max(10 * NOTABLE, trial.reach(budget) / 2), budget, rng)
+    if len(neck) > _DRAWS / 2:
+        missed = missed._replace(draws=[neck], places=neck[:1], neck=True)
+    return missed._replace(mass=missed.mass + mass)
+
+
+def missed_modes(
+    trial: Trial, draws: Array, starts: Array, budget: Budget, rng: np.random.Generator
+) -> Missed:
+    """The same, but for the necks of funnels."""
     conditional = trial.sampler.conditional
     if isinstance(conditional, Latent):
         draw = draws[len(draws) // 2]
@@ -68,14 +85,7 @@ def missed_mass(
             return Missed([moved], moved[:1], 1.0)
     if not conditional.outer.size:
         return Missed([], draws[:0], 0.0)
-    missed = _OuterSearch(trial, draws, budget, rng).missed(starts[:, conditional.outer])
-    if missed.draws:
-        return missed
-    # A further flow makes the fit rougher, so a light neck is better left to the error.
-    neck, mass = missed_neck(trial, draws, 10 * NOTABLE, budget, rng)
-    if len(neck) > _DRAWS / 2:
-        missed = missed._replace(draws=[neck], places=neck[:1])
-    return missed._replace(mass=missed.mass + mass)
+    return _OuterSearch(trial, draws, budget, rng).missed(starts[:, conditional.outer])
 
 
 class _OuterSearch:
@@ -106,7 +116,7 @@ class _OuterSearch:
             self._log_integral -= max(copies.log_count(draws[:16]).max(), 0)
         # Annealing reaches well beyond its proposal, and so do the draws.
         self._thin = LOG_THIN
-        if self._sampler.schedule and not isinstance(conditional, Latent):
+        if self._sampler.outer_schedule:
             excess = values - self._log_integral - self._sampler.mixture.log_density(some)[0]
             self._thin += max(excess.max(), 0)
 
@@ -190,13 +200,10 @@ class _OuterSearch:
         light, in_a_row = 0.0, 0
         least = min(NOTABLE, max(self._trial.error / 16, NOTABLE / 100))
         while len(left.points) and in_a_row < _MOST_LIGHT and len(found) <= MOST_CLUSTERS:
-            top, value, left = (
-                left.points[0],
-                left.values[0],
-                left.take(np.arange(1, len(left.points))),
-            )
+            (top, value, converged), left = left.take(0), left.take(slice(1, None))
             if modes.laplace_price(marginal) + 64 * marginal.price > self._left:
-                return light + (0.0 if in_a_row else self._unweighed(top, value))
+                # An ascent that never stops is running down a funnel.
+                return light + (self._unweighed(top, value) if converged and not in_a_row else 0.0)
             in_a_row += 1
             if marginal.lost_to_rounding(top):
                 continue

@@ -33,7 +33,7 @@ class Maxima(NamedTuple):
     values: Array
     converged: Array
 
-    def take(self, rows: Array) -> "Maxima":
+    def take(self, rows: Array | slice | int) -> "Maxima":
         return Maxima(*(x[rows] for x in self))
 
     def joined(self, other: "Maxima") -> "Maxima":

@@ -20,7 +20,6 @@ from twinbayes._integrate.trial import Trial
 from twinbayes._numerics.weights import effective_size, resample, tempered, truncated
 from twinbayes.values import Array
 
-LAG = 4  # rough draws that are worth one independent draw
 _RESAMPLED = 2048
 
 
@@ -69,10 +68,10 @@ class Population:
         weights = tempered(log_weights, least)
         effective = 1 / (weights @ weights)
         if rough is not None:
-            worth = min(len(rough) / LAG, effective)
+            worth = min(len(rough) / candidates.LAG, effective)
             weights = np.append(effective * weights, np.full(len(rough), worth / len(rough)))
             points, effective = np.vstack([points, rough]), effective + worth
         x, states = space.split(points[resample(weights, _RESAMPLED, self._rng)])
         draws = Points(x, states, np.zeros(x.shape[1]), np.zeros(x.shape))
         fitted_states = States.fit(states, space.state_counts)
-        return candidates.smoothed(draws, fitted_states, effective, self._rng).flow
+        return candidates.smoothed(space, draws, fitted_states, effective, self._rng).flow

@@ -46,12 +46,16 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """With a ``schedule``, a latent block is annealed given s, or else all the coordinates are."""
+    """With a ``schedule``, s is annealed if its marginal is exact, and else the latent block is."""
 
     target: Target
     mixture: FlowMixture
     conditional: ConditionalProposal
     schedule: Schedule | None = None
+
+    @property
+    def outer_schedule(self) -> Schedule | None:
+        return self.schedule if self.conditional.exact else None
 
     def uniforms(self, rng: np.random.Generator, *, of_cdf: bool) -> sobol.Stream:
         """Gives the numbers for the next n points of each replicate."""
@@ -70,8 +74,9 @@ class Sampler:
 
     def complete(self, outer: Array, rng: np.random.Generator) -> Completed:
         """Whole points for these outer coordinates, with any annealing of the latent ones."""
-        if not (self.schedule and isinstance(self.conditional, Latent)):
+        if not self.schedule or self.outer_schedule:
             return self.conditional.complete(outer, rng)
+        assert isinstance(self.conditional, Latent)
         chart, y, unresolved = self.conditional.chart(outer, rng)
         end, log_ratios, _ = self.schedule.run(chart, y, rng)
         return Completed(end.points, log_ratios, unresolved)
@@ -80,11 +85,9 @@ class Sampler:
         """A weighted point for each row of uniform numbers."""
         before = self.target.evaluations
         outer, log_q, log_controls = self.mixture.transport(uniforms)
-        if self.schedule and not isinstance(self.conditional, Latent):
-            end, log_ratios, _ = self.schedule.run(
-                *self.mixture.chart(self.target, outer, rng), rng
-            )
-            points, unresolved = end.points, np.zeros(len(outer), bool)
+        if schedule := self.outer_schedule:
+            end, log_ratios, _ = schedule.run(*self.mixture.chart(outer, rng), rng)
+            points, _, unresolved = self.complete(end.points, rng)
             log_q = log_controls = np.zeros(len(outer))
         else:
             points, log_ratios, unresolved = self.complete(outer, rng)
@@ -103,20 +106,25 @@ class Sampler:
         spent = self.target.evaluations - before
         return Batch(points, log_weights, log_controls, unresolved, undefined, spent)
 
-    def weigh(self, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def log_ratios(self, points: Array, rng: np.random.Generator) -> Array:
+        """Those that ``complete`` would have given whole points. No flow enters them."""
+        if not self.schedule or self.outer_schedule:
+            return self.conditional.log_ratios(points, rng)
+        assert isinstance(self.conditional, Latent)
+        chart, y, _ = self.conditional.chart(points[:, self.conditional.outer], points)
+        return self.schedule.run(chart, y, rng, backward=True)[1]
+
+    def weigh(
+        self, points: Array, rng: np.random.Generator, log_ratios: Array | None = None
+    ) -> tuple[Array, Array]:
         """The log weights and controls that given points would have had, had they been drawn."""
         outer = points[:, self.conditional.outer]
-        log_q, log_controls = self.mixture.log_density(outer)
-        if not self.schedule:
-            log_ratios = self.conditional.log_ratios(points, rng)
-        elif isinstance(self.conditional, Latent):
-            log_ratios = self.schedule.run(
-                *self.conditional.chart(outer, points)[:2], rng, backward=True
-            )[1]
-        else:
-            chart, y = self.mixture.chart(self.target, points, rng)
-            log_ratios = self.schedule.run(chart, y, rng, backward=True)[1]
+        if schedule := self.outer_schedule:
+            log_ratios = schedule.run(*self.mixture.chart(outer, rng), rng, backward=True)[1]
             log_q = log_controls = np.zeros(len(points))
+        else:
+            log_ratios = self.log_ratios(points, rng) if log_ratios is None else log_ratios
+            log_q, log_controls = self.mixture.log_density(outer)
         return self._counted(points, log_ratios - log_q), log_controls
 
     def _counted(self, points: Array, log_weights: Array) -> Array:

@@ -22,6 +22,7 @@ from twinbayes.values import Array
 GOOD, FAIR, POOR = 0.15, 0.4, 3.0
 LOG_THIN = 4.0  # a place whose log weight is this far above the usual gets too few points
 GAIN = 1.25  # a smaller factor than this on the work is within a trial's noise
+MOST_UNREACHED = 0.01
 _FEWEST, _MOST = 512, 2048  # points
 _LOST = 1e-3  # a share of the mass that is worth much work to recover
 _RUN = 25  # consecutive draws that are fitted, or held out, together
@@ -39,17 +40,18 @@ class Trial(NamedTuple):
     price, work
         The evaluations for one point, and for a unit of precision.
     unreached
-        How many held-out draws outweigh as many points as a trial can have.
+        The share of the held-out draws that outweigh as many points as a trial can have.
     """
 
     sampler: Sampler
+    held: "Held"
     batch: Batch
     log_integral: float
     variance: float
     error: float
     price: float
     work: float
-    unreached: int = 0
+    unreached: float = 0.0
 
     @property
     def outer(self) -> Array:
@@ -61,9 +63,18 @@ class Trial(NamedTuple):
         """The factor on the work from putting every point through every flow."""
         return 1 + (len(self.sampler.mixture.flows) - 1) / (2 * self.price)
 
+    @property
+    def uneven(self) -> bool:
+        """Whether a share of the mass that matters may get hardly any points."""
+        return self.variance > POOR / 2 or self.unreached > MOST_UNREACHED
+
     def points_wanted(self, budget: Budget) -> float:
         """How many the goal would take."""
         return budget.points(len(self.batch.points), self.error, self.price, self.burden)
+
+    def reach(self, budget: Budget) -> float:
+        """The error that those would leave."""
+        return self.error * math.sqrt(len(self.batch.points) / self.points_wanted(budget))
 
 
 def held_out(draws: Array) -> Array:
@@ -76,23 +87,43 @@ def cheapest(*trials: Trial) -> Trial:
     return min(trials, key=lambda trial: trial.work * max(trial.variance / POOR, 1) ** 2)
 
 
-def try_out(sampler: Sampler, held: Array, budget: Budget, rng: np.random.Generator) -> Trial:
-    """The ``held``-out draws show the rare, heavy weights that a few points would not meet."""
-    mixture, of_cdf = sampler.mixture, budget.goal.of_cdf
-    guess = sampler.schedule.stages if sampler.schedule else sampler.conditional.marginal.price
+class Held(NamedTuple):
+    """Held-out draws, which show the rare, heavy weights that a few points would not meet."""
+
+    points: Array
+    log_ratios: Array
+
+    @classmethod
+    def of(cls, sampler: Sampler, draws: Array, budget: Budget, rng: np.random.Generator) -> "Held":
+        """As many as serve for all the trials of its conditional."""
+        count = _count(sampler, budget) / (1 if sampler.conditional.exact else 2)
+        return cls(some := draws[:: math.ceil(len(draws) / count)], sampler.log_ratios(some, rng))
+
+
+def _count(sampler: Sampler, budget: Budget) -> int:
+    mixture = sampler.mixture
+    guess = sampler.conditional.marginal.price
+    if sampler.schedule:
+        guess = sampler.schedule.stages * (guess if sampler.outer_schedule else 1)
     most = _MOST * (4 if mixture.space.ranges else 1) * len(mixture.flows) ** 0.5
     count = np.clip(budget.share(1 / 32, 1 / 24, _FEWEST * guess) / guess, 2 * REPLICATES, most)
-    count = 2 ** int(np.log2(count))
+    return 2 ** int(np.log2(count))
+
+
+def try_out(sampler: Sampler, held: Held, budget: Budget, rng: np.random.Generator) -> Trial:
+    """On fresh points."""
+    count, of_cdf = _count(sampler, budget), budget.goal.of_cdf
     batch = sampler.draw(sampler.uniforms(rng, of_cdf=of_cdf)(count // REPLICATES), rng)
     found = Totals.of(batch.log_weights, batch.replicates, batch.log_controls).diagnosis()
     price = max(batch.evaluations / count, 1)
     if not found.effective:
-        return Trial(sampler, batch, -math.inf, math.inf, math.inf, price, math.inf)
+        return Trial(sampler, held, batch, -math.inf, math.inf, math.inf, price, math.inf)
 
     capped = truncated(batch.log_weights)
     log_integral = float(logsumexp(capped) - logsumexp(batch.log_controls))
     by_points = np.mean((np.exp(capped - log_integral) - np.exp(batch.log_controls)) ** 2)
-    log_weights, log_controls = sampler.weigh(held[:: -(-len(held) * 4 // count)], rng)
+    step = math.ceil(4 * len(held.points) / count) if sampler.outer_schedule else 1
+    log_weights, log_controls = sampler.weigh(held.points[::step], rng, held.log_ratios[::step])
     variance = float(by_points + _variance_at_draws(log_weights - log_integral, log_controls)) / 2
 
     if of_cdf:  # even a perfect fit leaves the noise of independent draws
@@ -104,8 +135,8 @@ def try_out(sampler: Sampler, held: Array, budget: Budget, rng: np.random.Genera
         )
     work *= 1 + 10 * max(batch.lost(log_integral) / _LOST - 1, 0)
     work = work if _FEWEST * price < budget.left else math.inf
-    unreached = int(np.sum(log_weights > log_integral + math.log(_MOST)))
-    return Trial(sampler, batch, log_integral, variance, error, price, work, unreached)
+    unreached = float(np.mean(log_weights > log_integral + math.log(_MOST)))
+    return Trial(sampler, held, batch, log_integral, variance, error, price, work, unreached)
 
 
 def _variance_at_draws(log_weights: Array, log_controls: Array) -> float:

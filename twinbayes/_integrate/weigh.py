@@ -43,6 +43,7 @@ class Marginals(Protocol):
 MOST_STATES = 2**20  # that are summed one by one: about a second of evaluations
 _BATCH_VALUES = 2**17
 _STORED_VALUES = 2**25
+_FEWEST_HELD = 400  # draws, or half as many: enough to show 1% of the mass out of reach
 _TOLERATED = 0.01  # a share of the mass; up to this, what is missed only adds to the error
 
 
@@ -59,9 +60,8 @@ def weigh(
 ) -> WeightedSample:
     """``held`` are rough draws that the proposal was not fitted to."""
     sampler, target, of_cdf = trial.sampler, trial.sampler.target, budget.goal.of_cdf
-    held = held[
-        :: math.ceil(len(held) / max(budget.share(1 / 64, 1 / 24, 2**12) / trial.price, 16))
-    ]
+    most = budget.share(1 / 64, 1 / 24, max(2**12, _FEWEST_HELD * trial.price)) / trial.price
+    held = held[:: math.ceil(len(held) / max(most, 16))]
     held_weights = sampler.weigh(held, rng)[0]
 
     uniforms, reservoir = sampler.uniforms(rng, of_cdf=of_cdf), _reservoir(target, keep, rng)

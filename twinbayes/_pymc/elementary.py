@@ -38,7 +38,7 @@ _exactly = partial(numba_njit, fastmath={"contract"}, error_model="numpy", force
 
 @_exactly
 def _exp(x: float) -> float:
-    """2ᵏ exp(r). The power is applied in two halves, so that it overflows only if the result does."""
+    """2ᵏ exp(r). The power comes in two halves, so that only a result too large overflows."""
     x = -746.0 if x < -746 else 710.0 if x > 710 else x
     rounded = x * (1 / math.log(2)) + _ROUNDER
     k = rounded - _ROUNDER

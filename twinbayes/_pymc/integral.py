@@ -48,14 +48,15 @@ class ModelIntegral(NamedTuple):
         Of the log integral.
     sample
         Its ``points`` are the density's flat rows, with any exchangeable labels in random order.
-    model, sampler
-        The target, and the frozen proposal if one was needed.
+    model, sampler, search
+        The target, and the rest of the engine's ``Integral``.
     """
 
     estimate: Estimate
     sample: WeightedSample
     model: ModelTarget
-    sampler: Sampler | None
+    sampler: Sampler | None = None
+    search: Callable[[Array], bool] | None = None
 
     @property
     def several_modes(self) -> bool:
@@ -100,7 +101,7 @@ def integrate_model(
         crowded: dict[counts.Cut, float] = {}
         for _ in range(_MOST_RANGES):
             model, ranges = _shaped(plain, chains, flat, goal, crowded)
-            sample, sampler = integrate(
+            sample, sampler, search = integrate(
                 model.target,
                 goal,
                 rng,
@@ -118,7 +119,7 @@ def integrate_model(
             chains = rng.permutation(sample.draw(_CHAINS * 500, rng)).reshape(_CHAINS, 500, -1)
     ranges = ranges.leaving_out(crowded)
     estimate = ranges.allow_for(_estimate(sample, model))
-    return ModelIntegral(estimate, sample, model, sampler)
+    return ModelIntegral(estimate, sample, model, sampler, search)
 
 
 def plain_target(density: Density) -> ModelTarget:

@@ -82,6 +82,7 @@ def assemble(
         landmarks=joint.landmarks(density, drawn),
         content=content_of(density.model),
         model_record=record_of(density.model, given),
+        lacks_a_mode=partial(joint.lacks_a_mode, integral) if integral.search else None,
     )
 
 

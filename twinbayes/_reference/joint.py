@@ -36,6 +36,16 @@ def log_weight(integral: ModelIntegral, point: Point) -> Array:
     return log_weights.reshape(batch) - integral.estimate.value
 
 
+@quiet()
+def lacks_a_mode(integral: ModelIntegral, point: Point) -> bool:
+    """Whether a search from these points finds mass that the weighted points miss."""
+    model = integral.model
+    assert integral.search
+    rows = model.density.unconstrain(_flattened(model.density, point)[0])
+    points = model.points(rows[np.isfinite(rows).all(axis=1)])
+    return bool(np.any(points != model.target.on_lattice(points))) or integral.search(points)
+
+
 def landmarks(density: Density, rows: Array) -> tuple[Point, Array]:
     """A few of the flat draws, as declared, and the log joint density at them."""
     point = density.constrain(rows[:_LANDMARKS], deterministics=False)

@@ -86,7 +86,7 @@ def integrate_line(
     drawn = model.points(sample.draw(_DRAWS, rng))
     beside = target.log_density(drawn + (drawn - rng.permutation(drawn)) / 2)
     counts = {"undefined": int(np.isnan(beside).sum()), "evaluations": _DRAWS}
-    return ModelIntegral(replace(estimate, diagnostics=counts), sample, model, None)
+    return ModelIntegral(replace(estimate, diagnostics=counts), sample, model)
 
 
 def _peaks(target: Target, ends: modes.Maxima) -> tuple[Array, list[str]]:

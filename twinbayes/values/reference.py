@@ -65,6 +65,8 @@ class Reference(Record):
         The parts of that model, by name. None for a twin, and in a file of format version 1.
     model_record
         Returns what ``to_datatree`` needs of the model: its coords, Deterministics and data.
+    lacks_a_mode
+        Whether a search that starts at a batch of points finds a mode that was not weighed.
     """
 
     _KIND, _FORMAT_VERSION = "reference", reference_file.FORMAT_VERSION
@@ -86,6 +88,7 @@ class Reference(Record):
     landmarks: tuple[Point, Array] | None = None
     content: Mapping[str, ModelPart] | None = None
     model_record: "Callable[[], ModelRecord] | None" = None
+    lacks_a_mode: Callable[[Point], bool] | None = None
 
     @property
     def reliable(self) -> bool:

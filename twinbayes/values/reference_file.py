@@ -75,7 +75,7 @@ def _encoded(marginal: Any) -> dict[str, Array]:
 
 
 def decode(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Any]:
-    """The reference's fields, but for ``log_density`` and ``log_weight``, which need the model."""
+    """The reference's fields, but for the functions, which need the model."""
     marginals = {}
     for i, (name, shape, discrete) in enumerate(header["marginals"]):
         elements = arrays[f"elements{i}"]

@@ -19,11 +19,14 @@ from twinbayes._integrate.proposals.flow import Flow
 from twinbayes._integrate.proposals.layers import NO_LABELS
 from twinbayes._integrate.proposals.links import Logit, Sinh
 from twinbayes._integrate.proposals.logspline import Logspline
+from twinbayes._integrate.proposals.scaling import scaling
 from twinbayes._integrate.proposals.sparse_basis import sparse_basis
 from twinbayes._integrate.proposals.states import States
 from twinbayes._integrate.target import Points, Target
 from twinbayes._numerics import sobol
 
+LAG = 4  # rough draws that are worth one independent draw
+EASY_SIZE = 128  # coordinates, up to which every kind of flow is quick to fit
 _FEWEST_DISTINCT = 200  # draws, for the 35 coefficients of a spline and its 65 grid points
 _SMOOTHED = 2048  # draws
 _MOST_STRAIGHTENED = 24  # coordinates
@@ -47,7 +50,7 @@ class Candidate(NamedTuple):
 
 
 def smoothed(
-    draws: Points, states: States, effective: float, rng: np.random.Generator
+    space: Target, draws: Points, states: States, effective: float, rng: np.random.Generator
 ) -> Candidate:
     """A Gaussian copula fitted to a kernel smoothing of the draws (Liu and West 2001).
 
@@ -58,9 +61,9 @@ def smoothed(
     size, n = draws.x.shape
     if not size:
         return Candidate(Flow(states, (), 1.0), Coordinates(draws), trainable=False)
-    coordinates = Coordinates(draws)
+    coordinates = Coordinates(draws).within(*scaling(space, draws.x, effective))
     if 1 < size <= _MOST_STRAIGHTENED and effective > 8 * size and not len(draws.states):
-        standard = coordinates.within(placement(draws.x, NO_LABELS))
+        standard = coordinates.within(placement(coordinates.draws.x, NO_LABELS))
         distinct = standard.draws.x[:, :: max(1, int(n / effective / 4))]
         if layers := autoregression(distinct):
             coordinates = standard.within(*layers)
@@ -97,8 +100,11 @@ def structured(
     if target.ranges or min(len(np.unique(row)) for row in draws.x) < fewest:
         return
     bases = [_declared(target, draws)]
-    if rotate and target.size > 1 and (basis := sparse_basis(target, bases[0])):
+    if rotate and 1 < target.size <= EASY_SIZE and (basis := sparse_basis(target, bases[0])):
         bases.insert(0, bases[0].within(basis))
+        yield _elliptical(bases[0], states, warped=True)
+    if layers := scaling(target, draws.x, draws.x.shape[1] / LAG):
+        bases.insert(0, Coordinates(draws).within(*layers))
         yield _elliptical(bases[0], states, warped=True)
     straightened = []
     for coordinates in bases:
@@ -107,7 +113,7 @@ def structured(
             straightened.append(standard.within(*layers))
             yield from (_elliptical(straightened[-1], states, warped=w) for w in (False, True))
     unbounded = [Coordinates(draws)] if len(target.logit_rows) else []
-    for coordinates in (*bases, *unbounded, *straightened):
+    for coordinates in (*bases, *unbounded, *straightened) if target.size <= EASY_SIZE else ():
         light = coordinates.within(Sinh.for_heavy_tails(coordinates.draws.x))
         spline = Logspline.fit(light.draws.x, light.draws.log_density, light.draws.gradient)
         yield Candidate(Flow(states, (spline,), usual_stretch(target.size)), light, False)

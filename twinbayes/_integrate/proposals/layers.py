@@ -119,10 +119,10 @@ class Coupling:
 
     @classmethod
     def identity(
-        cls, size: int, given: slice, moved: slice, knots: tuple[float, ...]
+        cls, size: int, given: slice | Array, moved: slice | Array, knots: tuple[float, ...]
     ) -> "Coupling":
-        n_features = len(range(size)[given]) * (1 + len(knots))
-        weights = np.zeros((2 * len(range(size)[moved]), n_features))
+        n_features = len(np.arange(size)[given]) * (1 + len(knots))
+        weights = np.zeros((2 * len(np.arange(size)[moved]), n_features))
         return cls(weights, 1.3 / np.sqrt(n_features), given, moved, knots)
 
     def forward(self, x: Array, labels: Array) -> tuple[Array, Array]:
@@ -162,6 +162,10 @@ class Coupling:
             np.vstack([score[self.moved], score[self.moved] * scaled + 1])
         )
         return Trace(y, log_scale.sum(axis=0), score, pullback)
+
+    def regressors(self, x: Array) -> Array:
+        """What the ``weights`` multiply."""
+        return self._whitener @ self._features(x)
 
     def _features(self, x: Array) -> Array:
         """(feature · coordinate, point), with a last row of ones."""

@@ -104,12 +104,12 @@ class FlowMixture:
         log_q = np.fmax(log_q + np.log(self.masses)[:, None], np.finfo(float).min)
         return softmax(log_q, axis=0)
 
-    def chart(self, target: Target, points: Array, rng: np.random.Generator) -> tuple[Chart, Array]:
+    def chart(self, points: Array, rng: np.random.Generator) -> tuple[Chart, Array]:
         """Coordinates y through these points, each in a flow that could have made it."""
         log_q = self._at(points)[0] + np.log(self._shares)[:, None]
         picks = np.nanargmax(np.fmax(log_q, -1e300) + rng.gumbel(size=log_q.shape), axis=0)
         owners = [(np.flatnonzero(picks == k), self.flows[k]) for k in np.unique(picks)]
-        x, states = target.split(points)
+        x, states = self.space.split(points)
         for own, flow in owners:
             z = flow.inverse(x[:, own], states[:, own])[0]
             x[:, own] = np.arcsinh(flow.stretch * z) / flow.stretch
@@ -122,8 +122,8 @@ class FlowMixture:
                 paths.append(path := follow(flow, z, states[:, own]))
                 x[:, own] = path.x
                 log_q[own] = path.log_fit + flow.log_stretched(z) + (z**2).sum(axis=0) / 2
-            moved = target.join(x, states)
-            found = target.at(x, states)
+            moved = self.space.join(x, states)
+            found = self.space.at(x, states)
             for (own, flow), path in zip(owners, paths, strict=True):
                 g, wide = found.gradient[:, own] - path.score, flow.stretch * y[own]
                 for pullback in reversed(path.pullbacks):

@@ -4,6 +4,9 @@ The direction is E[ω · (∇ log p − ∇ log f) · ∂x/∂weights] over the 
 descends KL(f ‖ p), which leaves the tails too thin; with ω = p/f it descends KL(p ‖ f) (Vaitl and
 others 2022), but is noisy. A power between does best. Either way the noise vanishes as the fit
 becomes exact, so a few hundred small batches do what millions of posterior draws could not.
+
+A fit's own points cannot show what it lacks, so each step also takes some rough draws, as points of
+p. They cost no evaluation, and if they are wrong the exact fit is still where the steps end.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,13 +22,14 @@ from twinbayes._numerics import sobol
 from twinbayes.values import Array
 
 # These were tuned on the zoo.
-BATCH = 256
+_LEAST_BATCH, _MOST_BATCH, _USUAL_STEPS = 4, 256, 240
+_MOST_REPLAYED, _OF_A_DRAW = 128, 0.5  # draws in a step, and the weight of one beside a new point
+_CLIPPED = 3.0  # times the median residual
 _RATE = 0.06
 _FAR = 0.2  # a mean score residual below this slows the steps in proportion
 _MEMORY_OF_MEAN, _MEMORY_OF_SQUARE = 0.7, 0.9  # Adam's β₁ and β₂
 _WARM_UP = 10  # steps
 _WEIGHT_POWER = 0.35
-_THRIFTY_STEPS = (60, 100, 200)  # on the draws alone, and then after each batch of new points
 
 type Ascent = tuple[list[Array], float]
 """The direction for each layer's weights, and the mean size of the score residual in z."""
@@ -40,56 +44,37 @@ class Passage(NamedTuple):
     pullbacks: list[Pullback]
 
 
-def train(flow: Flow, target: Target, steps: int, rng: np.random.Generator) -> Flow:
-    """Take ``steps`` steps, each on ``BATCH`` new points."""
+def train(
+    flow: Flow, target: Target, draws: Points, evaluations: float, rng: np.random.Generator
+) -> Flow:
+    """On about that many new points, and on those of the rough ``draws`` that have a gradient."""
     uniforms = sobol.stream(flow.states.n_uniforms + target.dimension, rng)
+    batch = 2 ** int(np.log2(np.clip(evaluations / _USUAL_STEPS, _LEAST_BATCH, _MOST_BATCH)))
+    draws = draws.take(np.flatnonzero(np.isfinite(draws.gradient).all(axis=0)))
+    size, n = draws.x.shape
+    count = min(
+        _MOST_REPLAYED, n // 4, 32 * n // size**2
+    )  # a flow has about size² weights to overfit
 
     def ascent(flow: Flow) -> Ascent:
-        z, states = flow.base(uniforms(BATCH // 2).T)
+        z, states = flow.base(uniforms(batch // 2).T)
         log_control = np.tile(log_normal(z) - flow.log_stretched(z), 2)
-        z, states = np.hstack([z, -z]), np.tile(states, 2)
-        path = follow(flow, z, states)
-        points = target.at(path.x, states)
-        log_weight = _WEIGHT_POWER * (points.log_density - path.log_fit) + log_control
-        return _ascent(path, points.gradient, log_weight)
+        known = draws.take(rng.choice(draws.x.shape[1], count, replace=False))
+        z = np.hstack([z, -z, flow.inverse(known.x, known.states)[0]])
+        path = follow(flow, z, np.hstack([states, states, known.states]))
+        own = target.at(path.x[:, :batch], np.tile(states, 2))
+        log_weights = _WEIGHT_POWER * (own.log_density - path.log_fit[:batch]) + log_control
+        log_weights = np.where(np.isfinite(log_weights), log_weights, -np.inf)
+        # No handful of points may decide a step, as they would while the fit is poor.
+        weights = np.exp(np.minimum(log_weights - np.sort(log_weights)[-max(batch // 16, 2)], 1))
+        weights = np.append(batch * weights / weights.sum(), np.full(count, _OF_A_DRAW))
+        return _ascent(path, np.hstack([own.gradient, known.gradient]), weights / weights.sum())
 
-    return _adam(flow, ascent, steps)
-
-
-def train_thriftily(
-    flow: Flow, target: Target, known: Points, evaluations: float, rng: np.random.Generator
-) -> Flow:
-    """Where evaluations are scarce, every one is kept and trained on again and again.
-
-    With their weights the ``known`` draws and the new points stand for the posterior.
-    """
-    count = int(max(evaluations, 0) / (len(_THRIFTY_STEPS) - 1))
-    log_weight = np.zeros(known.x.shape[1])
-    log_integral = np.median(known.log_density - flow.at(known.x, known.states).log_fit)
-    for done, steps in enumerate(_THRIFTY_STEPS):
-        if done and count:
-            own = flow.transport(rng.random((flow.states.n_uniforms + len(known.x), count)))
-            points = target.at(own.x, own.states)
-            more = points.log_density - own.log_q - log_integral
-            known = known.joined(points.take(usable := np.flatnonzero(np.isfinite(more))))
-            log_weight = np.append(log_weight, more[usable])
-        flow = _retrain(flow, known, log_weight, steps, rng)
-    return flow
+    rate = _RATE * np.sqrt(min((batch + count) / _MOST_BATCH, 1))
+    return _adam(flow, ascent, int(evaluations / batch), rate)
 
 
-def _retrain(
-    flow: Flow, points: Points, log_weight: Array, steps: int, rng: np.random.Generator
-) -> Flow:
-    def ascent(flow: Flow) -> Ascent:
-        chosen = rng.choice(len(log_weight), min(BATCH, len(log_weight)), replace=False)
-        batch = points.take(chosen)
-        path = follow(flow, flow.inverse(batch.x, batch.states)[0], batch.states)
-        return _ascent(path, batch.gradient, log_weight[chosen])
-
-    return _adam(flow, ascent, steps)
-
-
-def _adam(flow: Flow, ascent: Callable[[Flow], Ascent], steps: int) -> Flow:
+def _adam(flow: Flow, ascent: Callable[[Flow], Ascent], steps: int, rate: float) -> Flow:
     """Kingma and Ba's (2015) method, at a rate that rises briefly and then falls to nothing."""
     layers = list(_layers(flow))
     moving = [i for i, layer in enumerate(layers) if np.any(layer.pace)]
@@ -106,8 +91,9 @@ def _adam(flow: Flow, ascent: Callable[[Flow], Ascent], steps: int) -> Flow:
         mean += (1 - _MEMORY_OF_MEAN) * (gradient - mean)
         square += (1 - _MEMORY_OF_SQUARE) * (gradient**2 - square)
         size = np.sqrt(square / (1 - _MEMORY_OF_SQUARE**step)) + 1e-300
-        rate = _RATE * min(distance / _FAR, 1) * min(step / _WARM_UP, 1) * (1 - step / (steps + 1))
-        for i, change in zip(moving, np.split(rate * pace * mean / size, ends[:-1]), strict=True):
+        share = min(distance / _FAR, 1) * min(step / _WARM_UP, 1) * (1 - step / (steps + 1))
+        changes = rate * share * pace * mean / size
+        for i, change in zip(moving, np.split(changes, ends[:-1]), strict=True):
             layers[i] = _moved(layers[i], change)
         flow = flow._replace(layers=tuple(layers))
     return flow
@@ -124,17 +110,19 @@ def follow(flow: Flow, z: Array, states: Array) -> Passage:
     return Passage(x, log_fit, score, pullbacks)
 
 
-def _ascent(path: Passage, target_score: Array, log_weight: Array) -> Ascent:
+def _ascent(path: Passage, target_score: Array, weights: Array) -> Ascent:
+    def pulled_back(g: Array) -> tuple[list[Array], Array]:
+        gradients = []
+        for pullback in reversed(path.pullbacks):
+            g, gradient = pullback(g)
+            gradients.append(gradient)
+        return gradients[::-1], g
+
     residual = target_score - path.score
-    usable = np.isfinite(residual.sum(axis=0) + log_weight)
-    log_weight = np.where(usable, log_weight, -np.inf)
-    # No handful of points may decide a step, as they would while the fit is poor.
-    weights = np.exp(np.minimum(log_weight - np.sort(log_weight)[-len(usable) // 16], 1))
-    g, gradients = np.where(usable, residual * (weights / weights.sum()), 0), []
-    for pullback in reversed(path.pullbacks):
-        g, gradient = pullback(g)
-        gradients.append(gradient)
-    return gradients[::-1], np.abs(g).sum() / len(g)
+    sizes = np.linalg.norm(pulled_back(residual)[1], axis=0)
+    weights = weights * np.fmin(_CLIPPED * np.nanmedian(sizes) / sizes, 1)
+    gradients, g = pulled_back(np.where(np.isfinite(sizes + weights), residual * weights, 0))
+    return gradients, np.abs(g).sum() / len(g)
 
 
 def _layers(flow: Flow) -> tuple[Layer, ...]:
