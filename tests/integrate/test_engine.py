@@ -259,6 +259,16 @@ def test_each_mode_gets_its_own_weight(case):
     assert_right(weigh_modes(*MISJUDGED[case]))
 
 
+def test_a_later_search_finds_a_mode_only_where_there_is_one():
+    def starts(count, rng):
+        return rng.normal(size=(count, 3))
+
+    target = Target(3, mixture([0.3, 0.7], APART, [1, 0.5]), starts=starts)
+    search = integrate(target, ROUGH, np.random.default_rng(1)).search
+    assert not search(np.array([[-6.0, 6, 0]]))
+    assert search(np.array([[14.0, -14, 14]]))
+
+
 def test_modes_that_the_draws_show_need_few_evaluations():
     goal = Goal.integral(evaluations=10_000)
     assert_right(weigh_modes([0.5, 0.5], APART, [1, 0.5], [0.5, 0.5], goal))
@@ -266,7 +276,7 @@ def test_modes_that_the_draws_show_need_few_evaluations():
 
 def test_a_mode_that_there_are_no_evaluations_left_for_is_flagged():
     """It is the wider, so that even a few starts are sure to find it."""
-    sample = weigh_modes([0.3, 0.7], APART, [0.5, 1], [1, 0], Goal.integral(evaluations=4000))
+    sample = weigh_modes([0.3, 0.7], APART, [0.5, 1], [1, 0], Goal.integral(evaluations=6000))
     assert "do not cover" in sample.doubts[0]
 
 

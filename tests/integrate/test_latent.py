@@ -6,16 +6,21 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.sparse import csr_array
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from twinbayes._integrate import Goal, Structure, Target
 from twinbayes._integrate.anneal import Schedule
 from twinbayes._integrate.blocks import blocks
 from twinbayes._integrate.budget import Budget
+from twinbayes._integrate.proposals.flow import Flow
 from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.proposals.latent import Latent
+from twinbayes._integrate.proposals.layers import Affine
+from twinbayes._integrate.proposals.mixture import FlowMixture
 from twinbayes._integrate.proposals.skew import Skew
+from twinbayes._integrate.proposals.states import States
+from twinbayes._integrate.sampler import Sampler
 from twinbayes._numerics.weights import effective_size
 
 Y = np.random.default_rng(0).poisson(1.5, 40)
@@ -124,6 +129,26 @@ def test_annealing_a_block_is_unbiased_and_evens_its_weights(proposals):
     log_weights = Schedule(32, 0.5).run(*plain.chart(outer, rng)[:2], rng)[1]
     assert_unbiased(log_weights, 0.5)
     assert effective_size(log_weights) > 2 * effective_size(plain.complete(outer, rng).log_ratios)
+
+
+def test_annealing_the_scale_of_an_exact_block_is_unbiased_and_evens_its_weights():
+    target, rng, grid = centred("normal"), np.random.default_rng(7), np.linspace(-2, 3, 501)
+    latent, _ = next(blocks(target, rough_draws(0.3), Budget(target, Goal.integral()), rng))
+    wide = Affine(np.array([[0.9, 0.6]]))
+    flow = Flow(States.fit(np.empty((0, 8), int), []), (wide,), stretch=0.1)
+    mixture = FlowMixture(latent.marginal, (flow,), np.ones(1), defended=False)
+    plain, annealed = (
+        sampler.draw(rng.random((4096, mixture.n_uniforms)), rng)
+        for sampler in (Sampler(target, mixture, latent, x) for x in (None, Schedule(64, 0.3)))
+    )
+    log_densities = log_marginal("normal", grid)
+    ratios = np.exp(annealed.log_weights - logsumexp(log_densities) - np.log(0.01))
+    assert abs(ratios.mean() - 1) < Z * stats.sem(ratios) < 0.08
+    assert effective_size(annealed.log_weights) > 2 * effective_size(plain.log_weights)
+    # The effects must be those of the scale at which each path ends.
+    shrinkage = expit(2 * annealed.points[:, :1])
+    scores = (annealed.points[:, 1:] - shrinkage * Y) / np.sqrt(shrinkage)
+    assert stats.kstest(scores.ravel(), "norm").pvalue > 1e-4
 
 
 def test_a_skew_inverts_and_has_its_derivatives():

@@ -45,3 +45,10 @@ def test_a_reservoir_stands_for_all_of_its_stream():
     assert len(points) == 4000
     se = np.sqrt(weights @ weights + 2 * np.e / 100_000)
     assert abs(weights @ points[:, 0] - 1) < 4 * se < 0.1
+
+
+@pytest.mark.parametrize("lost", [0, 0.1])
+def test_controls_whose_mean_is_not_one_show_as_drift(lost):
+    controls = np.random.default_rng(0).gamma(100, (1 - lost) / 100, 2**15)
+    totals = Totals.of(np.zeros(2**15), np.arange(2**15) % REPLICATES, np.log(controls))
+    assert totals.drift == pytest.approx(lost, abs=0.05 * lost)

@@ -17,6 +17,7 @@ from twinbayes._check.comparison import (
 )
 from twinbayes._check.result import Result
 from twinbayes._pymc import Density, compile_density
+from twinbayes._pymc.copies import private_copy
 from twinbayes._reference.reference import checked_cdf_error, checked_evaluations, reference_from
 from twinbayes._runtime.versions import versions
 from twinbayes._verdict import advice, table
@@ -68,7 +69,7 @@ def check(
     """Make the reference unless it is given. If it is refused, the verdict is inconclusive."""
     free = variables_of(tree, dict.fromkeys(rv.name for rv in model.free_RVs), settings.labels)
     try:
-        density = compile_density(model)
+        density = compile_density(private_copy(model))  # as the reference's, whose code it shares
     except InputError as refusal:
         return _without_reference(model, tree, free, settings, refusal)
     _require_shapes(density, free)

@@ -144,6 +144,10 @@ def _misplaced(trial: Trial, modes: Sequence[Array]) -> bool:
     return bool(np.any(np.abs(mean - rough.mean(axis=0)) > rough.std(axis=0)))
 
 
+def _spread(indices: Array, most: int) -> Array:
+    return indices[np.linspace(0, len(indices) - 1, min(most, len(indices))).astype(int)]
+
+
 class _OuterProposal:
     """The search for a proposal for the outer coordinates of one block. ``best`` is its trial.
 
@@ -195,7 +199,7 @@ class _OuterProposal:
     def _allowance(self) -> float:
         """The evaluations that this search may still take."""
         weighing = self.best.points_wanted(self._budget) * self.best.price
-        if self.best.variance > POOR:  # its error is a guess, and may seem not worth pursuing
+        if self.best.uneven:  # its error is a guess, and may seem not worth pursuing
             weighing = max(weighing, self._budget.bound / 2)
         return min(self._start + weighing / 3, self._limit) - self._budget.spent
 
@@ -308,26 +312,28 @@ class _OuterProposal:
 
     def _parts(self, draws: Array, total: int) -> list[tuple[Points, Points]]:
         """One mode's outer draws, split at any valleys: those to fit, and those to judge by."""
-        marginal, budget = self._marginal, self._budget
+        marginal, budget, held = self._marginal, self._budget, held_out(draws)
         x, states = marginal.split(draws[:, self._conditional.outer])
         points = Points(x, states, np.zeros(len(draws)), np.full(x.shape, np.nan))
         if self._conditional.exact:
             least = max(2**12, _DRAWS_A_COORDINATE * marginal.size * marginal.price)
-            thinning = total * marginal.price / budget.share(1 / 4, 1 / 5, least)
-            points = points.take(slice(None, None, math.ceil(min(thinning, len(draws) / 64))))
-            points = marginal.at(points.x, points.states)
+            affordable = budget.share(1 / 4, 1 / 4, least) / marginal.price * len(draws) / total
+            # Where they cannot all be evaluated, few are needed to judge by.
+            count = max(int(affordable), 64)
+            judging = _spread(np.flatnonzero(held), max(count // 5, count - np.sum(~held)))
+            chosen = np.union1d(judging, _spread(np.flatnonzero(~held), count - len(judging)))
+            points, held = marginal.at(x[:, chosen], states[:, chosen]), held[chosen]
             if np.sum(possible := points.log_density > -np.inf) > 8:
-                points = points.take(np.flatnonzero(possible))
+                points, held = points.take(np.flatnonzero(possible)), held[possible]
         parts = [np.arange(points.x.shape[1])]
         if budget.left > 2**12 * marginal.price:
             parts = clusters(marginal, points)
+        # A part may lie within one run of draws, and is then split anew.
+        splits = (held[x] if 0.1 < held[x].mean() < 0.6 else held_out(x) for x in parts)
         # With no marginal density to judge a fit by, there is only one, and it takes all the draws.
         return [
-            (
-                points.take(x[~held_out(x)] if self._conditional.exact else x),
-                points.take(x[held_out(x)]),
-            )
-            for x in parts
+            (points.take(x[~own] if self._conditional.exact else x), points.take(x[own]))
+            for x, own in zip(parts, splits, strict=True)
         ]
 
     def _simple(self, draws: Points) -> Iterable[Candidate]:

@@ -67,12 +67,6 @@ def blocks(
     )
     gaussian = _exactly_gaussian(target, variables, draws)
     size = sum(map(len, gaussian))
-    choices = [(gaussian, True)] if 4 * size >= target.size else []
-    large = [x for x in variables if x.size > _SMALL] or [x for x in variables if x.size > 1][:1]
-    if any(not any(x is y for y in gaussian) for x in large):
-        # A block is begun by one of these, and smaller variables may then join it.
-        ordered = variables[next(i for i, x in enumerate(variables) if x is large[0]) :]
-        choices.insert(len(choices) if target.size - size <= _FEW_OUTER else 0, (ordered, False))
     probes = draws[np.linspace(0, len(draws) - 1, 8).astype(int)]
 
     def checked(latent: Latent, variance: float) -> Block:
@@ -80,21 +74,27 @@ def blocks(
         divergence = latent.divergence(probes, rng)
         return Block(latent, divergence if divergence > 4 * variance + 4 else variance)
 
-    later = []
-    for some, quadratic in choices:
-        if quadratic:
-            laplace = replace(
-                Laplace.of(target, target.interactions(), some, draws), quadratic=True
-            )
-        elif not (laplace := _nearly_gaussian(target, some, draws, budget)):  # type: ignore[assignment]
-            continue
-        for latent, variance in _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng):
-            block = checked(latent, variance)
-            if block.variance > POOR and choices[-1][1] and not quadratic:
-                later.append(block)  # than the exact block
-            else:
+    def ways(laplace: Laplace) -> Iterator[Block]:
+        found = _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng)
+        return (checked(*way) for way in found)
+
+    exact: Iterator[Block] = iter(())
+    if worthwhile := 4 * size >= target.size:
+        laplace = Laplace.of(target, target.interactions(), gaussian, draws)
+        exact = ways(replace(laplace, quadratic=True))
+    if target.size - size <= _FEW_OUTER:
+        yield from exact
+    large = [x for x in variables if x.size > _SMALL] or [x for x in variables if x.size > 1][:1]
+    if any(not any(x is y for y in gaussian) for x in large):
+        # A block is begun by one of these, and smaller variables may then join it.
+        ordered = variables[next(i for i, x in enumerate(variables) if x is large[0]) :]
+        wider = _nearly_gaussian(target, ordered, draws, budget)
+        # Only an exact marginal can train a flow, so a rough block must be larger, and good.
+        if wider and not (worthwhile and size <= len(wider.latent) <= size + _SMALL):
+            for block in ways(wider):
+                yield from exact if block.variance > POOR else ()
                 yield block
-    yield from later
+    yield from exact
 
     # Groups that are far from Gaussian, as with two modes each, need a rule that spans their draws.
     if grouped := _in_groups(target, variables):

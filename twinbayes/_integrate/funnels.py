@@ -44,14 +44,14 @@ def missed_neck(
 
     There are no draws if that neck has under the ``least`` share.
     """
-    target, allowed = trial.sampler.target, budget.spent + budget.share(1 / 2, 1 / 4, 2**14)
+    target, allowed = trial.sampler.target, budget.spent + budget.share(1 / 2, 1 / 8, 2**14)
     necks = []
     for position, side in ((i, side) for i in _scales(trial, draws) for side in (-1, 1)):
         slabs = []
         for slab in _outward(target, draws, position, side, rng):
+            slabs.append(slab)
             if budget.spent > allowed:
                 break
-            slabs.append(slab)
         if slabs and (missed := _missed_parts(trial, slabs, budget, rng)):
             necks.append(missed)
         if budget.spent > allowed:

@@ -200,10 +200,11 @@ class _OuterSearch:
         light, in_a_row = 0.0, 0
         least = min(NOTABLE, max(self._trial.error / 16, NOTABLE / 100))
         while len(left.points) and in_a_row < _MOST_LIGHT and len(found) <= MOST_CLUSTERS:
-            (top, value, converged), left = left.take(0), left.take(slice(1, None))
-            if modes.laplace_price(marginal) + 64 * marginal.price > self._left:
-                # An ascent that never stops is running down a funnel.
-                return light + (self._unweighed(top, value) if converged and not in_a_row else 0.0)
+            (top, value, _), left = left.take(0), left.take(slice(1, None))
+            # The highest is worth more than the search may spend: unweighed, it could be a doubt.
+            allowed = self._left if in_a_row else max(self._left, self._budget.left / 3)
+            if modes.laplace_price(marginal) + 64 * marginal.price > allowed:
+                return light + (0.0 if in_a_row else self._unweighed(top, float(value)))
             in_a_row += 1
             if marginal.lost_to_rounding(top):
                 continue

@@ -169,7 +169,7 @@ class Sweep:
             idata = sampling.sample(variant.model, seed=int(rng.integers(2**31)))
             draws = posterior_draws.read(density, idata)
             chains = draws.rows.reshape(draws.chains, -1, density.size)
-        integral, sample, _, sampler = integrate_model(
+        integral, sample, _, sampler, _ = integrate_model(
             density,
             _GOAL,
             rng,

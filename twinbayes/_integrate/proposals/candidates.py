@@ -103,8 +103,8 @@ def structured(
     if rotate and 1 < target.size <= EASY_SIZE and (basis := sparse_basis(target, bases[0])):
         bases.insert(0, bases[0].within(basis))
         yield _elliptical(bases[0], states, warped=True)
-    if layers := scaling(target, draws.x, draws.x.shape[1] / LAG):
-        bases.insert(0, Coordinates(draws).within(*layers))
+    if scaled := scaling(target, draws.x, draws.x.shape[1] / LAG):
+        bases.insert(0, Coordinates(draws).within(*scaled))
         yield _elliptical(bases[0], states, warped=True)
     straightened = []
     for coordinates in bases:

@@ -126,7 +126,8 @@ class Lattice:
         """Its z, and for each group the log of the density of nodes there."""
         offsets = np.atleast_2d(node * self._generator[self.ranks] % self.nodes / self.nodes)
         odds, products = np.empty(shifts.shape), np.ones((len(shifts), len(self._firsts)))
-        _odds(*map(np.ascontiguousarray, (shifts, offsets, self.groups.labels)), odds, products)
+        shifts, offsets = map(np.ascontiguousarray, (shifts, offsets))
+        _odds(shifts, offsets, self.groups.labels, odds, products)
         sizes = np.diff(self._firsts, append=len(self.ranks))
         log_base = np.log(products) + (np.log(self.nodes) - sizes * np.log(self._scale))
         return self._scale * np.log(odds), log_base

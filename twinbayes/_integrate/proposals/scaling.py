@@ -27,7 +27,8 @@ def scaling(space: Target, x: Array, effective: float) -> list[Layer]:
     if space.ranges or not 0 < len(x) - len(short) <= min(_MOST_EFFECTS, x.shape[1] / 4):
         return []
     declared = np.intersect1d(short, space.bounded)[:_MOST_SCALES]
-    scales = np.union1d(declared, scale_setters_first(x)[:1]).astype(int)
+    shown = next(i for i in scale_setters_first(x) if i in short or not short)
+    scales = np.union1d(declared, shown).astype(int)
     moved = np.setdiff1d(np.arange(len(x)), scales)
     # An effect is scaled about its own 0.
     centres = x.mean(axis=1) * np.isin(np.arange(len(x)), scales)

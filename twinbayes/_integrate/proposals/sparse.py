@@ -73,8 +73,8 @@ class Sparsity(NamedTuple):
         lower = csr_array(tril(pattern))
         keys = np.empty(0, np.int64)
         for _ in range(2):  # to count the factor's entries, and then to store them
-            count = _factor_entries(*_compressed(lower), *np.full((2, size), -1), keys)
-            keys = np.resize(keys, count)
+            parent, seen_by = np.full((2, size), -1)
+            keys = np.resize(keys, _factor_entries(*_compressed(lower), parent, seen_by, keys))
         keys.sort()
         rows, others = (x.astype(np.int64) for x in lower.nonzero())
         starts = np.searchsorted(keys, np.arange(size + 1) * size)
