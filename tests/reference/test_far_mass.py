@@ -123,6 +123,36 @@ def test_a_neck_that_the_draws_lack_is_found(kind):
     assert Z * min(z.se for z in reliable) < in_the_neck / 2
 
 
+def many_centred_groups(correlation):
+    """Laplace effects, the truth, and its mass in the neck. A correlation hides the groups."""
+    y = np.random.default_rng(1).poisson(np.exp(np.random.default_rng(2).laplace(0, 0.2, 60)))
+    with pm.Model() as model:
+        effects = pm.Laplace("u", 0, pm.HalfNormal("tau", 2), shape=len(y))
+        pm.Poisson("y", pm.math.exp(effects + correlation * effects.mean()), observed=y)
+    z, log_tau = stats.laplace.ppf((np.arange(4000) + 0.5) / 4000), np.linspace(-14, 1, 301)
+    values, counts = np.unique(y, return_counts=True)
+    means = [stats.poisson.pmf(values[:, None], np.exp(x * z)).mean(1) for x in np.exp(log_tau)]
+    terms = np.log(means) @ counts + log_tau + stats.halfnorm.logpdf(np.exp(log_tau), scale=2)
+    total = logsumexp(terms)
+    return model, total + np.log(0.05), np.exp(logsumexp(terms[log_tau < -2.975]) - total)
+
+
+def test_the_neck_of_many_effects_with_a_kink_is_weighed():
+    model, evidence, in_the_neck = many_centred_groups(0)
+    reference = tb.reference(model, seed=1)
+    assert_evidence(reference, evidence)
+    error = reference.marginals["tau"].cdf(np.exp(-2.975)) - in_the_neck
+    assert abs(error) < Z * reference.cdf_error < in_the_neck / 2
+
+
+@pytest.mark.slow
+def test_the_neck_of_many_effects_that_make_no_groups_is_counted_or_flagged():
+    model, evidence, _ = many_centred_groups(1e-12)
+    z = tb.log_evidence(model, seed=1, max_evaluations=800_000)
+    assert abs(z.value - evidence) < Z * z.se
+    assert z.reliable or "do not" in z.warnings[0]
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_count_is_followed_beyond_where_a_pilot_run_gets(seed):
     """It is tied to a continuous variable, so that neither can move far alone."""

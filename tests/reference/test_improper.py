@@ -69,6 +69,13 @@ def built(build):
 
 
 @pytest.mark.slow
+def test_a_plateau_down_a_funnel_is_seen_whatever_the_rounding():
+    """Newton's method fails a little way down the neck, at a place that varies with the draws."""
+    model, flat = built(down_a_funnel)
+    assert not any(tb.reference(model, flat, seed=seed).reliable for seed in range(2, 18))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("build", IMPROPER)
 def test_an_infinite_integral_is_flagged_by_name(build):
     model, flat = built(build)

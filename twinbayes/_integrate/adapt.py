@@ -70,7 +70,7 @@ def adapt(
 def annealed_longer(trial: Trial, budget: Budget, rng: np.random.Generator) -> Trial | None:
     """If it anneals its outer coordinates. Longer paths reach what a flow lacks, such as a neck."""
     schedule = trial.sampler.outer_schedule
-    if not schedule or 3 * trial.price > budget.most_stages / 4:
+    if not schedule or 3 * trial.price > min(budget.most_stages, anneal.MOST_STAGES) / 4:
         return None
     longer = replace(trial.sampler, schedule=schedule._replace(stages=3 * schedule.stages))
     return try_out(longer, trial.held, budget, rng)
@@ -290,9 +290,9 @@ class _OuterProposal:
         # Beyond so many stages, it would be no cheaper even if the weights came out even.
         schedule = anneal.tune(start, min(max(most / 4, 4), max(self.best.variance, 4)), self._rng)
         trial = self._tried(replace(sampler, mixture=mixture, schedule=schedule))
-        self.best = cheapest(self.best, trial)
-        while self.best.uneven and (longer := annealed_longer(trial, self._budget, self._rng)):
-            self.best = min(self.best, trial := longer, key=lambda trial: trial.variance)
+        while GAIN * trial.variance < self.best.variance:
+            self.best = trial
+            trial = (trial.uneven and annealed_longer(trial, self._budget, self._rng)) or trial
 
     def _tried(self, sampler: Sampler) -> Trial:
         """If it has modes or states, it is tried again with the masses that its points show."""

@@ -17,7 +17,7 @@ from twinbayes.values import Array
 _KEPT_MOMENTUM = 0.85
 _EARLY = 1.5  # β = t^1.5: the log ratio varies the most under q, so the first steps are short
 _ACCEPTANCE = 0.85
-_TRIAL_STAGES, _MOST_STAGES = 16, 1024
+_TRIAL_STAGES, MOST_STAGES = 16, 1024
 _VARIANCE = 0.7  # of the log weights; near where stages × exp(variance) is least
 SET = 4  # consecutive points whose weights have the same mean, from which a variance is taken
 
@@ -58,7 +58,7 @@ def tune(
 
     ``start`` gives points in sets of ``SET``.
     """
-    most = int(min(most, _MOST_STAGES))
+    most = int(min(most, MOST_STAGES))
     schedule = Schedule(min(_TRIAL_STAGES, most), WIDEST_ANGLE / 2)
     for _ in range(6):
         _, log_weights, moves = schedule.run(*start(), rng)

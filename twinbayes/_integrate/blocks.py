@@ -19,6 +19,7 @@ from twinbayes._integrate.proposals.conditional import ConditionalProposal
 from twinbayes._integrate.proposals.groups import Groups, Lattice, SummedStates, independent_effects
 from twinbayes._integrate.proposals.laplace import Laplace
 from twinbayes._integrate.proposals.latent import Latent
+from twinbayes._integrate.proposals.narrowing import Narrowing
 from twinbayes._integrate.target import Target
 from twinbayes._integrate.trial import POOR
 from twinbayes.values import Array
@@ -100,9 +101,10 @@ def blocks(
     if grouped := _in_groups(target, variables):
         laplace = Laplace.of(target, target.interactions(), grouped, draws).without_newton()
         outer = probes[:, laplace.outer]
-        few = laplace.outer.size <= _FEW_OUTER
-        if few and (spanning := _with_lattice(laplace, outer, 1, budget, rng)):
-            yield checked(spanning, spanning.scatter(outer, rng))
+        # A rule that closes in follows a funnel, but can lose one of two sharp modes.
+        for kind in (Narrowing, Latent) if laplace.outer.size <= _FEW_OUTER else ():
+            if spanning := _with_lattice(kind(laplace), outer, 1, budget, rng):
+                yield checked(spanning, spanning.scatter(outer, rng))
 
 
 def schedule(
@@ -233,7 +235,7 @@ def _mended(
         return work, (latent, variance)
 
     found = []
-    if latent := _with_lattice(laplace, probes, price, budget, rng):
+    if latent := _with_lattice(plain, probes, price, budget, rng):
         assert latent.lattice
         found.append(with_skew(latent, latent.lattice.nodes))
     if not found or found[0][0] > 4 * price + _CHEAP:
@@ -242,9 +244,10 @@ def _mended(
 
 
 def _with_lattice(
-    laplace: Laplace, probes: Array, price: float, budget: Budget, rng: np.random.Generator
+    plain: Latent, probes: Array, price: float, budget: Budget, rng: np.random.Generator
 ) -> Latent | None:
     """Nodes are added for as long as they make an effective point cheaper."""
+    laplace = plain.laplace
     structure, count = laplace.target.interactions(), len(laplace.groups)
     if laplace.quadratic or not (count and structure.terms):
         return None
@@ -256,7 +259,7 @@ def _with_lattice(
         most = min(budget.left / 2, budget.bound)
         if FEWEST_POINTS * (price + nodes) > most or (price + nodes) * others > least:
             break
-        latent = Latent(laplace, Lattice(groups, nodes))
+        latent = replace(plain, lattice=Lattice(groups, nodes))
         variance = latent.scatter(probes, rng, of_lattice=True)
         # A robust variance leaves out the rare groups that too few nodes serve worst.
         if (work := (price + nodes) * (others + math.expm1(min(3 * variance, 500)))) <= least:

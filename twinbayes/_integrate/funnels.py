@@ -2,8 +2,8 @@
 
 No straight line stays inside a neck, and an ascent runs through it to where there is no mass. So
 some rough draws are led outward along each coordinate that may be a scale, by sequential Monte
-Carlo (Del Moral, Doucet and Jasra 2006). The other coordinates follow by Hamiltonian moves, and the
-weights give the marginal density on the way.
+Carlo (Del Moral, Doucet and Jasra 2006). The effects shrink along with it, Hamiltonian moves mend
+the rest, and the weights give the marginal density on the way.
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ from twinbayes._numerics.weights import resample
 from twinbayes.values import Array
 
 _FEW, _MOST_SCALES = 3, 16  # coordinates
+_MOST_EFFECTS, _MOST_POWER = 6, 2.0  # variables that follow a scale, and how fast
 _PARTICLES, _WEIGHED = 32, 4
 _MOST_STEPS, _LEAPFROGS = 64, 4
 _WIDE = 16.0  # sds: a chart so wide makes the kernel's steps those of a plain leapfrog
@@ -38,13 +39,18 @@ class _Slab(NamedTuple):
 
 
 def missed_neck(
-    trial: Trial, draws: Array, least: float, budget: Budget, rng: np.random.Generator
+    trial: Trial,
+    draws: Array,
+    least: float,
+    evaluations: float,
+    budget: Budget,
+    rng: np.random.Generator,
 ) -> tuple[Array, float]:
     """Rough draws of the heaviest neck that gets too few points, and the share of all such.
 
     There are no draws if that neck has under the ``least`` share.
     """
-    target, allowed = trial.sampler.target, budget.spent + budget.share(1 / 2, 1 / 8, 2**14)
+    target, allowed = trial.sampler.target, budget.spent + evaluations
     necks = []
     for position, side in ((i, side) for i in _scales(trial, draws) for side in (-1, 1)):
         slabs = []
@@ -94,10 +100,15 @@ def _outward(
         return
     log_density, angles = np.log(0.24 / sd), np.full(_PARTICLES, _ANGLE)  # as for a normal
     values, gradients = target(points)
+    others = (np.setdiff1d(x, [position, *target.discrete]) for x in target.variables.values())
+    effects = sorted((x for x in others if x.size > 1), key=len)[-_MOST_EFFECTS:]
     for _ in range(_MOST_STEPS):
-        # A step changes the log weights by about one nat.
-        length = np.fmin(1 / np.nanstd(gradients[:, position]), sd / 2)
+        powers, noise = _powers(effects, position, points, gradients)
+        length = np.fmin(1 / noise, sd / 2)  # so that the log weights change by about one nat
         points[:, position] += side * length
+        for each, log_factor in zip(effects, side * length * powers, strict=True):
+            points[:, each] += np.expm1(log_factor) * _deviations(points[:, each])
+            values = values - (len(each) - 1) * log_factor  # the Jacobian
         new, gradients = target(points)
         log_ratios = np.where(new - values < np.inf, new - values, -np.inf)
         log_density += logsumexp(log_ratios) - np.log(_PARTICLES)
@@ -109,6 +120,25 @@ def _outward(
         )
         angles = adapted(angles, moved).clip(_ANGLE / 4, _ANGLE)
         yield _Slab(points.copy(), float(np.exp(min(log_density, 100)) * length))
+
+
+def _powers(
+    effects: list[Array], position: int, points: Array, gradients: Array
+) -> tuple[Array, float]:
+    """How each variable's spread is to follow the scale, and the sd of the log weights' slope then.
+
+    Moved alone, the scale of n effects could take steps of only 1 / √n. The powers are those that
+    make the slope vary least, which is a regression.
+    """
+    columns = [np.vecdot(_deviations(points[:, x]), gradients[:, x]) for x in effects]
+    slopes = np.array([*columns, gradients[:, position]])
+    slopes = _deviations(np.nan_to_num(slopes, nan=0, posinf=0, neginf=0).clip(-1e100, 1e100))
+    powers = np.linalg.lstsq(slopes[:-1].T, -slopes[-1])[0].clip(-_MOST_POWER, _MOST_POWER)
+    return powers, float(np.std(slopes[-1] + powers @ slopes[:-1]))
+
+
+def _deviations(x: Array) -> Array:
+    return x - x.mean(axis=1, keepdims=True)
 
 
 def _moved(

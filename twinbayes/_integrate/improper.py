@@ -14,7 +14,7 @@ from twinbayes.values import Array
 
 # Short steps in the axis's units, where a log or a logit overflows; then long ones in sds.
 _NEAR, _FAR = (
-    2.0 ** np.linspace(1, 10, 16),
+    2.0 ** np.r_[np.linspace(1, 6.7, 20), np.linspace(7, 10, 6)],
     10.0 ** np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 100]),
 )
 _PLACES = 2 * (len(_NEAR) + len(_FAR))
@@ -71,7 +71,7 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
         if not (integrated := [x for x in integrated if x.size]):
             continue
         laplace = Laplace.of(target, target.interactions(), integrated, draws)
-        if budget.spent + 4 * _PLACES * laplace.price > allowed:
+        if budget.spent + 5 * _PLACES * laplace.price > allowed:
             break
         points, distances = axis(position)
         # Newton's method sets out along any ridge that the draws show.
@@ -80,6 +80,7 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
         slopes = (np.abs(ties) > 0.9) * ties * laplace.spread / draws[:, position].std()
         starts = centre[laplace.latent] + np.outer(points[:, position] - centre[position], slopes)
         given = laplace.newton(outer := points[:, laplace.outer], starts)
+        given = laplace.newton(outer, given.modes)  # down a funnel, rounding can stall it once
         values = np.where(given.unresolved, np.nan, given.log_densities + given.log_volumes)
         if diverges(position, laplace.join(outer, given.modes), distances, values):
             found.append(position)

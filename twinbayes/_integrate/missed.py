@@ -46,6 +46,8 @@ class Missed(NamedTuple):
         A point in each region, and the share of the mass that they and any lighter ones hold.
     unseen
         The chance that one more ascent finds a new maximum, if the search seldom finds the highest.
+    suspect
+        Whether an ascent ended where the proposal is thin, as one down a funnel does.
     neck
         Whether the region adjoins the known ones, with no valley between.
     """
@@ -54,6 +56,7 @@ class Missed(NamedTuple):
     places: Array
     mass: float
     unseen: float = 0.0
+    suspect: bool = False
     neck: bool = False
 
 
@@ -65,7 +68,9 @@ def missed_mass(
     if missed.draws:
         return missed
     # A further flow makes the fit rougher, so a light neck is better left to the error.
-    neck, mass = missed_neck(trial, draws, max(10 * NOTABLE, trial.reach(budget) / 2), budget, rng)
+    least = max(10 * NOTABLE, trial.reach(budget) / 2)
+    allowed = budget.share(1 / 2, 2 / 3 if missed.suspect else 1 / 8, 2**14)
+    neck, mass = missed_neck(trial, draws, least, allowed, budget, rng)
     if len(neck) > _DRAWS / 2:
         missed = missed._replace(draws=[neck], places=neck[:1], neck=True)
     return missed._replace(mass=missed.mass + mass)
@@ -94,7 +99,7 @@ class _OuterSearch:
     ) -> None:
         self._trial, self._budget, self._rng = trial, budget, rng
         self._sampler, self._marginal = trial.sampler, trial.sampler.conditional.marginal
-        self._draws = draws[:, trial.sampler.conditional.outer]
+        self._draws, self._suspect = draws[:, trial.sampler.conditional.outer], False
         weighing = trial.points_wanted(budget) * trial.price
         self._allowed = budget.spent + budget.share(8, 1 / 8, max(2**14, weighing / 4))
         # Laplace's marginal is good to search on, but may be biased by many nats. Masses are taken
@@ -160,6 +165,7 @@ class _OuterSearch:
             self._completed(np.reshape(places, (-1, marginal.size))),
             float(mass),
             unseen=unseen if unseen > max(_RUGGED, 10 * reached) else 0.0,
+            suspect=self._suspect,
         )
 
     @property
@@ -194,7 +200,7 @@ class _OuterSearch:
     def _weigh(self, ends: Maxima, found: list[Mode]) -> float:
         """Add the notable modes to ``found``, with their log shares. Returns the others' share."""
         marginal, left = self._marginal, ends.take(self._suspects(ends))
-        left = left.take(np.argsort(-left.values))
+        left, self._suspect = left.take(np.argsort(-left.values)), len(left.values) > 0
         for mode in found:
             left = left.take(~mode.holds(marginal, left.points))
         light, in_a_row = 0.0, 0
@@ -399,7 +405,11 @@ def _in_the_block(
         if latent.lattice:  # the groups whose rough draws span both modes stay as they are
             grouped = np.arange(size) < len(laplace.groups)
             moves[grouped & (np.abs(moves) < _NEAREST * laplace.spread)] = 0
-        if real := [i for i, x in enumerate(ends.points[apart]) if not block.lost_to_rounding(x)]:
+        if real := [
+            i
+            for i, x in enumerate(ends.points[apart])
+            if moves[i].any() and not block.lost_to_rounding(x)
+        ]:
             return moves[real if latent.lattice else real[:1]]
 
     count = int(min(budget.share(1 / 64, 1 / 64, 2**9) / (2 * _PLACES), 8, size))

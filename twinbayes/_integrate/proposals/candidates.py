@@ -76,7 +76,8 @@ def smoothed(
     x[:, ::_KERNEL_EVERY] = _KERNEL_WIDTH * kernel[:, ::_KERNEL_EVERY]
     draws = draws._replace(x=place.forward(x, labels)[0])
     flow = gaussian_flow(draws, states, scores=False, warped=True)
-    return Candidate(flow, coordinates._replace(draws=draws))
+    # Training cannot undo what the straightening has overfitted.
+    return Candidate(flow, coordinates._replace(draws=draws), trainable=not coordinates.layers)
 
 
 def simple(target: Target, draws: Points, states: States) -> Iterator[Candidate]:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from twinbayes._integrate.proposals.conditional import Completed
 from twinbayes._integrate.target import Structure, Target
@@ -114,6 +114,14 @@ class Lattice:
         table = self._table(points_at, shifts := expit(z / self._scale))
         log_chance = _chosen(table, np.zeros(table.shape[1:], int))[1]
         return log_chance + self._node(shifts, 0)[1].sum(axis=1)
+
+    def moments(self, points_at: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
+        """The mean and sd of each z for ``count`` points, by the rule at one fixed shift."""
+        shifts = np.full((1, len(self.ranks)), 0.5 / self.nodes)
+        weights = softmax(self._table(points_at, shifts.repeat(count, axis=0)), axis=0)
+        z = np.array([self._node(shifts, node)[0] for node in range(self.nodes)])
+        mean, square = ((weights[..., self.groups.labels] * x).sum(axis=0) for x in (z, z**2))
+        return mean, np.sqrt(np.abs(square - mean**2))
 
     def _table(self, points_at: Callable[[Array], Array], shifts: Array) -> Array:
         table = np.empty((self.nodes, len(shifts), len(self._firsts)))

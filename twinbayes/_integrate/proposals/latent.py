@@ -82,10 +82,14 @@ class Latent:
             rounding=laplace.target.rounding and rounding,
         )
 
+    def given(self, outer: Array) -> Gaussians:
+        """The Gaussians that whiten the block, one for each row."""
+        return self.laplace.given(outer)
+
     def complete(self, outer: Array, rng: np.random.Generator) -> Completed:
         chunks = []
         for part in self._chunks(len(outer)):
-            given = self.laplace.given(outer[part])
+            given = self.given(outer[part])
             y = rng.standard_normal((len(given.modes), len(self.latent) - self._grouped))
             points, log_q = self._points(outer[part], given, y, rng)
             chunks.append(
@@ -97,7 +101,7 @@ class Latent:
         log_q = np.empty(len(points))
         for part in self._chunks(len(points)):
             outer = points[part, self.outer]
-            given = self.laplace.given(outer)
+            given = self.given(outer)
             grouped, z = np.split(given.whiten(points[part, self.latent]), [self._grouped], axis=1)
             y = self.skew.curves(self.laplace.regressors(outer)).inverse(z) if self.skew else z
             found = self._skewed(outer, y)[1] - given.log_volumes
@@ -154,7 +158,7 @@ class Latent:
         """The variance of the log ratios given s, or the lattice's part of it, at these rows."""
         log_ratios = []
         for part in self._chunks(len(outer)):
-            given, rows = self.laplace.given(outer[part]), []
+            given, rows = self.given(outer[part]), []
             shape = len(given.modes), len(self.latent) - self._grouped
             y = rng.standard_normal(shape)
             for _ in range(SET):

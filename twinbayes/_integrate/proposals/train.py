@@ -68,7 +68,13 @@ def train(
         # No handful of points may decide a step, as they would while the fit is poor.
         weights = np.exp(np.minimum(log_weights - np.sort(log_weights)[-max(batch // 16, 2)], 1))
         weights = np.append(batch * weights / weights.sum(), np.full(count, _OF_A_DRAW))
-        return _ascent(path, np.hstack([own.gradient, known.gradient]), weights / weights.sum())
+        residuals = np.hstack([own.gradient, known.gradient]) - path.score
+        if count:  # a draw far from the fit has no small weight to make up for its residual
+            sizes = np.linalg.norm(_pulled_back(path, residuals)[1][:, batch:], axis=0)
+            weights[batch:] *= np.fmin(_CLIPPED * np.nanmedian(sizes) / sizes, 1)
+        residuals *= weights / (batch + count * _OF_A_DRAW)
+        gradients, by_z = _pulled_back(path, np.where(np.isfinite(residuals.sum(0)), residuals, 0))
+        return gradients, np.abs(by_z).sum() / size
 
     rate = _RATE * np.sqrt(min((batch + count) / _MOST_BATCH, 1))
     return _adam(flow, ascent, int(evaluations / batch), rate)
@@ -110,19 +116,13 @@ def follow(flow: Flow, z: Array, states: Array) -> Passage:
     return Passage(x, log_fit, score, pullbacks)
 
 
-def _ascent(path: Passage, target_score: Array, weights: Array) -> Ascent:
-    def pulled_back(g: Array) -> tuple[list[Array], Array]:
-        gradients = []
-        for pullback in reversed(path.pullbacks):
-            g, gradient = pullback(g)
-            gradients.append(gradient)
-        return gradients[::-1], g
-
-    residual = target_score - path.score
-    sizes = np.linalg.norm(pulled_back(residual)[1], axis=0)
-    weights = weights * np.fmin(_CLIPPED * np.nanmedian(sizes) / sizes, 1)
-    gradients, g = pulled_back(np.where(np.isfinite(sizes + weights), residual * weights, 0))
-    return gradients, np.abs(g).sum() / len(g)
+def _pulled_back(path: Passage, g: Array) -> tuple[list[Array], Array]:
+    """From a gradient in x, those in each layer's weights, and that in z."""
+    gradients = []
+    for pullback in reversed(path.pullbacks):
+        g, gradient = pullback(g)
+        gradients.append(gradient)
+    return gradients[::-1], g
 
 
 def _layers(flow: Flow) -> tuple[Layer, ...]:
