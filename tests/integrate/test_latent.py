@@ -131,9 +131,12 @@ def test_annealing_a_block_is_unbiased_and_evens_its_weights(proposals):
     assert effective_size(log_weights) > 2 * effective_size(plain.complete(outer, rng).log_ratios)
 
 
-def test_annealing_the_scale_of_an_exact_block_is_unbiased_and_evens_its_weights():
+@pytest.mark.parametrize("wall", [np.inf, 1.0])
+def test_annealing_the_scale_of_an_exact_block_is_unbiased_and_evens_its_weights(wall):
+    """With a wall on one effect, the block only seems to be exact."""
     target, rng, grid = centred("normal"), np.random.default_rng(7), np.linspace(-2, 3, 501)
     latent, _ = next(blocks(target, rough_draws(0.3), Budget(target, Goal.integral()), rng))
+    target.values = lambda x: np.where(x[:, 1] < wall, target.function(x)[0], -np.inf)
     wide = Affine(np.array([[0.9, 0.6]]))
     flow = Flow(States.fit(np.empty((0, 8), int), []), (wide,), stretch=0.1)
     mixture = FlowMixture(latent.marginal, (flow,), np.ones(1), defended=False)
@@ -141,7 +144,8 @@ def test_annealing_the_scale_of_an_exact_block_is_unbiased_and_evens_its_weights
         sampler.draw(rng.random((4096, mixture.n_uniforms)), rng)
         for sampler in (Sampler(target, mixture, latent, x) for x in (None, Schedule(64, 0.3)))
     )
-    log_densities = log_marginal("normal", grid)
+    inside = stats.norm.logcdf(wall, expit(2 * grid) * Y[0], np.sqrt(expit(2 * grid)))
+    log_densities = log_marginal("normal", grid) + inside
     ratios = np.exp(annealed.log_weights - logsumexp(log_densities) - np.log(0.01))
     assert abs(ratios.mean() - 1) < Z * stats.sem(ratios) < 0.08
     assert effective_size(annealed.log_weights) > 2 * effective_size(plain.log_weights)

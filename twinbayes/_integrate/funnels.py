@@ -104,7 +104,7 @@ def _outward(
     effects = sorted((x for x in others if x.size > 1), key=len)[-_MOST_EFFECTS:]
     for _ in range(_MOST_STEPS):
         powers, noise = _powers(effects, position, points, gradients)
-        length = np.fmin(1 / noise, sd / 2)  # so that the log weights change by about one nat
+        length = 1 / max(noise, 2 / sd)  # so that the log weights change by about one nat
         points[:, position] += side * length
         for each, log_factor in zip(effects, side * length * powers, strict=True):
             points[:, each] += np.expm1(log_factor) * _deviations(points[:, each])

@@ -30,7 +30,7 @@ _OUTLYING = 4  # draws that are searched from
 _MOST_LIGHT = 6  # modes in a row that have no weight, after which the lower are taken to have none
 _RUGGED = 0.05  # the chance that the next ascent finds a new maximum
 _NEAREST, _NEAREST_LATENT, _FURTHEST = 3.0, 20.0, 1e5  # in sds
-_MOST_AXES, _PLACES = 32, 32
+_MOST_CENTRES, _MOST_AXES, _PLACES = 3, 32, 32
 _DEEPEST_VALLEY = 200.0  # nats; beyond one, a line would only find the formulas breaking down
 _DRAWS, _MOST_MOVES = 256, 8
 
@@ -155,11 +155,14 @@ class _OuterSearch:
                 break
         draws, places = self._draws_of(found), [mode.centre for mode in found]
         mass = light + sum(np.exp(mode.log_mass) for mode in found)
-        if not found:
-            stretch, more = self._along_the_axes()
-            mass += more
-            if len(stretch):
-                draws, places = [stretch], [stretch[0]]
+        mixture = self._sampler.mixture
+        owners = mixture.responsibilities(self._draws).argmax(axis=0)
+        for k in () if found else np.argsort(-mixture.masses)[:_MOST_CENTRES]:
+            if len(own := self._draws[owners == k]) >= _PLACES and not draws:
+                stretch, more = self._along_the_axes(own, mixture.masses[k])
+                mass += more
+                if len(stretch):
+                    draws, places = [stretch], [stretch[0]]
         return Missed(
             [self._completed(x) for x in draws],
             self._completed(np.reshape(places, (-1, marginal.size))),
@@ -297,10 +300,10 @@ class _OuterSearch:
             for x, y, a, b in zip(moved, draws, near, alike, strict=True)
         ]
 
-    def _along_the_axes(self) -> tuple[Array, float]:
-        """Rough draws of the heaviest stretch that is missed, if it is notable, and its share."""
+    def _along_the_axes(self, draws: Array, mass: float) -> tuple[Array, float]:
+        """From a mode of that ``mass``: draws of the heaviest stretch missed, and its share."""
         marginal, rng = self._measured, self._rng
-        low, centre, high = np.quantile(self._draws, [0.16, 0.5, 0.84], axis=0, method="nearest")
+        low, centre, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0, method="nearest")
         spread = np.where(high > low, (high - low) / 2, 1)
         spread[marginal.discrete] = 0
         count = min(self._budget.share(1 / 32, 1 / 32, 2**11), self._left) / (
@@ -308,25 +311,21 @@ class _OuterSearch:
         )
         axes = rng.permutation(marginal.continuous)[: int(min(count, _MOST_AXES))]
         if not axes.size:
-            return self._draws[:0], 0.0
+            return draws[:0], 0.0
         # Between two modes the median may be no typical point.
-        nearest = self._draws[
-            np.abs((self._draws - centre) / np.fmax(spread, 1e-300))
-            .clip(max=1e6)
-            .sum(axis=1)
-            .argmin()
-        ]
+        distances = np.abs((draws - centre) / np.fmax(spread, 1e-300)).clip(max=1e6).sum(axis=1)
+        nearest = draws[distances.argmin()]
         centre = max(
             centre, nearest, key=lambda x: np.fmax(marginal.log_density(x[None])[0], -np.inf)
         )
         steps = (axes[:, None] == np.arange(marginal.size)) * spread
         step, distances, masses = _missed_stretch(marginal, self._is_thin, centre, steps, _NEAREST)
-        share = float(np.exp(min(logsumexp(masses), 100)))
+        share = float(mass * np.exp(min(logsumexp(masses), 100)))
         if share < 3 * NOTABLE:
-            return self._draws[:0], share
+            return draws[:0], share
         along = rng.choice(distances, max(_DRAWS, 4 * marginal.size), p=softmax(masses))
         along *= (distances[1] / distances[0]) ** rng.uniform(-1, 1, len(along))
-        across = self._draws[rng.integers(len(self._draws), size=len(along))]
+        across = draws[rng.integers(len(draws), size=len(along))]
         return np.where(step == 0, across, centre + along[:, None] * step), share
 
 

@@ -87,7 +87,8 @@ class Sampler:
         outer, log_q, log_controls = self.mixture.transport(uniforms)
         if schedule := self.outer_schedule:
             end, log_ratios, _ = schedule.run(*self.mixture.chart(outer, rng), rng)
-            points, _, unresolved = self.complete(end.points, rng)
+            points, completed, unresolved = self.complete(end.points, rng)
+            log_ratios += self._beyond_marginal(end.points, completed)
             log_q = log_controls = np.zeros(len(outer))
         else:
             points, log_ratios, unresolved = self.complete(outer, rng)
@@ -119,13 +120,21 @@ class Sampler:
     ) -> tuple[Array, Array]:
         """The log weights and controls that given points would have had, had they been drawn."""
         outer = points[:, self.conditional.outer]
+        log_ratios = self.log_ratios(points, rng) if log_ratios is None else log_ratios
         if schedule := self.outer_schedule:
-            log_ratios = schedule.run(*self.mixture.chart(outer, rng), rng, backward=True)[1]
+            paths = schedule.run(*self.mixture.chart(outer, rng), rng, backward=True)[1]
+            log_ratios = paths + self._beyond_marginal(outer, log_ratios)
             log_q = log_controls = np.zeros(len(points))
         else:
-            log_ratios = self.log_ratios(points, rng) if log_ratios is None else log_ratios
             log_q, log_controls = self.mixture.log_density(outer)
         return self._counted(points, log_ratios - log_q), log_controls
+
+    def _beyond_marginal(self, outer: Array, log_ratios: Array) -> Array:
+        """0 if the marginal that was annealed to is exact. If it only seemed so, this mends it."""
+        if not self.conditional.latent.size:
+            return np.zeros(len(outer))
+        marginal = self.conditional.marginal.log_density(outer)
+        return np.where(marginal == -np.inf, 0, log_ratios - marginal)
 
     def _counted(self, points: Array, log_weights: Array) -> Array:
         if self.target.copies and (some := log_weights > -np.inf).any():

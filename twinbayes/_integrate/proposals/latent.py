@@ -43,7 +43,7 @@ class Latent:
 
     @property
     def exact(self) -> bool:
-        return self.laplace.quadratic and not self.laplace.anchors
+        return self.laplace.quadratic and not (self.laplace.anchors or self.skew)
 
     @cached_property
     def marginal(self) -> Target:
