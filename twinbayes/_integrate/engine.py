@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes._integrate import modes, pilot
-from twinbayes._integrate.adapt import adapt, annealed_longer
+from twinbayes._integrate.adapt import adapt
 from twinbayes._integrate.budget import Budget, Goal
 from twinbayes._integrate.clusters import MOST_CLUSTERS
 from twinbayes._integrate.improper import diverging
 from twinbayes._integrate.missed import NOTABLE, Missed, missed_mass, missed_modes
+from twinbayes._integrate.outer import annealed_longer
 from twinbayes._integrate.sample import REPLICATES, Diagnosis, WeightedSample
 from twinbayes._integrate.sampler import Sampler
 from twinbayes._integrate.target import Target
