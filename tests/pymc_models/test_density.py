@@ -135,3 +135,22 @@ def test_a_minibatch_is_refused():
 def test_only_a_model_is_taken():
     with pytest.raises(tb.InputError, match=r"give a pm\.Model"):
         compile_density("model")
+
+
+def test_a_large_matrix_gives_a_batch_what_it_gives_each_row():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 800)) / 30, rng.poisson(1, 600)
+    with pm.Model() as model:
+        pm.Poisson("y", pm.math.exp(pm.Data("X", X) @ pm.Normal("w", shape=800)), observed=y)
+    for scale in (1, 0.5):
+        pm.set_data({"X": scale * X}, model)
+        density, w = compile_density(model), rng.normal(size=(150, 800))
+        assert density._batched
+        rates = np.exp(w @ X.T * scale)
+        expected = stats.poisson.logpmf(y, rates).sum(1) + stats.norm.logpdf(w).sum(1)
+        w[-1] = np.nan  # which must spoil no other row
+        values, gradients = density.log_density_and_gradient(w)
+        np.testing.assert_allclose(values[:-1], expected[:-1], rtol=1e-12)
+        np.testing.assert_allclose(gradients[:-1], ((y - rates) @ X * scale - w)[:-1], atol=1e-10)
+        np.testing.assert_allclose(density.log_density(w[:1]), values[:1], rtol=1e-12)
+        assert not np.isfinite(values[-1])

@@ -1,7 +1,7 @@
 """One model's log density, bound to its current data."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,11 @@ from twinbayes._pymc import cost, graphs, kernel, pickling, precision, products,
 from twinbayes._pymc.digests import digest
 from twinbayes._pymc.graphs import Slot
 from twinbayes._pymc.structure import cache_for, structure_of
+from twinbayes._runtime.pymc_internals import CheckAndRaise
 from twinbayes._runtime.threads import PYTENSOR_LOCK
 from twinbayes.values import Array, InputError, Point, Seed
+
+_FEWEST_BATCHED, _BATCH = 8, 128  # rows
 
 
 def compile_density(model: pm.Model) -> "Density":
@@ -149,6 +152,8 @@ class Density:
 
     def log_density(self, points: Array) -> Array:
         """The log density, Jacobians included, at each row. NaN where the model gives NaN."""
+        if len(points) >= _FEWEST_BATCHED and self._batched:
+            return self.log_density_and_gradient(points)[0]
         return kernel.evaluate(
             *self.native, self._rows(points), np.empty((1, self.size)), self.cost
         )
@@ -156,11 +161,17 @@ class Density:
     def log_density_and_gradient(self, points: Array) -> tuple[Array, Array]:
         """The log density and its gradient at each row."""
         rows = self._rows(points)
+        if len(rows) >= _FEWEST_BATCHED and self._batched:
+            parts = (self._batched([rows[i : i + _BATCH]]) for i in range(0, len(rows), _BATCH))
+            values, gradients = map(np.concatenate, zip(*parts, strict=True))
+            return values, gradients
         gradients = np.full(rows.shape, np.nan)
         return kernel.evaluate(*self.native, rows, gradients, self.cost), gradients
 
     def log_density_alone(self, points: Array) -> Array:
         """As ``log_density``, by code that leaves the gradient out and is compiled for that."""
+        if self._batched:
+            return self.log_density(points)
         return kernel.evaluate(
             *self._without_gradient, self._rows(points), np.empty((1, 0)), self.cost
         )
@@ -322,6 +333,27 @@ class Density:
     @property
     def _with_terms(self) -> tuple[Variable, list[Variable], Variable, Variable]:
         return self.cached("with terms", lambda: self._flat_graph(terms=True))
+
+    @cached_property
+    def _batched(self) -> Callable[[list[Array]], list[Array]] | None:
+        """NumPy's function of many rows, if reading large matrices is most of the work for one."""
+        point, outputs, fixed, precompute, _ = self._program
+        # An element counts as a quarter of an operation, so they are then most of the cost.
+        if products.elements_read(outputs, point) < max(3 * self.cost, 2**19):
+            return None
+        # A failed assertion, or an index that is out of range, would stop a whole batch.
+        if self.discrete.any() or any(isinstance(op, CheckAndRaise) for op in self.operations):
+            return None
+
+        def build() -> Any:
+            inputs = [x.type() for x in fixed]
+            opened = graphs.substitute(outputs, dict(zip(fixed, inputs, strict=True)))
+            if graphs.vectorises(point, opened):
+                return graphs.interpret_batches([point], inputs, opened)
+            return None
+
+        function = self.cached("batched", build)
+        return function and partial(function, values=precompute(*self._data))
 
     @cached_property
     def _without_gradient(self) -> tuple[Any, Array]:

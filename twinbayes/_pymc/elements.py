@@ -14,15 +14,11 @@ import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import Variable, vectorize_graph
-from pytensor.graph.traversal import ancestors, toposort
 
 from twinbayes._pymc import graphs
 from twinbayes._pymc.density import Density
-from twinbayes._runtime.pymc_internals import Blockwise
 from twinbayes.values import Array
 
-_VECTORISED_CORES = ("Dot", "ViewOp")
 _AT_ONCE = 2048  # points; NumPy's temporary arrays are as many times those of one
 
 
@@ -33,7 +29,7 @@ def elements_of(density: Density, names: Sequence[str]) -> Callable[[Array], Arr
         point, values = density._flat_values()
         variables = density.model.replace_rvs_by_values([density.model[name] for name in names])
         data, outputs = density._open(graphs.substitute(variables, values))
-        if _vectorises(point, outputs):
+        if graphs.vectorises(point, outputs):
             return partial(_interpreted, graphs.interpret_batches([point], data, outputs))
         flat = pt.concatenate([x.ravel().astype("float64") for x in outputs])
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
@@ -41,19 +37,6 @@ def elements_of(density: Density, names: Sequence[str]) -> Callable[[Array], Arr
         return partial(_compiled, function.vm.jit_fn)
 
     return partial(density.cached(("elements", tuple(names)), build), data=density._data)
-
-
-def _vectorises(point: Variable, outputs: Sequence[Variable]) -> bool:
-    batch = pt.matrix(shape=(None, *point.type.shape), dtype=point.dtype)
-    try:
-        nodes = toposort(vectorize_graph(list(outputs), {point: batch}))
-    except NotImplementedError:
-        return False
-    return not any(_loops(node.op) and batch in ancestors(node.inputs) for node in nodes)
-
-
-def _loops(op: Any) -> bool:
-    return isinstance(op, Blockwise) and type(op.core_op).__name__ not in _VECTORISED_CORES
 
 
 def _interpreted(function: Callable[..., Any], rows: Array, data: Sequence[Array]) -> Array:

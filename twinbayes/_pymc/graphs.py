@@ -17,9 +17,11 @@ from pytensor.graph.traversal import ancestors, toposort
 
 from twinbayes._pymc import precision
 from twinbayes._runtime.pymc_internals import (
+    Blockwise,
     CheckAndRaise,
     DenseTensorType,
     DimShuffle,
+    Dot,
     Elemwise,
     RandomType,
     Shape,
@@ -70,8 +72,23 @@ def _as_ufuncs(_: Any, node: Any) -> list[Variable]:
     return [found.astype(node.outputs[0].dtype)]
 
 
+@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
+def _as_one_product(_: Any, node: Any) -> list[Variable] | None:
+    """A fixed matrix times each vector of a batch, which NumPy would take one at a time."""
+    if not isinstance(node.op.core_op, Dot) or node.outputs[0].ndim != 3:
+        return None
+    left, right = node.inputs
+    if left.type.shape[0] == right.type.shape[2] == 1:
+        return [pt.dot(right[:, :, 0], left[0].T)[:, :, None]]
+    if right.type.shape[0] == left.type.shape[1] == 1:
+        return [pt.dot(left[:, 0], right[0])[:, None]]
+    return None
+
+
 _SHAPE_BLIND = (CheckAndRaise, DimShuffle, Elemwise, pt.elemwise.CAReduce)
-_NUMPY = get_mode("FAST_COMPILE").register((out2in(_halve_wide_node, _as_ufuncs), 99))
+_NUMPY = get_mode("FAST_COMPILE").register(
+    (out2in(_halve_wide_node, _as_ufuncs, _as_one_product), 99)
+)
 
 
 @contextmanager
@@ -124,6 +141,18 @@ def interpret_batches(
         return [_stacked(column) for column in zip(*rows, strict=True)]
 
     return call
+
+
+def vectorises(point: Variable, outputs: Sequence[Variable]) -> bool:
+    """Whether NumPy can take a batch of the ``point`` with no Python loop over it."""
+    batch = pt.matrix(shape=(None, *point.type.shape), dtype=point.dtype)
+    try:
+        nodes = toposort(vectorize_graph(list(outputs), {point: batch}))
+    except NotImplementedError:
+        return False
+    blockwise = (node for node in nodes if isinstance(node.op, Blockwise))
+    loops = (node for node in blockwise if not isinstance(node.op.core_op, Dot | ViewOp))
+    return not any(batch in ancestors(node.inputs) for node in loops)
 
 
 def _values_set_shapes(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> bool:

@@ -1,8 +1,10 @@
-"""Products of a matrix and a vector, as plain loops.
+"""Products of a matrix and a vector, as plain loops or for many vectors at once.
 
-Up to some thousands of elements a loop is quicker than BLAS, whose lock also makes chains queue.
+Up to some thousands of elements a loop is quicker than BLAS, whose lock also makes chains queue. A
+far larger matrix takes longer to read than to multiply by, so it is best read once for a batch.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +17,7 @@ from pytensor.graph.rewriting.basic import (
     node_rewriter,
     out2in,
 )
+from pytensor.graph.traversal import ancestors, toposort
 
 from twinbayes._runtime.pymc_internals import Dot, numba_njit, register_funcify_default_op_cache_key
 from twinbayes.values import Array
@@ -27,6 +30,13 @@ def as_loops(outputs: Sequence[Variable]) -> list[Variable]:
     """The same graphs, with small products as loops. X w and Xᵀ r then share one copy of X."""
     rewrites = SequentialGraphRewriter(out2in(_replace_small_product), MergeOptimizer())
     return list(rewrite_graph(outputs, (), rewrites))
+
+
+def elements_read(outputs: Sequence[Variable], point: Variable) -> int:
+    """Those of the fixed matrices in the products that are left to BLAS."""
+    inputs = (x for node in toposort(outputs) if isinstance(node.op, Dot) for x in node.inputs)
+    fixed = (x.type.shape for x in inputs if point not in ancestors([x]))
+    return sum(math.prod(shape) for shape in fixed if None not in shape)
 
 
 class Product(Op):  # type: ignore[misc]
