@@ -84,6 +84,8 @@ def _best(
     # An exact marginal is easier to fit than the whole, which can only win by being cheaper.
     exact = [trial.work for trial in found if trial.sampler.conditional.exact]
     beaten = whole and whole.best.work > min(exact, default=math.inf) * POOR**4
+    if found and target.size > 2 * EASY_SIZE:  # training so large a flow takes minutes
+        beaten = cheapest(*found).variance < POOR**2
     if target.size <= MOST_OUTER and (budget.spent < limit or not found) and not beaten:
         found.append((whole or start(Block(NoLatent(target)))).improved())
     if unpromising and (
