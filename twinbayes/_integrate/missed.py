@@ -28,6 +28,7 @@ _NEGLIGIBLE = 40.0  # nats below a typical draw, at which a maximum cannot matte
 _FIRST_STARTS, _MOST_STARTS = 512, 4096
 _OUTLYING = 4  # draws that are searched from
 _MOST_LIGHT = 6  # modes in a row that have no weight, after which the lower are taken to have none
+_UNDERCOUNT = 4  # a search meets only some of the light modes and stretches, and only part of each
 _RUGGED = 0.05  # the chance that the next ascent finds a new maximum
 _NEAREST, _NEAREST_LATENT, _FURTHEST = 3.0, 20.0, 1e5  # in sds
 _MOST_CENTRES, _MOST_AXES, _PLACES = 3, 32, 32
@@ -154,13 +155,13 @@ class _OuterSearch:
             if settled or not affordable or len(found) > MOST_CLUSTERS:
                 break
         draws, places = self._draws_of(found), [mode.centre for mode in found]
-        mass = light + sum(np.exp(mode.log_mass) for mode in found)
+        mass = _UNDERCOUNT * min(light, 1) + sum(np.exp(mode.log_mass) for mode in found)
         mixture = self._sampler.mixture
         owners = mixture.responsibilities(self._draws).argmax(axis=0)
         for k in () if found else np.argsort(-mixture.masses)[:_MOST_CENTRES]:
             if len(own := self._draws[owners == k]) >= _PLACES and not draws:
                 stretch, more = self._along_the_axes(own, mixture.masses[k])
-                mass += more
+                mass += _UNDERCOUNT * more
                 if len(stretch):
                     draws, places = [stretch], [stretch[0]]
         return Missed(

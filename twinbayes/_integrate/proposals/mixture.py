@@ -132,7 +132,8 @@ class FlowMixture:
                 gradient[own] = by_z * np.cosh(wide) + flow.stretch * np.tanh(wide) + y[own]
             log_q += y.shape[1] * np.log(2 * np.pi) / 2
             if len(self.flows) > 1:
-                log_q = self.log_density(moved)[0]
+                # Far out an inverse can fail, and lose the very flow that made the point.
+                log_q = np.fmax(self.log_density(moved)[0], log_q + np.log(self._shares[picks]))
             return Position.of(y, moved, found.log_density - log_q, gradient)
 
         return chart, x.T.copy()
