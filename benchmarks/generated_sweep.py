@@ -1,8 +1,8 @@
 """The error bars of ``tb.log_evidence`` and ``tb.reference`` on random models with known answers.
 
-    python benchmarks/generated_sweep.py [--runs 1000] [--first 30000] [--reference] [--log FILE]
+    python benchmarks/generated_sweep.py [--runs 1000] [--first 40000] [--reference] [--log FILE]
 
-The models are those of tests/support/generated_models.py. Tune on seeds below 30,000, and publish
+The models are those of tests/support/generated_models.py. Tune on seeds below 40,000, and publish
 from the rest. Half of the runs are given 4 × 1,000 exact draws, and half none; with ``--reference``
 each makes a reference instead. Results are appended to the log as they come, so the same command
 resumes, and ``--runs 0`` prints the log's table. Only the public interface is used, so any release

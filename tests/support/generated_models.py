@@ -14,7 +14,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import integrate, special, stats
 
-FIRST_PUBLISHED = 30_000
+FIRST_PUBLISHED = 40_000
 
 
 class Known(NamedTuple):
