@@ -79,10 +79,13 @@ def blocks(
         found = _ways_to_draw(laplace, draws[:, laplace.outer], budget, rng)
         return (checked(*way) for way in found)
 
-    exact: Iterator[Block] = iter(())
-    if worthwhile := 4 * size >= target.size:
-        laplace = Laplace.of(target, target.interactions(), gaussian, draws)
-        exact = ways(replace(laplace, quadratic=True))
+    def exact_ways() -> Iterator[Block]:
+        if worthwhile:
+            laplace = Laplace.of(target, target.interactions(), gaussian, draws)
+            yield from ways(replace(laplace, quadratic=True))
+
+    worthwhile = 4 * size >= target.size
+    exact = exact_ways()  # they are made once, at the first of the places below that is reached
     if target.size - size <= _FEW_OUTER:
         yield from exact
     large = [x for x in variables if x.size > _SMALL] or [x for x in variables if x.size > 1][:1]

@@ -25,6 +25,7 @@ from twinbayes._runtime.threads import one_thread
 from twinbayes.values import Array, InputError
 
 _ROUNDS = 4  # of fitting a proposal and searching for what it misses
+_DOUBTFUL = 30 * NOTABLE  # the least missed mass that can be a doubt
 _CHAINS, _LENGTH = 8, 96  # of a pilot run
 
 
@@ -162,7 +163,7 @@ def _finds(trial: Trial, known: list[Array], starts: Array) -> bool:
     budget, rng = Budget(trial.sampler.target, Goal.marginals()), np.random.default_rng(0)
     with np.errstate(all="ignore"), one_thread():
         missed = missed_modes(trial, np.vstack(known), starts, budget, rng)
-    return bool(missed.draws) or missed.mass > 30 * NOTABLE
+    return bool(missed.draws) or missed.mass > _DOUBTFUL
 
 
 def _at_the_highest(
@@ -197,7 +198,7 @@ def _improper(
 def _allowing_for(missed: Missed, sample: WeightedSample, target: Target) -> WeightedSample:
     """A little missed mass adds to the errors. More, or an unknown amount, is a doubt."""
     doubts, mass = [], min(missed.mass, 1.0)
-    if mass > np.clip(sample.cdf_error, 30 * NOTABLE, 100 * NOTABLE):
+    if mass > np.clip(sample.cdf_error, _DOUBTFUL, 100 * NOTABLE):
         bulk = sample.draw(256, np.random.default_rng(0))
         names = (
             target.names_of_outliers(missed.places, bulk)

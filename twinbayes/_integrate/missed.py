@@ -156,14 +156,12 @@ class _OuterSearch:
                 break
         draws, places = self._draws_of(found), [mode.centre for mode in found]
         mass = _UNDERCOUNT * min(light, 1) + sum(np.exp(mode.log_mass) for mode in found)
-        mixture = self._sampler.mixture
-        owners = mixture.responsibilities(self._draws).argmax(axis=0)
-        for k in () if found else np.argsort(-mixture.masses)[:_MOST_CENTRES]:
-            if len(own := self._draws[owners == k]) >= _PLACES and not draws:
-                stretch, more = self._along_the_axes(own, mixture.masses[k])
-                mass += _UNDERCOUNT * more
-                if len(stretch):
-                    draws, places = [stretch], [stretch[0]]
+        for own, share in () if found else self._heaviest():
+            stretch, more = self._along_the_axes(own, share)
+            mass += _UNDERCOUNT * more
+            if len(stretch):
+                draws, places = [stretch], [stretch[0]]
+                break
         return Missed(
             [self._completed(x) for x in draws],
             self._completed(np.reshape(places, (-1, marginal.size))),
@@ -300,6 +298,14 @@ class _OuterSearch:
             x if np.all(a < 6) and np.all(b < 2) else y
             for x, y, a, b in zip(moved, draws, near, alike, strict=True)
         ]
+
+    def _heaviest(self) -> list[tuple[Array, float]]:
+        """The draws and the mass of each of the heaviest flows, if it has enough draws."""
+        mixture = self._sampler.mixture
+        owners = mixture.responsibilities(self._draws).argmax(axis=0)
+        heaviest = np.argsort(-mixture.masses)[:_MOST_CENTRES]
+        parts = ((self._draws[owners == k], mixture.masses[k]) for k in heaviest)
+        return [(own, mass) for own, mass in parts if len(own) >= _PLACES]
 
     def _along_the_axes(self, draws: Array, mass: float) -> tuple[Array, float]:
         """From a mode of that ``mass``: draws of the heaviest stretch missed, and its share."""

@@ -125,9 +125,8 @@ class FlowMixture:
             moved = self.space.join(x, states)
             found = self.space.at(x, states)
             for (own, flow), path in zip(owners, paths, strict=True):
-                g, wide = found.gradient[:, own] - path.score, flow.stretch * y[own]
-                for pullback in reversed(path.pullbacks):
-                    g = pullback(g)[0]
+                g = path.pulled_back(found.gradient[:, own] - path.score)[1]
+                wide = flow.stretch * y[own]
                 by_z = g.T - np.sinh(wide) / flow.stretch
                 gradient[own] = by_z * np.cosh(wide) + flow.stretch * np.tanh(wide) + y[own]
             log_q += y.shape[1] * np.log(2 * np.pi) / 2

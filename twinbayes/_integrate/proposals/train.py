@@ -43,6 +43,14 @@ class Passage(NamedTuple):
     score: Array
     pullbacks: list[Pullback]
 
+    def pulled_back(self, g: Array) -> tuple[list[Array], Array]:
+        """From a gradient in x, those in each layer's weights, and that in z."""
+        gradients = []
+        for pullback in reversed(self.pullbacks):
+            g, gradient = pullback(g)
+            gradients.append(gradient)
+        return gradients[::-1], g
+
 
 def train(
     flow: Flow, target: Target, draws: Points, evaluations: float, rng: np.random.Generator
@@ -52,9 +60,8 @@ def train(
     batch = 2 ** int(np.log2(np.clip(evaluations / _USUAL_STEPS, _LEAST_BATCH, _MOST_BATCH)))
     draws = draws.take(np.flatnonzero(np.isfinite(draws.gradient).all(axis=0)))
     size, n = draws.x.shape
-    count = min(
-        _MOST_REPLAYED, n // 4, 32 * n // size**2
-    )  # a flow has about size² weights to overfit
+    # A flow has about size² weights with which to overfit the draws.
+    count = min(_MOST_REPLAYED, n // 4, 32 * n // size**2)
 
     def ascent(flow: Flow) -> Ascent:
         z, states = flow.base(uniforms(batch // 2).T)
@@ -70,10 +77,10 @@ def train(
         weights = np.append(batch * weights / weights.sum(), np.full(count, _OF_A_DRAW))
         residuals = np.hstack([own.gradient, known.gradient]) - path.score
         if count:  # a draw far from the fit has no small weight to make up for its residual
-            sizes = np.linalg.norm(_pulled_back(path, residuals)[1][:, batch:], axis=0)
+            sizes = np.linalg.norm(path.pulled_back(residuals)[1][:, batch:], axis=0)
             weights[batch:] *= np.fmin(_CLIPPED * np.nanmedian(sizes) / sizes, 1)
         residuals *= weights / (batch + count * _OF_A_DRAW)
-        gradients, by_z = _pulled_back(path, np.where(np.isfinite(residuals.sum(0)), residuals, 0))
+        gradients, by_z = path.pulled_back(np.where(np.isfinite(residuals.sum(0)), residuals, 0))
         return gradients, np.abs(by_z).sum() / size
 
     rate = _RATE * np.sqrt(min((batch + count) / _MOST_BATCH, 1))
@@ -114,15 +121,6 @@ def follow(flow: Flow, z: Array, states: Array) -> Passage:
         log_fit = log_fit - log_det
         pullbacks.append(pullback)
     return Passage(x, log_fit, score, pullbacks)
-
-
-def _pulled_back(path: Passage, g: Array) -> tuple[list[Array], Array]:
-    """From a gradient in x, those in each layer's weights, and that in z."""
-    gradients = []
-    for pullback in reversed(path.pullbacks):
-        g, gradient = pullback(g)
-        gradients.append(gradient)
-    return gradients[::-1], g
 
 
 def _layers(flow: Flow) -> tuple[Layer, ...]:
