@@ -69,6 +69,20 @@ def built(build):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("count", [14, 40])
+def test_a_plateau_down_a_funnel_is_seen_beside_many_coefficients(count):
+    """They make each place on the marginal costly."""
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(2000, count)), np.arange(2000) % 8
+    with pm.Model() as model:
+        theta = pm.Normal("theta", 0, pt.exp(pm.Flat("log_tau")), shape=8)
+        mean = theta[groups] + X @ pm.Normal("beta", shape=count)
+        pm.Normal("y", mean, 1, observed=rng.normal(EFFECTS[groups] / 20))
+    reference = tb.reference(model, ["log_tau"], seed=1)
+    assert "along log_tau, so its integral is infinite" in reference.doubts[0]
+
+
+@pytest.mark.slow
 def test_a_plateau_down_a_funnel_is_seen_whatever_the_rounding():
     """Newton's method fails a little way down the neck, at a place that varies with the draws."""
     model, flat = built(down_a_funnel)

@@ -65,13 +65,13 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
 
     # The scalars first: they are the scales and means that a flat prior is most often unsafe for.
     variables = sorted(target.variables.values(), key=len)
-    allowed = budget.spent + budget.share(1 / 2, 1 / 8, 2**14)
+    allowed = budget.spent + budget.share(1, 1 / 4, 2**15)
     for position in [i for x in variables for i in x if i in flat][:_MOST_MARGINALS]:
         integrated = [x[x != position] for x in reversed(variables) if _integrated(target, x)]
         if not (integrated := [x for x in integrated if x.size]):
             continue
-        laplace = Laplace.of(target, target.interactions(), integrated, draws)
-        if budget.spent + 5 * _PLACES * laplace.price > allowed:
+        price = (allowed - budget.spent) / (5 * _PLACES)
+        if not (laplace := _affordable(target, position, integrated, draws, price)):
             break
         points, distances = axis(position)
         # Newton's method sets out along any ridge that the draws show.
@@ -85,6 +85,22 @@ def diverging(target: Target, draws: Array, budget: Budget) -> Array:
         if diverges(position, laplace.join(outer, given.modes), distances, values):
             found.append(position)
     return np.array(found, int)
+
+
+def _affordable(
+    target: Target, position: int, variables: list[Array], draws: Array, price: float
+) -> Laplace | None:
+    """Over all the variables or, if that costs too much, those that interact with the position.
+
+    An integral that is infinite with the others held still is infinite with them free.
+    """
+    structure = target.interactions()
+    neighbours = structure.hessian[[position]].indices
+    near = [x for x in variables if np.isin(x, neighbours).any()]
+    for some in (variables, near) if 0 < len(near) < len(variables) else (variables,):
+        if (laplace := Laplace.of(target, structure, some, draws)).price <= price:
+            return laplace
+    return None
 
 
 def _integrated(target: Target, variable: Array) -> bool:
